@@ -11,11 +11,6 @@
 namespace tilewright::check {
 namespace {
 
-bool reads_c(const Formula& formula) {
-  if (formula.kind == Formula::Kind::Tensor && formula.index == kTensorC) return true;
-  return std::ranges::any_of(formula.operands, reads_c);
-}
-
 /// Sums of k products of integers up to r have a deviation near r²·√k / 3. Aiming that at 8,000 takes them
 /// past what f16 counts exactly and keeps them from overflowing it; r²·k ≤ 2²³ keeps every partial sum exact
 /// in f32.
@@ -46,7 +41,7 @@ Trial::Trial(Workload workload, ir::Arguments arguments, Data data, std::uint64_
       data_(data),
       seed_(mix(seed)),
       given_(std::move(given)),
-      reads_c_(reads_c(workload_.formula)),
+      reads_c_(workload_.formula.reads(kTensorC)),
       largest_integer_(integer_limit(arguments_.sizes[Axis::K])) {
   for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor) {
     std::int64_t elements = 1;

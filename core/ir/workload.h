@@ -91,6 +91,12 @@ struct Formula {
   float number = 0;
   int index = 0;  ///< Into Workload::scalars or Workload::tensors; kTensorC is the old C.
   std::vector<Formula> operands;
+
+  [[nodiscard]] bool reads(int tensor) const {
+    bool found = kind == Kind::Tensor && index == tensor;
+    for (const Formula& operand : operands) found = found || operand.reads(tensor);
+    return found;
+  }
 };
 
 inline constexpr int kTensorA = 0;

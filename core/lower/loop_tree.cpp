@@ -1,6 +1,7 @@
 #include "lower/loop_tree.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tilewright::lowering {
 
@@ -25,10 +26,31 @@ Expr LoopTree::value(LoopId loop, const LoopValues& values) const {
   if (values[loop].defined()) return values[loop];
   if (fuse_of_[loop] != nullptr) return part_value(*fuse_of_[loop], loop, values);
   ensure(split_of_[loop] != nullptr, "a loop has no value");
-  Expr number = 0;
-  for (const LoopId piece : split_of_[loop]->pieces)
-    number = (number * nest_->loops[piece].extent) + value(piece, values);
-  return number;
+  const Position at = position_in(*split_of_[loop], values);
+  return at.start + at.offset;
+}
+
+LoopTree::Position LoopTree::position_in(const Split& split, const LoopValues& values) const {
+  Expr start = value(split.pieces.front(), values);
+  Expr offset = 0;
+  for (const LoopId piece : split.pieces | std::views::drop(1)) {
+    start = start * nest_->loops[piece].extent;
+    offset = (offset * nest_->loops[piece].extent) + value(piece, values);
+  }
+  if (!split.last_start.defined() || !may_exceed(split.whole, values)) return {start, offset, 0};
+  const Expr shifted = ir::named(nest_->loops[split.whole].name + "_start", ir::min(start, split.last_start));
+  return {shifted, offset, start - shifted};
+}
+
+Expr LoopTree::avoids_repeats(std::span<const Axis> axes, const LoopValues& values) const {
+  Expr all = ir::boolean(true);
+  for (const Axis axis : axes) {
+    const LoopId root = nest_->roots[axis];
+    if (root == kNoLoop || values[root].defined() || split_of_[root] == nullptr) continue;
+    const Position at = position_in(*split_of_[root], values);
+    all = both(all, negate(less(at.offset, at.overlap)));
+  }
+  return all;
 }
 
 Expr LoopTree::part_value(const Fuse& fuse, LoopId part, const LoopValues& values) const {

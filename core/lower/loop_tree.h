@@ -31,6 +31,8 @@ class LoopTree {
   /// The split loops whose pieces can count past their end without passing the tensor's edge.
   [[nodiscard]] std::vector<Overrun> overruns(std::span<const Axis> axes, const LoopValues& values) const;
   [[nodiscard]] ir::Expr avoids_overruns(std::span<const Axis> axes, const LoopValues& values) const;
+  /// False where a shifted tile overlaps an earlier one.
+  [[nodiscard]] ir::Expr avoids_repeats(std::span<const Axis> axes, const LoopValues& values) const;
 
   /// The digits of `axis` that vary as the `free` loops do, most significant first. A fused loop that is
   /// wholly free counts as its parts.
@@ -40,6 +42,14 @@ class LoopTree {
   [[nodiscard]] std::vector<LoopId> leaves(LoopId loop) const;
 
  private:
+  /// A split loop's value, as the start of a tile and an offset into it.
+  struct Position {
+    ir::Expr start;
+    ir::Expr offset;
+    ir::Expr overlap;  ///< How far the tile was shifted back.
+  };
+
+  [[nodiscard]] Position position_in(const Split& split, const LoopValues& values) const;
   [[nodiscard]] ir::Expr part_value(const Fuse& fuse, LoopId part, const LoopValues& values) const;
   [[nodiscard]] bool is_exact(const Split& split) const;
   [[nodiscard]] bool may_exceed(LoopId loop, const LoopValues& values) const;

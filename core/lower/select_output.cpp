@@ -19,8 +19,37 @@ constexpr int kMatrixSide = 8;
 Access result_access(const Lowering& state, const Site& site) {
   const View& result = state.views[state.result];
   Access to = access(state, result, site);
-  to.valid = both(to.valid, state.tree.avoids_overruns(result.axes, site.values));
+  to.valid = both(both(to.valid, state.tree.avoids_overruns(result.axes, site.values)),
+                  state.tree.avoids_repeats(result.axes, site.values));
   return to;
+}
+
+/// Why two tiles that overlap may give an element different bits; empty if they cannot.
+std::string why_repeats_differ(const Lowering& state) {
+  if (state.formula.reads(kTensorC)) return "the formula reads C";
+  if (state.segments) return "stream_k cuts each tile's sum in other places";
+  int cluster_parts = 1;
+  bool zigzags = false;
+  for (const LoopId id : state.nest.order) {
+    const Loop& loop = state.loop(id);
+    if (loop.reducing() && zigzags) return "zigzag turns some of the sums round";
+    zigzags = zigzags || (!loop.reducing() && loop.zigzag_step >= 0);
+  }
+  for (const Place& place : state.threads.cluster_places)
+    cluster_parts *= state.loop(place.loop).reducing() ? place.extent : 1;
+  return cluster_parts > 2 ? "the cluster adds each warp's parts in another order" : "";
+}
+
+/// TMA cannot leave out part of a box, so it stores the whole of a shifted tile.
+void check_repeats(Lowering& state) {
+  if (state.tree.avoids_repeats(state.views[state.result].axes, state.values).is(1)) return;
+  const std::string why = why_repeats_differ(state);
+  if (why.empty()) return;
+  state.object(
+      state.output.step,
+      fmt::format("TMA would store twice what a shifted tile overlaps, and the two may differ, as {}; "
+                  "use via=store, or drop tail=shift",
+                  why));
 }
 
 /// The finished value of an element. Unless the caller has made sure that it exists, nothing is read for one
@@ -149,6 +178,7 @@ class StagedOutput {
       geometry_ = swizzled(row_major(rows_, columns_, columns_, bytes), 16, bytes);
       return;
     }
+    check_repeats(state_);
     const BoxRequest request = boxes(rows_, columns_);
     geometry_ = geometry_for_boxes(state_, request);
     map_ = add_tensor_map(state_, request, geometry_, geometry_.run_rows);

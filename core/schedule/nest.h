@@ -66,6 +66,8 @@ struct Loop {
 struct Split {
   LoopId whole = kNoLoop;
   std::vector<LoopId> pieces;
+  /// With tail=shift: no iteration of the first piece starts later than this, so the last overlaps another.
+  ir::Expr last_start;
 };
 
 struct Fuse {

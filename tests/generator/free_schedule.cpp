@@ -32,6 +32,7 @@ class FreeSchedule {
     write_pipelines();
     write_output(sketch_);
     write_extras(sketch_);
+    write_zigzags(sketch_);
   }
 
  private:
@@ -49,7 +50,8 @@ class FreeSchedule {
     const int n = sketch_.swapped ? rows : columns_;
     const std::int64_t tiles = (wide ? 3 : 5) * scale;
     declare_problem(sketch_, {{2, m * tiles, n * tiles, 80 * scale}}, false);
-    sketch_.write("mo, mi = split(m, {})\nno, ni = split(n, {})", m, n);
+    sketch_.write("mo, mi = split(m, {}{})", m, tail("m"));
+    sketch_.write("no, ni = split(n, {}{})", n, tail("n"));
     sketch_.write("ko, ki = split(k, {})", sketch_.read().workload.input_type() == DataType::TF32 ? 8 : 16);
     sketch_.write("reorder(mo, no, ko, mi, ni, ki)");
   }
@@ -64,6 +66,10 @@ class FreeSchedule {
     const auto* axis = std::ranges::find_if(kAxes, [&](Axis a) { return like.axes[a]; });
     return fmt::format("{}{}", std::ranges::count(like.axes.values, true) > 1 ? "t" : name_of(*axis),
                        ++sketch_.names);
+  }
+
+  std::string_view tail(std::string_view loop) {
+    return loop == "m" || loop == "n" ? dice_.pick({"", "", ", tail=shift", ", tail=guard"}) : "";
   }
 
   int factor() {
@@ -89,11 +95,12 @@ class FreeSchedule {
       sketch_.write("{}, {}, {}, {} = tile({}, {}, {}, {})", made[0], made[1], made[2], made[3], first.name,
                     second.name, inner, factor());
     } else if (kind == 6) {
-      sketch_.write("{}, {}, {} = split({}, {}, {})", names[0], names[1], fresh(loop), loop.name, inner,
-                    dice_.pick({2, 3, 4}));
+      const int innermost = dice_.pick({2, 3, 4});
+      sketch_.write("{}, {}, {} = split({}, {}, {}{})", names[0], names[1], fresh(loop), loop.name, inner,
+                    innermost, tail(loop.name));
     } else {
-      sketch_.write("{}, {} = split({}, {}{})", names[0], names[1], loop.name, kind >= 4 ? "parts=" : "",
-                    inner);
+      sketch_.write("{}, {} = split({}, {}{}{})", names[0], names[1], loop.name, kind >= 4 ? "parts=" : "",
+                    inner, kind >= 4 ? "" : tail(loop.name));
     }
   }
 

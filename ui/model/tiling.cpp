@@ -13,6 +13,15 @@ constexpr std::int64_t kMostElements = 1 << 16;
 constexpr std::int64_t kMostGridCells = 1 << 20;
 constexpr std::int64_t kLongestWalk = 4096;
 
+std::int64_t at_sample(const Schedule& schedule, const ir::Expr& expr) {
+  ir::Bindings bindings;
+  for (const Axis axis : kAxes) {
+    const ir::Expr& size = schedule.nest.sizes[axis];
+    if (size.defined() && !size.constant()) bindings.emplace_back(size, schedule.workload.sizes[axis].value);
+  }
+  return ir::evaluate(expr, bindings);
+}
+
 /// A value for every loop of a nest. Setting those that are left and calling decode() gives the used-up ones.
 class Position {
  public:
@@ -20,7 +29,10 @@ class Position {
     for (LoopId loop = 0; loop < std::ssize(nest_.loops); ++loop) {
       extents_.push_back(sample_extent(schedule, loop));
     }
-    for (const Split& split : nest_.splits) undoings_.push_back({split.pieces.front(), &split, nullptr});
+    for (const Split& split : nest_.splits) {
+      undoings_.push_back({split.pieces.front(), &split, nullptr,
+                           split.last_start.defined() ? at_sample(schedule, split.last_start) : -1});
+    }
     for (const Fuse& fuse : nest_.fuses) undoings_.push_back({fuse.fused, nullptr, &fuse});
     std::ranges::sort(undoings_, std::greater(), &Undoing::made);
   }
@@ -63,6 +75,11 @@ class Position {
       }
       const LoopId whole = undoing.split->whole;
       values_[whole] = number(undoing.split->pieces);
+      if (undoing.last_start >= 0) {
+        const std::vector<LoopId>& pieces = undoing.split->pieces;
+        const std::int64_t offset = number({pieces.begin() + 1, pieces.end()});
+        values_[whole] = std::min(values_[whole], undoing.last_start + offset);
+      }
       if (values_[whole] >= extent(whole) && nest_.loops[whole].step >= 0) return false;
     }
     return true;
@@ -73,6 +90,7 @@ class Position {
     LoopId made;
     const Split* split;
     const Fuse* fuse;
+    std::int64_t last_start = -1;  ///< Of a split with a shifted tail.
   };
 
   void unfuse(const Fuse& fuse) {
@@ -187,12 +205,7 @@ void map_owners(const Nest& nest, Position& at, std::vector<LoopId> inside, Tili
 }  // namespace
 
 std::int64_t sample_extent(const Schedule& schedule, LoopId loop) {
-  ir::Bindings bindings;
-  for (const Axis axis : kAxes) {
-    const ir::Expr& size = schedule.nest.sizes[axis];
-    if (size.defined() && !size.constant()) bindings.emplace_back(size, schedule.workload.sizes[axis].value);
-  }
-  return std::max<std::int64_t>(1, ir::evaluate(schedule.nest.loops[loop].extent, bindings));
+  return std::max<std::int64_t>(1, at_sample(schedule, schedule.nest.loops[loop].extent));
 }
 
 Tiling tiling_of(const Schedule& schedule) {

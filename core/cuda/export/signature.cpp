@@ -170,11 +170,6 @@ std::string declarations_of(const Workload& workload) {
   return text + fmt::format("compute C = {}\n", formula_text(workload, workload.formula));
 }
 
-bool reads_old_c(const Formula& formula) {
-  return (formula.kind == Formula::Kind::Tensor && formula.index == kTensorC) ||
-         std::ranges::any_of(formula.operands, reads_old_c);
-}
-
 void check_name(std::string_view name) {
   if (is_identifier(name) && !is_taken(std::string(name))) return;
   const std::string reason =

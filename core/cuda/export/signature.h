@@ -31,8 +31,6 @@ std::string launcher_prototype(const Workload& workload, std::string_view name);
 /// The `tensor`, `scalar` and `compute` statements, one a line.
 std::string declarations_of(const Workload& workload);
 
-bool reads_old_c(const Formula& formula);
-
 /// Throws a Refusal unless C and C++ can use `name` for a function of their own.
 void check_name(std::string_view name);
 

@@ -52,7 +52,7 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
   Result<std::string> source = export_cuda(programs, name);
   if (!source) return source;
   const Workload& workload = common_workload(programs);
-  const bool reads_c = reads_old_c(workload.formula);
+  const bool reads_c = workload.formula.reads(kTensorC);
   std::string tensors;
   std::vector<std::string> typed;
   std::vector<std::string> operands;

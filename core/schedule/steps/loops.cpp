@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "schedule/nest_builder.h"
 #include "schedule/steps/families.h"
@@ -12,6 +13,8 @@ namespace {
 
 /// Each fuse uses its index several times, so the indices of a chain grow exponentially.
 constexpr int kDeepestFuses = 6;
+
+enum class Tail : std::uint8_t { Guard, Shift };
 
 NewLoop fixed(const NewLoop& whole, std::int64_t extent) { return {extent, extent, whole.axes, whole.fuses}; }
 
@@ -35,9 +38,37 @@ std::vector<NewLoop> pieces_of(const NewLoop& whole, const std::vector<StepArgum
   return pieces;
 }
 
-void record_split(NestBuilder& builder, LoopId whole, const std::vector<LoopId>& pieces) {
-  builder.nest().splits.push_back({whole, pieces});
+void record_split(NestBuilder& builder, LoopId whole, const std::vector<LoopId>& pieces,
+                  const ir::Expr& last_start = {}) {
+  builder.nest().splits.push_back({whole, pieces, last_start});
   builder.replace_in_order(whole, 1, pieces);
+}
+
+/// Where the last tile starts once it is shifted back. Along a tensor's rows, it stays on 16 bytes if the
+/// others do.
+ir::Expr shifted_start(const NestBuilder& builder, const StepCall& call) {
+  const StepArgument& loop = call["loop"];
+  const Span span = call["tail"].syntax->span;
+  if (call.find("parts") != nullptr)
+    throw Refusal(span, "tail=shift needs the tile's extent; give factors in place of parts=");
+  if (builder.loop(loop).reducing())
+    throw Refusal(
+        span, fmt::format("a shifted tile of {} would add some products twice; drop tail=shift", loop.text));
+  const Axis axis = builder.loop(loop).axes[Axis::M] ? Axis::M : Axis::N;
+  if (loop.loop != builder.nest().roots[axis]) {
+    throw Refusal(span,
+                  fmt::format("tail=shift keeps a tile within m or n, and {} is neither; move it to the "
+                              "first split of one of them",
+                              loop.text));
+  }
+  std::int64_t tile = 1;
+  for (const StepArgument& factor : call.all("factor")) tile *= factor.number;
+  std::int64_t unit = 1;
+  for (const Tensor& tensor : builder.workload().tensors) {
+    if (!tensor.axes.empty() && tensor.axes.back() == axis)
+      unit = std::max<std::int64_t>(unit, 16 / bytes_of(tensor.type));
+  }
+  return ir::round_up(ir::max(builder.loop(loop).extent - tile, 0), std::gcd(unit, tile));
 }
 
 void split(NestBuilder& builder, const StepCall& call) {
@@ -55,7 +86,10 @@ void split(NestBuilder& builder, const StepCall& call) {
   const std::vector<NewLoop> pieces =
       parts != nullptr ? std::vector{fixed(whole, parts->number), rest(whole, parts->number)}
                        : pieces_of(whole, factors);
-  record_split(builder, loop.loop, builder.make_loops(call, {loop.loop}, pieces));
+  const StepArgument* tail = call.find("tail");
+  const bool shifts = tail != nullptr && tail->as<Tail>() == Tail::Shift;
+  const ir::Expr last_start = shifts ? shifted_start(builder, call) : ir::Expr();
+  record_split(builder, loop.loop, builder.make_loops(call, {loop.loop}, pieces), last_start);
 }
 
 void tile(NestBuilder& builder, const StepCall& call) {
@@ -152,10 +186,16 @@ std::vector<StepInfo> loop_steps() {
            "Cuts a loop into several, which take its place. The factors are the extents of the inner loops, "
            "and "
            "the outermost takes the rest. Any positive factor is legal: iterations past the end are skipped.",
-       .parameters = {{"loop", Loop, Required, "The loop to cut; it is used up."},
-                      {"factor", Integer, Repeated, "The extent of each inner loop, outermost first."},
-                      {"parts", Integer, Option,
-                       "Fixes the outer extent instead; the inner loop takes the rest."}},
+       .parameters =
+           {{"loop", Loop, Required, "The loop to cut; it is used up."},
+            {"factor", Integer, Repeated, "The extent of each inner loop, outermost first."},
+            {"parts", Integer, Option, "Fixes the outer extent instead; the inner loop takes the rest."},
+            {"tail",
+             Word,
+             Option,
+             "For `m` or `n`: `shift` moves the last tile back to end at the edge, so that it overlaps "
+             "the one before. That spares TMA its zero fill, which is slower than a load.",
+             {"guard", "shift"}}},
        .defines = Defines::Loops,
        .example = "mo, mt, mi = split(m, 16, 8)",
        .apply = split},

@@ -139,6 +139,14 @@ TEST(TilingOf, BlocksWalkInBandsAndClustersTogether) {
   EXPECT_EQ(tiling.owner(64 + 17, 3), 128 + 32 + 4 + 1);
 }
 
+TEST(TilingOf, AShiftedTileEndsAtTheEdge) {
+  const Tiling tiling = tiling_for(starter_text({.sizes = {{1, 100, 8, 8}}}) +
+                                   "mo, mi = split(m, 32, tail=shift)\nbind(mo, blockIdx.x)\n");
+  ASSERT_EQ(tiling.walk.size(), 4);
+  EXPECT_EQ(tiling.walk[2].m, 64);
+  EXPECT_EQ(tiling.walk[3].m, 68);
+}
+
 TEST(TilingOf, AnUnscheduledNestIsOneThreadInManyPasses) {
   const Tiling tiling = tiling_for(starter_text({.sizes = {{1, 1'000'000, 1'000'000, 8}}}));
   EXPECT_EQ(tiling.threads, 1);
