@@ -26,6 +26,7 @@ enum class Trouble : std::uint8_t {
   L1Bound,
   L2Bound,
   NoTensorCores,
+  ZeroFill,
 };
 
 /// A stable word: "bank_conflicts".

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "analyze/advice.h"
 
@@ -18,6 +19,8 @@ constexpr double kStalledShare = 0.08;
 constexpr double kLeastWeight = 0.005;
 constexpr double kRereads = 4;
 constexpr int kWidestAccess = 16;
+/// What a block loses, as a share of its time, when TMA fills one operand's tile with zeros.
+constexpr double kZeroFillCost = 0.4;
 
 std::string count(double number) { return with_commas(std::llround(number)); }
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
@@ -35,6 +38,8 @@ class Inspector {
     inspect_reuse();
     inspect_grid();
     inspect_time();
+    inspect_edge(kTensorA, Axis::M);
+    inspect_edge(kTensorB, Axis::N);
     return std::move(found_);
   }
 
@@ -189,6 +194,31 @@ class Inspector {
     }
   }
 
+  /// With a wave or two, the blocks at the edge set the kernel's time.
+  void inspect_edge(int tensor, Axis axis) {
+    const auto split = std::ranges::find(nest_->splits, nest_->roots[axis], &Split::whole);
+    const auto cache = std::ranges::find_if(
+        nest_->caches, [&](const Cache& each) { return each.tensor == tensor && each.via == Via::Tma; });
+    if (split == nest_->splits.end() || split->last_start.defined() || cache == nest_->caches.end() ||
+        main_->waves > 2 || main_->bound == Bound::Dram) {
+      return;
+    }
+    std::int64_t tile = 1;
+    for (const LoopId piece : split->pieces | std::views::drop(1))
+      tile *= nest_->loops[piece].extent.constant().value_or(1);
+    const std::int64_t size = schedule_->workload.sizes[axis].value;
+    const std::int64_t outside = (tile - (size % tile)) % tile;
+    const double share = static_cast<double>(outside) / static_cast<double>(tile);
+    if (size < tile || share < kIdleShare) return;
+    add(kZeroFillCost * share,
+        {Trouble::ZeroFill, cache->name,
+         fmt::format(
+             "the last tile of {0} runs {1} past the edge, and TMA fills in zeros more slowly than it "
+             "loads: add tail=shift to the split of {0}",
+             name_of(axis), outside),
+         nest_->loops[split->pieces.front()].step});
+  }
+
   void inspect_time() {
     const int cache_step = nest_->caches.empty() ? -1 : nest_->caches.front().step;
     if (main_->wanted_registers > main_->registers) {
@@ -232,10 +262,10 @@ class Inspector {
 }  // namespace
 
 std::string_view name_of(Trouble trouble) {
-  constexpr std::array<std::string_view, 13> kNames{
-      "bank_conflicts", "uncoalesced",  "narrow_copy",    "unstaged", "little_reuse",
-      "few_blocks",     "uneven_waves", "padding",        "stalls",   "spills",
-      "l1_bound",       "l2_bound",     "no_tensor_cores"};
+  constexpr std::array<std::string_view, 14> kNames{
+      "bank_conflicts", "uncoalesced",  "narrow_copy",     "unstaged", "little_reuse",
+      "few_blocks",     "uneven_waves", "padding",         "stalls",   "spills",
+      "l1_bound",       "l2_bound",     "no_tensor_cores", "zero_fill"};
   return kNames[static_cast<int>(trouble)];
 }
 

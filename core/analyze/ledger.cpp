@@ -28,6 +28,7 @@ void Demand::add(const Demand& other, double times) {
   stored_sectors += other.stored_sectors * times;
   remote_requests += other.remote_requests * times;
   boxes += other.boxes * times;
+  spare_bytes += other.spare_bytes * times;
 }
 
 Ledger::Ledger(const simulate::Code& code, const CodeShape& shape, int kernel, std::vector<Access>& accesses)

@@ -30,6 +30,16 @@ constexpr int kMostUncountedIterations = 256;
 /// A block of stream-K begins with this many parts of tiles at most.
 constexpr int kMostPieces = 3;
 
+/// How much more than a box's rows the cache lines hold that they touch, on average. A run-time pitch is
+/// taken to be whole lines.
+double spare_share(const ir::TensorMap& map) {
+  constexpr std::int64_t kLineBytes = 128;
+  const std::int64_t row = std::int64_t{map.box[0]} * ir::bytes_of(map.buffer->element);
+  const std::int64_t pitch = map.strides[0].constant().value_or(kLineBytes);
+  const std::int64_t alignment = std::gcd(std::gcd(pitch, row), kLineBytes);
+  return static_cast<double>(kLineBytes - alignment) / static_cast<double>(row);
+}
+
 /// One warp's way through the code.
 class Walk {
  public:
@@ -201,6 +211,7 @@ class Walk {
     ledger_->transfer(i, *map.buffer, !loads, Means::Tma, bytes, times);
     ledger_->transfer(i, *code_->places[i.place].buffer, loads, Means::Tma, bytes, times * receivers);
     pending_.l2_bytes += static_cast<double>(bytes) * std::popcount(lanes);
+    if (loads) pending_.spare_bytes += static_cast<double>(bytes) * spare_share(map) * std::popcount(lanes);
     pending_.boxes += std::popcount(lanes);
     pending_.instructions += 4;
   }

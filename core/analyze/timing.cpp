@@ -55,12 +55,12 @@ std::array<double, 4> busy_cycles(const ir::Program& program, const Machine& mac
   const double spills =
       2 * spilled_share *
       ((demand.f32_products / kWarpSize) + ((demand.mma_products + demand.wgmma_products) / 512));
-  return {
-      std::max((demand.instructions + spills) / (kSchedulers * kIssueEfficiency),
-               demand.f32_products / machine.f32_products),
-      (mma + demand.wgmma_products) / tensor_rate,
-      demand.l1_cycles + spills + (demand.remote_requests * kRemoteRequest),
-      (demand.l2_bytes / machine.l2_bytes) + (demand.stored_sectors * kStoredSector) + (demand.boxes * kBox)};
+  return {std::max((demand.instructions + spills) / (kSchedulers * kIssueEfficiency),
+                   demand.f32_products / machine.f32_products),
+          (mma + demand.wgmma_products) / tensor_rate,
+          demand.l1_cycles + spills + (demand.remote_requests * kRemoteRequest),
+          ((demand.l2_bytes + demand.spare_bytes) / machine.l2_bytes) +
+              (demand.stored_sectors * kStoredSector) + (demand.boxes * kBox)};
 }
 
 /// The round of `customers` that each need `service` of one server and then `away` by themselves, by mean
@@ -101,7 +101,10 @@ void estimate_time(const ir::Program& program, const Machine& machine, const Sur
                        (block.cluster_barriers * kClusterBarrier) + (block.remote_stalls * kRemoteStall) +
                        (block.wgmma_waits * kWgmmaWait) + (block.prefetches > 0 ? kFirstFetch : 0) +
                        (survey.hands_over ? kHandOver : 0);
-  const double placement = 1 + (kWideClusterCost * std::max(0.0, std::log2(kernel.cluster / 2.0)));
+  // One wave of blocks that only share their loads has a multiprocessor each, wherever its clusters go.
+  const bool is_even = figures.blocks <= figures.multiprocessors && block.remote_stalls == 0;
+  const double placement =
+      is_even ? 1 : 1 + (kWideClusterCost * std::max(0.0, std::log2(kernel.cluster / 2.0)));
 
   const auto wave = [&](int blocks, double stalls) {
     if (blocks == 0) return 0.0;

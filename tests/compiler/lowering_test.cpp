@@ -80,6 +80,16 @@ TEST(Lowering, ChunksAColumnMajorC) {
             "");
 }
 
+TEST(Lowering, ShiftsTheLastTileByWhole16BytesAlongRows) {
+  const auto kernel = [](const char* layout) {
+    return kernels_of(builtin("hopper_cooperative"), {.sizes = {{1, 601, 601, 64}}, .layout = layout});
+  };
+  EXPECT_THAT(kernel("nt"), ::testing::ContainsRegex("m_start = min\\(.*, 473\\)"));
+  EXPECT_THAT(kernel("tt"), ::testing::ContainsRegex("m_start = min\\(.*, 480\\)"));
+  EXPECT_THAT(kernel("nt"), ::testing::ContainsRegex("n_start = min\\(.*, 352\\)"));
+  EXPECT_THAT(kernels_of(builtin("hopper_cooperative")), Not(HasSubstr("m_start")));
+}
+
 TEST(Lowering, MulticastsWhatTheClusterShares) {
   const std::string kernel = kernels_of(sample("hopper_persistent"));
   EXPECT_THAT(kernel, HasSubstr("tma_load_2d(&As["));

@@ -250,5 +250,28 @@ INSTANTIATE_TEST_SUITE_P(Advice, SlowSample,
                          testing::Values("bmm_rfactor", "two_level_reduction", "dynamic_m"),
                          [](const auto& name) { return name.param; });
 
+TEST(Advice, PointsAtAnEdgeThatTmaFillsWithZeros) {
+  std::string text = sample("builtin/hopper_cooperative");
+  const Overrides ragged{.sizes = {{1, 520, 3072, 3072}}, .knobs = {{"m_blocks", "1"}, {"tile_n", "128"}}};
+  const auto zero_fills = [&] {
+    std::vector<std::string> texts;
+    for (const Finding& finding :
+         find_troubles(must(read_schedule(text, ragged)), analysis_of(text, ragged))) {
+      if (finding.trouble == Trouble::ZeroFill) texts.push_back(finding.text);
+    }
+    return texts;
+  };
+  EXPECT_THAT(zero_fills(), testing::IsEmpty());
+  text.replace(text.find("tail=shift"), 10, "tail=guard");
+  EXPECT_THAT(zero_fills(), testing::ElementsAre(HasSubstr("the last tile of m runs 120 past the edge")));
+}
+
+TEST(Estimate, RowsThatStraddleCacheLinesCostTmaMore) {
+  const auto us = [](std::int64_t k) {
+    return analysis_of(sample("builtin/hopper_one_wave"), {.sizes = {{1, 600, 3072, k}}}).estimated_us;
+  };
+  EXPECT_GT(us(3064), 1.1 * us(3072));
+}
+
 }  // namespace
 }  // namespace tilewright::analyze

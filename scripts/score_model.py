@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""Holds the cost model to the quick measurements of a search over the built-in schedules. Needs no GPU.
+
+Give it the output of `tilewright-cli results --all`, from the same version.
+"""
+
+import argparse
+import csv
+import json
+import statistics
+import subprocess
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+SAMPLES = Path(__file__).resolve().parent.parent / "samples"
+FAVOURITES = 10
+
+Row = dict[str, str]
+
+
+def estimate_us(row: Row) -> float | None:
+    sizes = ",".join(f"{axis}={int(row[axis])}" for axis in "bmnk")
+    options = [f"--size={sizes}", f"--dtype={row['dtype']}", f"--layout={row['layout']}", f"--set={row['knobs']}"]
+    done = subprocess.run(
+        ["tilewright-cli", "analyze", SAMPLES / row["source"], "--no-advice", "--json", *options],
+        capture_output=True,
+        check=False,
+    )
+    return float(json.loads(done.stdout)["estimated_us"]) if done.returncode == 0 else None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    with parser.parse_args().results.open(newline="", encoding="utf-8-sig") as file:
+        rows = [row for row in csv.DictReader(file) if row["method"] == "quick" and row["ok"] == "1"]
+    with ThreadPoolExecutor() as pool:
+        estimates = list(pool.map(estimate_us, rows))
+
+    problems: dict[tuple[str, ...], list[tuple[float, float]]] = defaultdict(list)
+    for row, estimate in zip(rows, estimates, strict=True):
+        if estimate is not None:
+            problem = tuple(row[key] for key in ("b", "m", "n", "k", "dtype", "layout"))
+            problems[problem].append((estimate, float(row["us"])))
+    errors = [abs(estimate / us - 1) for points in problems.values() for estimate, us in points]
+    regrets = [
+        min(us for _, us in sorted(points)[:FAVOURITES]) / min(us for _, us in points)
+        for points in problems.values()
+    ]
+    print(f"{len(errors)} points of {len(problems)} problems; {len(rows) - len(errors)} more were refused")
+    print(f"median error {statistics.median(errors):.0%}, 90th percentile {statistics.quantiles(errors, n=10)[-1]:.0%}")
+    print(f"best of its first {FAVOURITES} over the best timed: {statistics.geometric_mean(regrets):.3f}")
+
+
+if __name__ == "__main__":
+    main()
