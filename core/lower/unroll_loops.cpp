@@ -11,6 +11,8 @@ namespace {
 /// products.
 constexpr std::int64_t kMostProductsUnasked = 4096;
 constexpr std::int64_t kMostInstructionsUnasked = 256;
+/// The fill of a ring or of a shared tile branches, and NVRTC takes minutes over some hundreds of them.
+constexpr std::int64_t kMostFillsUnasked = 64;
 
 bool indexes_registers(const Lowering& state, LoopId id) {
   for (const View& view : state.views) {
@@ -36,6 +38,7 @@ bool fills(const Lowering& state, int level, Scope scope) {
 void unroll_loops(Lowering& state) {
   const std::int64_t unasked = state.tensorized() ? kMostInstructionsUnasked : kMostProductsUnasked;
   std::int64_t products = 1;
+  std::int64_t branching_fills = 0;
   bool is_inner_nest = true;
   bool has_barriers = false;
   for (int i = static_cast<int>(state.spine.size()) - 2; i > 0; --i) {
@@ -46,6 +49,9 @@ void unroll_loops(Lowering& state) {
     level.loop.unroll = has_barriers ? 1 : 0;
     const bool is_counted = level.loop.begin.is(0) && level.loop.step.is(1) && level.loop.end.constant();
     const std::int64_t unrolled = ir::saturating_multiply(products, level.loop.end->range.max);
+    branching_fills += fills(state, i, Scope::Shared) || state.pipeline_at(id) != nullptr ? 1 : 0;
+    const std::int64_t unrolled_fills = ir::saturating_multiply(branching_fills, level.loop.end->range.max);
+    const bool is_small = unrolled <= unasked && unrolled_fills <= kMostFillsUnasked;
     is_inner_nest = is_inner_nest && is_counted;
     const bool automatic = is_inner_nest && unrolled <= state.nest.auto_unroll.value;
     // Between two barriers, the loops round instructions and register caches are short, and meant to be
@@ -55,11 +61,12 @@ void unroll_loops(Lowering& state) {
                              (state.tensorized() || fills(state, i, Scope::Local));
     if (loop.unroll_step >= 0 && loop.unroll > 0) {
       level.loop.unroll = loop.unroll;
-    } else if (is_counted && (loop.unroll_step >= 0 || automatic ||
-                              (unrolled <= unasked &&
-                               (is_straight || loop.vectorize_step >= 0 || indexes_registers(state, id))))) {
+    } else if (is_counted &&
+               (loop.unroll_step >= 0 || automatic ||
+                (is_small && (is_straight || loop.vectorize_step >= 0 || indexes_registers(state, id))))) {
       level.loop.unroll = ir::For::kFully;
       products = unrolled;
+      branching_fills = unrolled_fills;
       if (automatic) level.origin.steps.push_back(state.nest.auto_unroll.step);
     }
     is_inner_nest = is_inner_nest && level.loop.unroll == ir::For::kFully;

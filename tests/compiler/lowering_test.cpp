@@ -72,6 +72,17 @@ TEST(Lowering, RunsAheadThroughLoopsOfOneTripAndAcrossTiles) {
   EXPECT_EQ(generator::simulation_failure(across + "persistent(m)\nspecialize(m, consumers=1)"), "");
 }
 
+TEST(Lowering, LeavesRolledWhatWouldRepeatARingsFillHundredsOfTimes) {
+  const auto kernel = [](const std::string& rows) {
+    return kernels_of(kSmall + "size k = 4\nmo, mi = split(m, " + rows +
+                      ")\nreorder(k, mi, n)\ncache_read(B, local, at=n)\npipeline(n, 2)");
+  };
+  const auto is_unrolled =
+      ::testing::ContainsRegex("#pragma unroll\\s+for \\(int mi = 0;[^(]*\\(int n = [^(]*\\(next_");
+  EXPECT_THAT(kernel("8"), is_unrolled);
+  EXPECT_THAT(kernel("40"), Not(is_unrolled));
+}
+
 TEST(Lowering, ChunksAColumnMajorC) {
   std::string text = sample("hopper_persistent");
   text.replace(text.find("C[m, n]"), 7, "C[n, m]");
