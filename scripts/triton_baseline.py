@@ -148,11 +148,10 @@ def is_right(shape: Shape, tiling: Tiling, buffers: Buffers) -> bool:
 def time_us(shape: Shape, tiling: Tiling, sets: list[Buffers], samples: int) -> list[float]:
     """Replays a graph of one call on each set: cold L2, no host time between the events, then a rest."""
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        graph.capture_begin()
-        for buffers in sets:
-            launch(shape, tiling, buffers)
-        graph.capture_end()
+    graph.capture_begin()
+    for buffers in sets:
+        launch(shape, tiling, buffers)
+    graph.capture_end()
     graph.replay()
     filler = torch.zeros(EVICTED_BYTES // 4, device="cuda")
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
@@ -209,6 +208,8 @@ def main() -> None:
         for job in [pool.submit(fill_compile_cache, shape, tiling) for tiling in TILINGS for shape in shapes]:
             job.result()
 
+    # The default stream cannot be captured, and a process that uses two streams launches more slowly.
+    torch.cuda.set_stream(torch.cuda.Stream())
     print(f"# {torch.cuda.get_device_name()}, Triton {triton.__version__}")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow([*Shape._fields, "triton_us", "us_p20", "us_p80", "tile"])

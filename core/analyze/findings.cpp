@@ -212,10 +212,9 @@ class Inspector {
     if (size < tile || share < kIdleShare) return;
     add(kZeroFillCost * share,
         {Trouble::ZeroFill, cache->name,
-         fmt::format(
-             "the last tile of {0} runs {1} past the edge, and TMA fills in zeros more slowly than it "
-             "loads: add tail=shift to the split of {0}",
-             name_of(axis), outside),
+         fmt::format("the last tile of {0} runs {1} past the edge, and TMA fills in zeros more slowly than "
+                     "it loads: cut {0} with split({0}, ..., tail=shift)",
+                     name_of(axis), outside),
          nest_->loops[split->pieces.front()].step});
   }
 

@@ -227,8 +227,7 @@ std::string Describer::output() {
   const Expr exists =
       both(state_.tree.within_edges(result.axes, values), state_.tree.avoids_overruns(result.axes, values));
   if (!exists.is(1)) append(notes, "within the edges");
-  if (!how.via_tma && !state_.tree.avoids_repeats(result.axes, values).is(1))
-    append(notes, "each element once");
+  if (!state_.tree.avoids_repeats(result.axes, values).is(1)) append(notes, "each element once");
   const std::string text = fmt::format("{} = {}", element(result, values),
                                        formula(state_.formula, element(sums, values), values, false));
   return noted(digits_of(state_, sums).empty() ? text : "store " + text, notes);

@@ -16,40 +16,16 @@ namespace {
 
 constexpr int kMatrixSide = 8;
 
+/// Whether this iteration is the one that stores its element, if that is within the edges.
+Expr is_stored(const Lowering& state, const Site& site) {
+  const std::vector<Axis>& axes = state.views[state.result].axes;
+  return both(state.tree.avoids_overruns(axes, site.values), state.tree.avoids_repeats(axes, site.values));
+}
+
 Access result_access(const Lowering& state, const Site& site) {
-  const View& result = state.views[state.result];
-  Access to = access(state, result, site);
-  to.valid = both(both(to.valid, state.tree.avoids_overruns(result.axes, site.values)),
-                  state.tree.avoids_repeats(result.axes, site.values));
+  Access to = access(state, state.views[state.result], site);
+  to.valid = both(to.valid, is_stored(state, site));
   return to;
-}
-
-/// Why two tiles that overlap may give an element different bits; empty if they cannot.
-std::string why_repeats_differ(const Lowering& state) {
-  if (state.formula.reads(kTensorC)) return "the formula reads C";
-  if (state.segments) return "stream_k cuts each tile's sum in other places";
-  int cluster_parts = 1;
-  bool zigzags = false;
-  for (const LoopId id : state.nest.order) {
-    const Loop& loop = state.loop(id);
-    if (loop.reducing() && zigzags) return "zigzag turns some of the sums round";
-    zigzags = zigzags || (!loop.reducing() && loop.zigzag_step >= 0);
-  }
-  for (const Place& place : state.threads.cluster_places)
-    cluster_parts *= state.loop(place.loop).reducing() ? place.extent : 1;
-  return cluster_parts > 2 ? "the cluster adds each warp's parts in another order" : "";
-}
-
-/// TMA cannot leave out part of a box, so it stores the whole of a shifted tile.
-void check_repeats(Lowering& state) {
-  if (state.tree.avoids_repeats(state.views[state.result].axes, state.values).is(1)) return;
-  const std::string why = why_repeats_differ(state);
-  if (why.empty()) return;
-  state.object(
-      state.output.step,
-      fmt::format("TMA would store twice what a shifted tile overlaps, and the two may differ, as {}; "
-                  "use via=store, or drop tail=shift",
-                  why));
 }
 
 /// The finished value of an element. Unless the caller has made sure that it exists, nothing is read for one
@@ -106,6 +82,11 @@ class StagedOutput {
     Expr row;
     Expr column;
     Expr start;  ///< In the shared buffer.
+  };
+
+  struct Corner {
+    Expr row;
+    Expr column;
   };
 
   [[nodiscard]] std::int64_t pieces() const { return shape_.count() / (rows_ * columns_); }
@@ -178,7 +159,6 @@ class StagedOutput {
       geometry_ = swizzled(row_major(rows_, columns_, columns_, bytes), 16, bytes);
       return;
     }
-    check_repeats(state_);
     const BoxRequest request = boxes(rows_, columns_);
     geometry_ = geometry_for_boxes(state_, request);
     map_ = add_tensor_map(state_, request, geometry_, geometry_.run_rows);
@@ -201,10 +181,12 @@ class StagedOutput {
                      : when(state_.tensorized() ? boolean(true) : state_.thread_owns, write_elements(piece));
     const bool reused = pieces() > buffers_ ||
                         (state_.repeats(sums_.level) && (state_.tensorized() || state_.output.via_tma));
-    if (!state_.output.via_tma) return (reused ? gather() : Body{}) + write + gather() + copy_out(piece);
+    if (!state_.output.via_tma)
+      return (reused ? gather() : Body{}) + write + gather() + copy_out(piece, {0, 0}, rows_, columns_);
     const Body await_buffer = when(leader(), just(Sync{Sync::Kind::BulkWaitRead, buffers_ - 1})) + gather();
     return (reused ? await_buffer : Body{}) + write + just(Sync{Sync::Kind::ProxyFence}) + gather() +
-           when(leader(), store_boxes(piece) + just(Sync{Sync::Kind::BulkCommit}));
+           when(leader(), store_boxes(piece) + just(Sync{Sync::Kind::BulkCommit})) +
+           copy_overlapping_boxes(piece);
   }
 
   [[nodiscard]] Body write_elements(const Piece& piece) const {
@@ -261,32 +243,48 @@ class StagedOutput {
     return repeat("row", rows_, write_row, std::int64_t{tall} * kMatrixSide);
   }
 
-  [[nodiscard]] Body copy_out(const Piece& piece) const {
+  [[nodiscard]] Body copy_out(const Piece& piece, const Corner& first, std::int64_t rows,
+                              std::int64_t columns) const {
     int width =
-        width_for(state_.output.vector > 0 ? state_.output.vector : 16 / bytes_of(result_.type), columns_);
+        width_for(state_.output.vector > 0 ? state_.output.vector : 16 / bytes_of(result_.type), columns);
     // Where rows are known to misalign a vector, neighbouring lanes should still write neighbouring elements.
     if (const auto pitch = result_.row_pitch.constant()) width = width_for(width, *pitch);
-    return share_out(team_, {rows_, columns_}, width, [&](const std::vector<Expr>& at, const Expr&) {
+    return share_out(team_, {rows, columns}, width, [&](const std::vector<Expr>& at, const Expr&) {
       const Expr lane = counter("e", width);
-      return move_vectors(result_access(state_, site_at(piece, at[0], at[1] + lane)),
-                          staged(piece, at[0], at[1] + lane), lane);
+      const Expr row = first.row + at[0];
+      const Expr column = first.column + at[1] + lane;
+      return move_vectors(result_access(state_, site_at(piece, row, column)), staged(piece, row, column),
+                          lane);
     });
   }
 
+  [[nodiscard]] Body each_box(const Piece& piece,
+                              const std::function<Body(const Corner&, const Site&)>& task) const {
+    const auto along_row = [&](const Expr& row) {
+      const auto box = [&](const Expr& column) { return task({row, column}, site_at(piece, row, column)); };
+      return repeat("column", columns_, box, geometry_.panel_columns, 16);
+    };
+    return repeat("row", rows_, along_row, geometry_.run_rows, 16);
+  }
+
+  /// A box lies in one tile, so none of it repeats an earlier tile unless its first element does.
   [[nodiscard]] Body store_boxes(const Piece& piece) const {
-    const auto store = [&](const Expr& row, const Expr& column) {
-      const Site site = site_at(piece, row, column);
-      return when(state_.tree.avoids_overruns(result_.axes, site.values),
-                  just(TmaStore{{tile_, piece.start + geometry_.plain_offset(row, column)},
+    return each_box(piece, [&](const Corner& box, const Site& site) {
+      return when(is_stored(state_, site),
+                  just(TmaStore{{tile_, piece.start + geometry_.plain_offset(box.row, box.column)},
                                 map_,
                                 box_coordinates(state_, state_.result, shape_, site)}));
-    };
-    const auto store_row = [&](const Expr& row) {
-      return repeat(
-          "column", columns_, [&](const Expr& column) { return store(row, column); }, geometry_.panel_columns,
-          16);
-    };
-    return repeat("row", rows_, store_row, geometry_.run_rows, 16);
+    });
+  }
+
+  /// TMA cannot leave out part of a box, and what is stored twice may differ in its rounding.
+  [[nodiscard]] Body copy_overlapping_boxes(const Piece& piece) const {
+    if (state_.tree.avoids_repeats(result_.axes, state_.values).is(1)) return {};
+    return just(Comment{"threads store the boxes in which a shifted tile overlaps another"}) +
+           each_box(piece, [&](const Corner& box, const Site& site) {
+             return when(negate(state_.tree.avoids_repeats(result_.axes, site.values)),
+                         copy_out(piece, box, geometry_.run_rows, geometry_.panel_columns));
+           });
   }
 
   Lowering& state_;

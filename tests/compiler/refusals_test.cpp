@@ -57,16 +57,7 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 }
 
 std::vector<Refused> refusals() {
-  const std::string shifted =
-      replaced(kWgmma, "1, 64)", "1, 64, tail=shift)") + "cache_write(C, shared, via=tma)\n";
   return {
-      {"TmaStoresAStreamedTileTwice", shifted + "stream_k(mo, ko)",
-       "the two may differ, as stream_k cuts each tile's sum in other places; use via=store",
-       "shared, via=tma)", "shared, via=store)"},
-      {"TmaStoresAClustersSumsTwice", shifted + "bind(ko, cluster)",
-       "the cluster adds each warp's parts in another order", ", tail=shift", ""},
-      {"TmaStoresTurnedSumsTwice", shifted + "zigzag(no)", "zigzag turns some of the sums round",
-       "shared, via=tma)", "shared, via=store)"},
       {"WarpsWithoutTensorize", replaced(kThreads, "threadIdx.y", "warp"),
        "mi is bound to warp, which goes with tensorize", "warp", "threadIdx.y"},
       {"ThreadsUnderTensorize", replaced(kWgmma, "warpgroup", "threadIdx.x"),

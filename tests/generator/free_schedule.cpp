@@ -32,7 +32,6 @@ class FreeSchedule {
     write_pipelines();
     write_output(sketch_);
     write_extras(sketch_);
-    write_zigzags(sketch_);
   }
 
  private:

@@ -174,11 +174,8 @@ void write_extras(Sketch& sketch) {
   if (sketch.target.has_tma && dice.chance(12)) {
     sketch.write("overlap_launch({})", dice.pick({"", "prefetch=1", "prefetch=4"}));
   }
-}
-
-void write_zigzags(Sketch& sketch) {
-  for (const LiveLoop& loop : sketch.loops()) {
-    if (loop.serial() && !loop.in_instruction && sketch.dice.chance(8)) sketch.write("zigzag({})", loop.name);
+  for (const LiveLoop& loop : loops) {
+    if (loop.serial() && !loop.in_instruction && dice.chance(8)) sketch.write("zigzag({})", loop.name);
   }
 }
 

@@ -116,6 +116,5 @@ void write_output(Sketch& sketch);
 
 /// Perhaps rfactor's choice of method, unrolling, and the steps about the launch.
 void write_extras(Sketch& sketch);
-void write_zigzags(Sketch& sketch);
 
 }  // namespace tilewright::generator

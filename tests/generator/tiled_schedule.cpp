@@ -36,10 +36,8 @@ class TiledSchedule {
     for (const int tensor : {kTensorA, kTensorB}) stage(tensor);
     if (sketch_.tensorized()) sketch_.write_tensorize();
     write_pipelines();
-    const bool bulk_output = write_bulk_output();
-    if (!bulk_output) write_output(sketch_);
+    if (!write_bulk_output()) write_output(sketch_);
     write_extras(sketch_);
-    if (!bulk_output || !shifted_) write_zigzags(sketch_);
   }
 
  private:
@@ -128,7 +126,6 @@ class TiledSchedule {
         interleaved_ = true;
       }
       const bool shifts = dice_.chance(25);
-      shifted_ = shifted_ || shifts;
       if (shifts && levels.cluster > 1 && dice_.chance(70)) {
         split_axis(axis, {pieces.begin() + 1, pieces.end()}, name + "b", ", tail=shift");
         sketch_.write("{0}o, {0}c = split({0}b, {1})", name, levels.cluster);
@@ -241,7 +238,6 @@ class TiledSchedule {
     if (!persistent_) return;
     if (dice_.chance(split_k_ == SplitK::None ? 40 : 15)) {
       sketch_.write("stream_k({}, ko)", walked_);
-      streamed_ = true;
     } else {
       sketch_.write("persistent({})", walked_);
     }
@@ -253,8 +249,6 @@ class TiledSchedule {
     const bool fits = sketch_.shared_bytes + (2 * bytes) + 4096 <= sketch_.target.shared_bytes_per_block;
     const Tensor& c = workload_.tensors[kTensorC];
     const bool whole_units = workload_.sizes[c.axes.back()].value * bytes_of(c.type) % 16 == 0;
-    const bool sums_differ = streamed_ || split_k_ == SplitK::Cluster || workload_.formula.reads(kTensorC);
-    if (shifted_ && sums_differ) return false;
     if (!sketch_.target.has_tma || !suits_tma(kTensorC) || !whole_units || !fits || !dice_.chance(50))
       return false;
     sketch_.shared_bytes += 2 * bytes;
@@ -274,9 +268,7 @@ class TiledSchedule {
   SplitK split_k_ = SplitK::None;
   int stages_ = 0;
   bool interleaved_ = false;
-  bool shifted_ = false;
   bool persistent_ = false;
-  bool streamed_ = false;
   bool registers_at_step_ = false;
   std::string walked_;  ///< The block loop that may become persistent.
 };
