@@ -21,7 +21,12 @@ Row = dict[str, str]
 
 def estimate_us(row: Row) -> float | None:
     sizes = ",".join(f"{axis}={int(row[axis])}" for axis in "bmnk")
-    options = [f"--size={sizes}", f"--dtype={row['dtype']}", f"--layout={row['layout']}", f"--set={row['knobs']}"]
+    options = [
+        f"--size={sizes}",
+        f"--dtype={row['dtype']}",
+        f"--layout={row['layout']}",
+        f"--set={row['knobs']}",
+    ]
     done = subprocess.run(
         ["tilewright-cli", "analyze", SAMPLES / row["source"], "--no-advice", "--json", *options],
         capture_output=True,
@@ -49,7 +54,8 @@ def main() -> None:
         for points in problems.values()
     ]
     print(f"{len(errors)} points of {len(problems)} problems; {len(rows) - len(errors)} more were refused")
-    print(f"median error {statistics.median(errors):.0%}, 90th percentile {statistics.quantiles(errors, n=10)[-1]:.0%}")
+    tenths = statistics.quantiles(errors, n=10)
+    print(f"median error {tenths[4]:.0%}, 90th percentile {tenths[8]:.0%}")
     print(f"best of its first {FAVOURITES} over the best timed: {statistics.geometric_mean(regrets):.3f}")
 
 

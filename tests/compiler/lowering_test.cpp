@@ -78,7 +78,7 @@ TEST(Lowering, LeavesRolledWhatWouldRepeatARingsFillHundredsOfTimes) {
                       ")\nreorder(k, mi, n)\ncache_read(B, local, at=n)\npipeline(n, 2)");
   };
   const auto is_unrolled =
-      ::testing::ContainsRegex("#pragma unroll\\s+for \\(int mi = 0;[^(]*\\(int n = [^(]*\\(next_");
+      ::testing::ContainsRegex(R"(#pragma unroll\s+for \(int mi = 0;[^(]*\(int n = [^(]*\(next_)");
   EXPECT_THAT(kernel("8"), is_unrolled);
   EXPECT_THAT(kernel("40"), Not(is_unrolled));
 }
