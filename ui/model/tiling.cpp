@@ -149,6 +149,15 @@ std::int64_t depth_of(const Nest& nest, const Position& at) {
   return at.count(inner);
 }
 
+std::int64_t covered(const Schedule& schedule, const Position& at, Axis axis, std::int64_t tile) {
+  const Nest& nest = schedule.nest;
+  const auto split = std::ranges::find(nest.splits, nest.roots[axis], &Split::whole);
+  if (split != nest.splits.end() && split->last_start.defined())
+    return at_sample(schedule, split->last_start) +
+           at.count({split->pieces.begin() + 1, split->pieces.end()});
+  return std::max<std::int64_t>(1, (schedule.workload.sizes[axis].value + tile - 1) / tile) * tile;
+}
+
 /// Sorts `values` and drops repeats.
 void make_distinct(std::vector<std::int64_t>& values) {
   std::ranges::sort(values);
@@ -227,6 +236,8 @@ Tiling tiling_of(const Schedule& schedule) {
   tiling.tile =
       at.decode() ? Tiling::Corner{at.along(Axis::M) + 1, at.along(Axis::N) + 1} : Tiling::Corner{1, 1};
   map_owners(nest, at, inside, tiling);
+  tiling.covered = {covered(schedule, at, Axis::M, tiling.tile.m),
+                    covered(schedule, at, Axis::N, tiling.tile.n)};
 
   at.set(inside, 0);
   for (std::int64_t block = 0, count = std::min(at.count(across), kLongestWalk); block < count; ++block) {

@@ -18,6 +18,7 @@ struct Tiling {
   Sizes sizes;
   std::int64_t blocks = 1;
   Corner tile;               ///< The rows and columns that one block spans.
+  Corner covered;            ///< Those that all blocks span together, past C's edges too.
   std::int64_t depth = 1;    ///< How much of k it takes at a time.
   std::vector<Corner> walk;  ///< Where the first blocks of the first matrix start, in launch order.
 

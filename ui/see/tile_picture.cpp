@@ -17,11 +17,6 @@ constexpr double kGap = 4;
 constexpr double kThinnest = 7;  ///< A side that would be thinner is not to scale.
 constexpr std::size_t kLongestPath = 160;
 
-double padded(std::int64_t size, std::int64_t tile) {
-  const std::int64_t tiles = std::max<std::int64_t>(1, (size + tile - 1) / tile);
-  return static_cast<double>(tiles * tile);
-}
-
 /// A hue for each warp, and a shade for each lane.
 QColor thread_color(int thread) {
   if (thread == Tiling::kNobody) return theme().base;
@@ -94,8 +89,8 @@ TilePicture::Frames TilePicture::frames(int half, double m, double n, double k) 
 
 TilePicture::Frames TilePicture::problem_frames() const {
   const Tiling& tiling = *tiling_;
-  return frames(0, padded(tiling.sizes[Axis::M], tiling.tile.m), padded(tiling.sizes[Axis::N], tiling.tile.n),
-                padded(tiling.sizes[Axis::K], 1));
+  return frames(0, static_cast<double>(tiling.covered.m), static_cast<double>(tiling.covered.n),
+                static_cast<double>(std::max<std::int64_t>(tiling.sizes[Axis::K], 1)));
 }
 
 TilePicture::Frames TilePicture::block_frames() const {
@@ -106,8 +101,8 @@ TilePicture::Frames TilePicture::block_frames() const {
 QRectF TilePicture::block_area() const { return tiling_ ? block_frames().c : QRectF(); }
 
 QRectF TilePicture::tile_area(const QRectF& c, const Tiling::Corner& corner) const {
-  const double across = c.width() / padded(tiling_->sizes[Axis::N], tiling_->tile.n);
-  const double down = c.height() / padded(tiling_->sizes[Axis::M], tiling_->tile.m);
+  const double across = c.width() / static_cast<double>(tiling_->covered.n);
+  const double down = c.height() / static_cast<double>(tiling_->covered.m);
   const auto at = [&](std::int64_t m, std::int64_t n) {
     return c.topLeft() + QPointF(static_cast<double>(n) * across, static_cast<double>(m) * down);
   };
@@ -137,8 +132,7 @@ QString TilePicture::caption() const {
         .arg(n)
         .arg(n + tiling.tile.n - 1);
   }
-  const bool ragged =
-      tiling.sizes[Axis::M] % tiling.tile.m != 0 || tiling.sizes[Axis::N] % tiling.tile.n != 0;
+  const bool ragged = tiling.covered.m > tiling.sizes[Axis::M] || tiling.covered.n > tiling.sizes[Axis::N];
   return QString("%1 of %2×%3, each for %4.\n")
              .arg(count_text(tiling.blocks, "tile"))
              .arg(tiling.tile.m)

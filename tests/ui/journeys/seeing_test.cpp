@@ -145,6 +145,7 @@ TEST(TilingOf, AShiftedTileEndsAtTheEdge) {
   ASSERT_EQ(tiling.walk.size(), 4);
   EXPECT_EQ(tiling.walk[2].m, 64);
   EXPECT_EQ(tiling.walk[3].m, 68);
+  EXPECT_EQ(tiling.covered.m, 100);
 }
 
 TEST(TilingOf, AnUnscheduledNestIsOneThreadInManyPasses) {
