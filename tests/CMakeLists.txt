@@ -74,6 +74,8 @@ target_compile_definitions(test-cli PRIVATE TILEWRIGHT_CLI="$<TARGET_FILE:tilewr
                                             TILEWRIGHT_TEST_WORKER="$<TARGET_FILE:test-worker>")
 add_dependencies(test-cli tilewright-cli test-worker)
 
+tilewright_test(stored stored tw_jobs tw_generator nlohmann_json::nlohmann_json)
+
 if(TILEWRIGHT_GUI)
   add_subdirectory(ui)
 endif()

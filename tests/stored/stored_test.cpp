@@ -1,0 +1,78 @@
+// What users stored in each version of a format opens whole. The files in v1/ are never rewritten: a new
+// version gets a new folder. Their times are made up.
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cuda/export.h"
+#include "explore/store.h"
+#include "generator/simulation.h"
+#include "jobs/results.h"
+#include "runner/settings.h"
+#include "support/file.h"
+#include "testing/scratch_folder.h"
+
+namespace tilewright {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+std::string version_1(const std::string& name) {
+  return read_file("tests/stored/v1/" + name, kLargestExport).value();
+}
+
+/// The paths of the values in `stored` that `written` lacks or has changed. It may have more, a later
+/// version, and other words for the method.
+std::vector<std::string> lost_values(const std::string& stored, const std::string& written) {
+  const nlohmann::json before = nlohmann::json::parse(stored).flatten();
+  const nlohmann::json after = nlohmann::json::parse(written).flatten();
+  std::vector<std::string> lost;
+  for (const auto& item : before.items()) {
+    if (item.key() == "/version" || item.key() == "/method_description") continue;
+    const auto found = after.find(item.key());
+    if (found == after.end() || *found != item.value()) lost.push_back(item.key());
+  }
+  return lost;
+}
+
+TEST(Version1, AScheduleGivesARightKernel) {
+  EXPECT_EQ(generator::simulation_failure(version_1("schedule.tw")), "");
+}
+
+TEST(Version1, AnExportGivesItsScheduleBack) {
+  EXPECT_THAT(schedules_in(version_1("export.cu")).value(), ElementsAre(version_1("schedule.tw")));
+}
+
+TEST(Version1, AResultsFileKeepsEveryValue) {
+  const std::string stored = version_1("results.json");
+  const jobs::Results results = jobs::read_results(stored).value();
+  ASSERT_EQ(results.rows.size(), 3);
+  EXPECT_EQ(results.rows[0].text, version_1("schedule.tw"));
+  EXPECT_THAT(lost_values(stored, jobs::write_results(results)), IsEmpty());
+}
+
+TEST(Version1, AStoreKeepsEveryValueAndTakesMore) {
+  const ScratchFolder folder;
+  std::filesystem::copy_file("tests/stored/v1/results.sqlite", folder / "results.sqlite");
+  const auto store = explore::Store::open(folder / "results.sqlite").value();
+  const std::vector<explore::StoredResult> results = store->list(true).value();
+  ASSERT_EQ(results.size(), 3);
+  EXPECT_THAT(lost_values(version_1("store.json"), explore::write_stored_json(results)), IsEmpty());
+
+  ASSERT_TRUE(store->add(results[0]));
+  EXPECT_EQ(store->find_like(results[0]).value().size(), 2);
+}
+
+TEST(Version1, RunnersKeepTheirCommands) {
+  EXPECT_THAT(load_runners("tests/stored/v1/runners.json").value(),
+              ElementsAre(RunnerSpec{}, RunnerSpec{"box", {"ssh", "gpu.example"}, ""},
+                          RunnerSpec{"cluster",
+                                     {"srun", "--gres=gpu:1", "--job-name", "my search"},
+                                     "/opt/tilewright/bin/tilewright-cli"}));
+}
+
+}  // namespace
+}  // namespace tilewright
