@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "analyze/advice.h"
 
@@ -203,9 +202,7 @@ class Inspector {
         main_->waves > 2 || main_->bound == Bound::Dram) {
       return;
     }
-    std::int64_t tile = 1;
-    for (const LoopId piece : split->pieces | std::views::drop(1))
-      tile *= nest_->loops[piece].extent.constant().value_or(1);
+    const std::int64_t tile = nest_->tile_of(*split);
     const std::int64_t size = schedule_->workload.sizes[axis].value;
     const std::int64_t outside = (tile - (size % tile)) % tile;
     const double share = static_cast<double>(outside) / static_cast<double>(tile);
@@ -213,8 +210,9 @@ class Inspector {
     add(kZeroFillCost * share,
         {Trouble::ZeroFill, cache->name,
          fmt::format("the last tile of {0} runs {1} past the edge, and TMA fills in zeros more slowly than "
-                     "it loads: cut {0} with split({0}, ..., tail=shift)",
-                     name_of(axis), outside),
+                     "it loads: make the first cut of {0} a split by factors with tail=shift, such as "
+                     "split({0}, {2}, tail=shift)",
+                     name_of(axis), outside, tile),
          nest_->loops[split->pieces.front()].step});
   }
 

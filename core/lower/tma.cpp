@@ -46,6 +46,21 @@ std::string way_out(const BoxRequest& request) {
   return request.is_store ? "store with vector=N" : "use via=async";
 }
 
+/// Refuses a shift along `axis` whose last tile starts within a run of `unit`.
+void require_whole_shift(const Lowering& state, const BoxRequest& request, Axis axis, int unit) {
+  const Nest& nest = state.nest;
+  const auto split = std::ranges::find(nest.splits, nest.roots[axis], &Split::whole);
+  if (split == nest.splits.end() || !split->last_start.defined()) return;
+  const std::int64_t tile = nest.tile_of(*split);
+  if (tile % unit == 0 || (nest.sizes[axis] % tile).is(0)) return;
+  state.refuse(
+      nest.loops[split->pieces.front()].step,
+      fmt::format(
+          "TMA moves {0} in runs of {1} along {2}, and this shifted tile is {3} wide; shift a tile that is "
+          "a multiple of {1} wide, or drop tail=shift",
+          request.name, unit, name_of(axis), tile));
+}
+
 void require_aligned(Lowering& state, const BoxRequest& request, const Expr& pitch) {
   const View& tensor = state.views[request.tensor];
   const int unit = kUnitBytes / bytes_of(tensor.type);
@@ -97,6 +112,7 @@ Geometry geometry_for_boxes(const Lowering& state, const BoxRequest& request) {
                     request.is_store ? way_out(request) : "use via=load"));
   }
   const std::int64_t widest = longest_run(state, request, across, request.columns, unit, unit);
+  if (widest == 0) require_whole_shift(state, request, across.axis, unit);
   if (widest == 0 && longest_run(state, request, across, request.columns, unit, 1) > 0) {
     state.refuse(request.step,
                  fmt::format("TMA moves runs that start on 16 bytes, and {0} may start at any {1}; split a "

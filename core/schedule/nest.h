@@ -161,6 +161,14 @@ struct Nest {
   Setting occupancy;
   int overlap_launch_step = -1;
   std::int64_t prefetch = 0;  ///< The iterations whose TMA tiles an overlapped launch asks L2 for.
+
+  /// How far one iteration of the split's first piece reaches. A piece of dynamic extent counts as 1.
+  [[nodiscard]] std::int64_t tile_of(const Split& split) const {
+    std::int64_t tile = 1;
+    for (std::size_t i = 1; i < split.pieces.size(); ++i)
+      tile *= loops[split.pieces[i]].extent.constant().value_or(1);
+    return tile;
+  }
 };
 
 }  // namespace tilewright

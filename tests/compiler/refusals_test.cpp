@@ -52,6 +52,15 @@ bind(to, blockIdx.x)
 tensorize(mi, ni, ki, mma)
 )";
 
+const std::string kNarrowShift = R"(nb, ni = split(n, 3, tail=shift)
+no, nt = split(nb, 8)
+reorder(m, no, nt, k, ni)
+bind(m, blockIdx.x)
+bind(no, blockIdx.y)
+bind(nt, threadIdx.x)
+cache_write(C, shared, via=tma)
+)";
+
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
   return text.replace(text.find(from), from.size(), to);
 }
@@ -93,6 +102,9 @@ std::vector<Refused> refusals() {
       {"TmaRowsUnder16Bytes",
        replaced(kThreads, "(k, 8)", "(k, 4)") + "As = cache_read(A, shared, at=ko, via=tma)",
        "does not fall into runs of 8; split k by a multiple of 8", "(k, 4)", "(k, 8)"},
+      {"TmaAcrossNarrowShiftedTiles", kNarrowShift,
+       "this shifted tile is 3 wide; shift a tile that is a multiple of 8 wide", "(n, 3,", "(n, 24,"},
+      {"TmaAcrossNarrowTilesThatNeedNoShift", kNarrowShift, "or drop tail=shift", ", tail=shift", ""},
       {"ClusterTooLarge", replaced(kThreads, "no, blockIdx.y", "no, cluster"),
        "a cluster of 32 blocks (no 32) is over the limit of 8", "8, 8)", "8, 32)"},
       {"CacheOfRunTimeSize", "As = cache_read(A, shared, at=n)\nreorder(n, m)\nbind(n, blockIdx.x)\n",

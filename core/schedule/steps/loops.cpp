@@ -49,18 +49,20 @@ void record_split(NestBuilder& builder, LoopId whole, const std::vector<LoopId>&
 ir::Expr shifted_start(const NestBuilder& builder, const StepCall& call) {
   const StepArgument& loop = call["loop"];
   const Span span = call["tail"].syntax->span;
-  if (call.find("parts") != nullptr)
-    throw Refusal(span, "tail=shift needs the tile's extent; give factors in place of parts=");
   if (builder.loop(loop).reducing())
     throw Refusal(
         span, fmt::format("a shifted tile of {} would add some products twice; drop tail=shift", loop.text));
   const Axis axis = builder.loop(loop).axes[Axis::M] ? Axis::M : Axis::N;
   if (loop.loop != builder.nest().roots[axis]) {
+    const bool is_batch = !builder.loop(loop).axes[axis];
     throw Refusal(span,
-                  fmt::format("tail=shift keeps a tile within m or n, and {} is neither; move it to the "
-                              "first split of one of them",
-                              loop.text));
+                  fmt::format("tail=shift keeps a tile within the whole of m or n, and {} {}; move it to the "
+                              "first split of {}",
+                              loop.text, is_batch ? "runs over the batch" : "was made by an earlier step",
+                              is_batch ? "m or n" : name_of(axis)));
   }
+  if (call.find("parts") != nullptr)
+    throw Refusal(span, "tail=shift needs the tile's extent; give factors in place of parts=");
   std::int64_t tile = 1;
   for (const StepArgument& factor : call.all("factor")) tile *= factor.number;
   std::int64_t unit = 1;

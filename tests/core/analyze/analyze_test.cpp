@@ -263,7 +263,9 @@ TEST(Advice, PointsAtAnEdgeThatTmaFillsWithZeros) {
   };
   EXPECT_THAT(zero_fills(), testing::IsEmpty());
   text.replace(text.find("tail=shift"), 10, "tail=guard");
-  EXPECT_THAT(zero_fills(), testing::ElementsAre(HasSubstr("the last tile of m runs 120 past the edge")));
+  EXPECT_THAT(zero_fills(),
+              testing::ElementsAre(testing::AllOf(HasSubstr("the last tile of m runs 120 past the edge"),
+                                                  HasSubstr("such as split(m, 128, tail=shift)"))));
 }
 
 TEST(Estimate, RowsThatStraddleCacheLinesCostTmaMore) {

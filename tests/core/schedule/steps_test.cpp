@@ -23,6 +23,11 @@ TEST(Steps, ShapeTheNest) {
             "mo t:11 m:100 k:96");
 }
 
+TEST(Steps, AShiftNeedsFactors) {
+  EXPECT_THAT(read_schedule(kHalves + "a, c = split(n, parts=2, tail=shift)").error().message(),
+              HasSubstr("give factors in place of parts="));
+}
+
 TEST(Steps, RecordTheirOptions) {
   const Nest nest =
       accepted(kTiled +
@@ -56,9 +61,10 @@ TEST(Steps, EachMistakeIsOneError) {
       {"a, c = split(ni, 2, 2)", "makes 3 loops, but 2 are named"},
       {"split(ni, 2)", "makes 2 loops, but none is named"},
       {"a, c = split(ni)", "either inner extents"},
-      {"a, c = split(ni, 2, tail=shift)", "ni is neither; move it to the first split of one of them"},
+      {"a, c = split(ni, 2, tail=shift)", "ni was made by an earlier step; move it to the first split of n"},
+      {"m, a = split(mi, 4)\nc, d = split(m, 2, tail=shift)", "m was made by an earlier step"},
+      {"a, c = split(ki, parts=2, tail=shift)", "would add some products twice; drop tail=shift"},
       {"a, c = split(ki, 2, tail=shift)", "a shifted tile of ki would add some products twice"},
-      {"a, c = split(ni, parts=2, tail=shift)", "give factors in place of parts="},
       {"a, a = split(ni, 2)", "two results are called a"},
       {"a, mi = split(ni, 2)", "'mi' is already a loop (line 8)"},
       {"a, c = split(m, 2)", "used up by the tile on line 8; use mo, no, mi or ni"},
