@@ -20,5 +20,6 @@ function(tilewright_test name folder)
   add_executable(test-${name} ${sources})
   target_compile_options(test-${name} PRIVATE -O0)
   target_link_libraries(test-${name} PRIVATE tw_testing ${ARGN})
-  gtest_discover_tests(test-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(test-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST
+                       NO_PRETTY_VALUES)
 endfunction()
