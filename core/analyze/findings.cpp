@@ -195,11 +195,11 @@ class Inspector {
 
   /// With a wave or two, the blocks at the edge set the kernel's time.
   void inspect_edge(int tensor, Axis axis) {
-    const auto split = std::ranges::find(nest_->splits, nest_->roots[axis], &Split::whole);
+    const Split* split = nest_->first_split(axis);
     const auto cache = std::ranges::find_if(
         nest_->caches, [&](const Cache& each) { return each.tensor == tensor && each.via == Via::Tma; });
-    if (split == nest_->splits.end() || split->last_start.defined() || cache == nest_->caches.end() ||
-        main_->waves > 2 || main_->bound == Bound::Dram) {
+    if (split == nullptr || split->last_start.defined() || cache == nest_->caches.end() || main_->waves > 2 ||
+        main_->bound == Bound::Dram) {
       return;
     }
     const std::int64_t tile = nest_->tile_of(*split);

@@ -49,8 +49,8 @@ std::string way_out(const BoxRequest& request) {
 /// Refuses a shift along `axis` whose last tile starts within a run of `unit`.
 void require_whole_shift(const Lowering& state, const BoxRequest& request, Axis axis, int unit) {
   const Nest& nest = state.nest;
-  const auto split = std::ranges::find(nest.splits, nest.roots[axis], &Split::whole);
-  if (split == nest.splits.end() || !split->last_start.defined()) return;
+  const Split* split = nest.first_split(axis);
+  if (split == nullptr || !split->last_start.defined()) return;
   const std::int64_t tile = nest.tile_of(*split);
   if (tile % unit == 0 || (nest.sizes[axis] % tile).is(0)) return;
   state.refuse(

@@ -162,6 +162,14 @@ struct Nest {
   int overlap_launch_step = -1;
   std::int64_t prefetch = 0;  ///< The iterations whose TMA tiles an overlapped launch asks L2 for.
 
+  /// The split of the whole axis, or null.
+  [[nodiscard]] const Split* first_split(Axis axis) const {
+    for (const Split& split : splits) {
+      if (split.whole == roots[axis]) return &split;
+    }
+    return nullptr;
+  }
+
   /// How far one iteration of the split's first piece reaches. A piece of dynamic extent counts as 1.
   [[nodiscard]] std::int64_t tile_of(const Split& split) const {
     std::int64_t tile = 1;

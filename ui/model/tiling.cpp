@@ -150,9 +150,8 @@ std::int64_t depth_of(const Nest& nest, const Position& at) {
 }
 
 std::int64_t covered(const Schedule& schedule, const Position& at, Axis axis, std::int64_t tile) {
-  const Nest& nest = schedule.nest;
-  const auto split = std::ranges::find(nest.splits, nest.roots[axis], &Split::whole);
-  if (split != nest.splits.end() && split->last_start.defined())
+  const Split* split = schedule.nest.first_split(axis);
+  if (split != nullptr && split->last_start.defined())
     return at_sample(schedule, split->last_start) +
            at.count({split->pieces.begin() + 1, split->pieces.end()});
   return std::max<std::int64_t>(1, (schedule.workload.sizes[axis].value + tile - 1) / tile) * tile;
