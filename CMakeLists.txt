@@ -3,7 +3,7 @@ project(Tilewright VERSION 0.1.0 LANGUAGES CXX)
 
 option(TILEWRIGHT_GUI "Build the window (needs Qt 6)" ON)
 option(TILEWRIGHT_TESTS "Build the tests" ON)
-option(TILEWRIGHT_UNITY "Compile some programs as one translation unit, which is quicker" ON)
+option(TILEWRIGHT_UNITY "Compile each module as one translation unit, which is quicker" ON)
 option(TILEWRIGHT_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)

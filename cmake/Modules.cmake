@@ -1,3 +1,9 @@
+# Compiles TARGET as one translation unit. Its files share headers and template instances, which cost several times more
+# than their own code. Names in anonymous namespaces must therefore differ within a target.
+function(tilewright_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # tilewright_module(NAME DEPENDENCY...): the sources of core/NAME as the static library tw_NAME.
 function(tilewright_module name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/${name}/*.cpp)
@@ -5,6 +11,7 @@ function(tilewright_module name)
     add_library(tw_${name} STATIC ${sources})
     target_include_directories(tw_${name} PUBLIC ${PROJECT_SOURCE_DIR}/core)
     target_link_libraries(tw_${name} PUBLIC ${ARGN})
+    tilewright_unity(tw_${name})
   else()
     add_library(tw_${name} INTERFACE)
     target_link_libraries(tw_${name} INTERFACE ${ARGN})
@@ -19,6 +26,7 @@ function(tilewright_test name folder)
   endif()
   add_executable(test-${name} ${sources})
   target_compile_options(test-${name} PRIVATE -O0)
+  tilewright_unity(test-${name})
   target_link_libraries(test-${name} PRIVATE tw_testing ${ARGN})
   gtest_discover_tests(test-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST
                        NO_PRETTY_VALUES)

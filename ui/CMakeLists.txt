@@ -5,6 +5,7 @@ target_include_directories(tw_ui PUBLIC ${PROJECT_SOURCE_DIR})
 # The window's time goes to Qt and to the core, so its own code, but for a few hot loops, is not optimised.
 target_compile_options(tw_ui PUBLIC -O0)
 target_precompile_headers(tw_ui PRIVATE pch.h)
+tilewright_unity(tw_ui)
 set_source_files_properties(code/syntax.cpp common/diff.cpp model/tiling.cpp see/tile_picture.cpp
   PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(tw_ui

@@ -7,5 +7,5 @@ target_include_directories(tilewright-cli PRIVATE ${PROJECT_SOURCE_DIR}/app)
 target_link_libraries(tilewright-cli PRIVATE tw_jobs CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Nothing here is hot. Most commands include the JSON library, which one translation unit parses only once.
 target_compile_options(tilewright-cli PRIVATE -O0)
-set_target_properties(tilewright-cli PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+tilewright_unity(tilewright-cli)
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

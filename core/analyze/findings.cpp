@@ -17,7 +17,6 @@ constexpr double kStalls = 8;
 constexpr double kStalledShare = 0.08;
 constexpr double kLeastWeight = 0.005;
 constexpr double kRereads = 4;
-constexpr int kWidestAccess = 16;
 /// What a block loses, as a share of its time, when TMA fills one operand's tile with zeros.
 constexpr double kZeroFillCost = 0.4;
 

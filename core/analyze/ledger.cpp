@@ -7,8 +7,6 @@
 namespace tilewright::analyze {
 namespace {
 
-constexpr int kLineBytes = kBanks * kBankBytes;
-constexpr int kWidestAccess = 16;
 
 constexpr simulate::PerLane<std::uint64_t> kLaneKeys = [] {
   simulate::PerLane<std::uint64_t> keys{};

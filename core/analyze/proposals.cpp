@@ -13,7 +13,6 @@ namespace {
 
 using enum Trouble;
 
-constexpr int kWidestAccess = 16;
 
 /// A schedule's text under several edits, each of which names lines as they were before any.
 class Draft {

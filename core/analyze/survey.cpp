@@ -33,10 +33,9 @@ constexpr int kMostPieces = 3;
 /// How much more than a box's rows the cache lines hold that they touch, on average. A run-time pitch is
 /// taken to be whole lines.
 double spare_share(const ir::TensorMap& map) {
-  constexpr std::int64_t kLineBytes = 128;
   const std::int64_t row = std::int64_t{map.box[0]} * ir::bytes_of(map.buffer->element);
   const std::int64_t pitch = map.strides[0].constant().value_or(kLineBytes);
-  const std::int64_t alignment = std::gcd(std::gcd(pitch, row), kLineBytes);
+  const std::int64_t alignment = std::gcd(std::gcd(pitch, row), std::int64_t{kLineBytes});
   return static_cast<double>(kLineBytes - alignment) / static_cast<double>(row);
 }
 

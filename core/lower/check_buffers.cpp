@@ -13,7 +13,7 @@ constexpr std::int64_t kMaxLocalElements = 16384;
 /// Far past any shared memory, and small enough to lay out. Nearer misses are told how many stages would fit.
 constexpr std::int64_t kMaxSharedElements = std::int64_t{1} << 24;
 
-std::string digits_of(const Lowering& state, const View& view) {
+std::string digit_names(const Lowering& state, const View& view) {
   std::string text;
   for (const Dimension& dimension : view.shape.dimensions) {
     for (const Digit& digit : dimension.digits) {
@@ -63,16 +63,16 @@ std::string fault_of(const Lowering& state, ViewId id) {
     return fmt::format(
         "each thread needs {} accumulators ({}), over the limit of {}; bind some of these loops to "
         "blocks or threads, or leave them serial outside the loops over k",
-        with_commas(count), digits_of(state, view), with_commas(kMaxAccumulators));
+        with_commas(count), digit_names(state, view), with_commas(kMaxAccumulators));
   }
   if (view.scope == Scope::Local && count > kMaxLocalElements) {
     return fmt::format("{} holds {} elements a thread ({}), over the limit of {}; place it at an inner loop",
-                       view.name, with_commas(count), digits_of(state, view), with_commas(kMaxLocalElements));
+                       view.name, with_commas(count), digit_names(state, view), with_commas(kMaxLocalElements));
   }
   if (count > kMaxSharedElements) {
     return fmt::format("{} needs {} B of shared memory ({}), over the {} B of {}; place it at an inner loop",
                        view.name, with_commas(ir::saturating_multiply(count, bytes_of(view.type))),
-                       digits_of(state, view), with_commas(state.target.shared_bytes_per_block),
+                       digit_names(state, view), with_commas(state.target.shared_bytes_per_block),
                        state.target.name);
   }
   return {};

@@ -9,7 +9,6 @@
 namespace tilewright::lowering {
 namespace {
 
-constexpr int kLineBytes = 128;
 
 LoopId spatial_loop(const Lowering& state, const View& view) {
   return view.cache.tensor == state.row_operand() ? state.instruction().rows : state.instruction().columns;

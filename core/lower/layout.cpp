@@ -13,7 +13,6 @@ using ir::saturating_multiply;
 
 namespace {
 
-constexpr int kLineBytes = 128;
 constexpr int kRowsPerSwizzle = 8;
 
 }  // namespace

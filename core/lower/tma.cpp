@@ -15,7 +15,6 @@ namespace {
 constexpr std::int64_t kLongestBoxSide = 256;
 constexpr std::int64_t kLongestStrideBytes = std::int64_t{1} << 40;
 constexpr int kUnitBytes = 16;
-constexpr int kLineBytes = 128;
 
 /// Whether stretches of `run` along the dimension are neighbours in the tensor, and start on multiples of
 /// `unit`.

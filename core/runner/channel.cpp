@@ -19,7 +19,7 @@ constexpr int kMostWaitsToStart = 36000;
 constexpr int kCommandNotFound = 127;
 
 /// Another program's words, fit for one line of a message.
-std::string quoted(std::string_view text) {
+std::string excerpt(std::string_view text) {
   std::string line;
   for (const char letter : text) {
     if (static_cast<unsigned char>(letter) > ' ' && letter != '\x7f') {
@@ -69,7 +69,7 @@ void Channel::read_errors() {
   const std::scoped_lock lock(mutex_);
   // "srun: job 17 queued and waiting for resources" tells the user why nothing happens.
   if (state_ != State::Starting || !fresh.starts_with("srun: ")) return;
-  for (auto& [id, pending] : pending_) pending.stages.push_back(quoted(fresh));
+  for (auto& [id, pending] : pending_) pending.stages.push_back(excerpt(fresh));
   changed_.notify_all();
 }
 
@@ -87,7 +87,7 @@ void Channel::take_greeting(std::string& bytes) {
          name_ + " runs on a terminal, which garbles the protocol; leave out ssh's -t or srun's --pty");
   } else if (version != worker_version()) {
     lose(State::OtherVersion,
-         fmt::format("{} is Tilewright {}, but this is {}", name_, quoted(version), worker_version()));
+         fmt::format("{} is Tilewright {}, but this is {}", name_, excerpt(version), worker_version()));
   }
   const std::scoped_lock lock(mutex_);
   if (state_ != State::Starting) return;
@@ -123,7 +123,7 @@ void Channel::note_exit() {
   read_errors();
   std::string how = status > 128 && status < 128 + NSIG ? fmt::format("it ended on signal {}", status - 128)
                                                         : fmt::format("it ended with status {}", status);
-  if (const std::string said = quoted(errors_); !said.empty()) how += ", saying: " + said;
+  if (const std::string said = excerpt(errors_); !said.empty()) how += ", saying: " + said;
   if (state() == State::Starting) {
     lose(status == kCommandNotFound ? State::NotInstalled : State::Lost,
          fmt::format("{} did not start: {}", name_, how));

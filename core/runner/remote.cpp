@@ -15,7 +15,7 @@ namespace tilewright {
 namespace {
 
 constexpr const char* kWorkerName = "tilewright-cli";
-constexpr std::size_t kLargestFile = std::size_t{1} << 30;
+constexpr std::size_t kLargestProgram = std::size_t{1} << 30;
 
 // Each script is one line with no `!`, so that any login shell passes it on to sh.
 
@@ -56,7 +56,7 @@ std::vector<std::string> libraries_to_copy(const std::string& program) {
 Result<void> copy_file(const RunnerSpec& spec, const std::string& path, const std::string& name,
                        const Control& control) {
   if (control.progress) control.progress("copying " + name);
-  const Result<Finished> copied = read_file(path, kLargestFile).and_then([&](const std::string& bytes) {
+  const Result<Finished> copied = read_file(path, kLargestProgram).and_then([&](const std::string& bytes) {
     return run_process(behind_prefix(spec.prefix, {"sh", "-c", kCopyScript, "sh", std::string(version()),
                                                    name, std::to_string(bytes.size())}),
                        bytes, control.stop);

@@ -13,7 +13,6 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-constexpr int kWidestAccess = 16;
 
 bool has_load(const Expr& expr) {
   return expr->op == Op::Load || std::ranges::any_of(expr->operands, has_load);

@@ -26,6 +26,8 @@ inline constexpr int kMaxThreadsPerBlock = 1024;
 inline constexpr int kRegistersPerSm = 65536;
 inline constexpr int kMaxRegistersPerThread = 255;
 inline constexpr int kReservedSharedBytesPerBlock = 1024;
+inline constexpr int kLineBytes = 128;    ///< A cache line, and a row of all the banks of shared memory.
+inline constexpr int kWidestAccess = 16;  ///< The bytes that a thread can load or store at once.
 
 std::span<const Target> all_targets();
 

@@ -16,7 +16,7 @@
 namespace tilewright::ui {
 namespace {
 
-struct Kind {
+struct ExportKind {
   const char* title;
   const char* ending;
   Syntax syntax;
@@ -24,10 +24,10 @@ struct Kind {
 };
 
 constexpr std::array kKinds{
-    Kind{"CUDA file", ".cu", Syntax::Cuda, export_cuda},
-    Kind{"Its header", ".h", Syntax::Cuda, export_header},
-    Kind{"Benchmark program", "_benchmark.cu", Syntax::Cuda, export_benchmark},
-    Kind{"PyTorch operator", ".py", Syntax::Schedule, export_torch},
+    ExportKind{"CUDA file", ".cu", Syntax::Cuda, export_cuda},
+    ExportKind{"Its header", ".h", Syntax::Cuda, export_header},
+    ExportKind{"Benchmark program", "_benchmark.cu", Syntax::Cuda, export_benchmark},
+    ExportKind{"PyTorch operator", ".py", Syntax::Schedule, export_torch},
 };
 
 }  // namespace
@@ -44,7 +44,7 @@ ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
   named("Export dialog", this);
   setWindowTitle("Export");
   resize(900, 620);
-  for (const Kind& kind : kKinds) kind_->addItem(kind.title);
+  for (const ExportKind& kind : kKinds) kind_->addItem(kind.title);
   auto* cancel = new QPushButton("Cancel");
   save_->setDefault(true);
   auto* layout = column(this);
@@ -70,7 +70,7 @@ ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
 }
 
 void ExportDialog::generate() {
-  const Kind* kind = &kKinds[kind_->currentIndex()];
+  const ExportKind* kind = &kKinds[kind_->currentIndex()];
   save_->setEnabled(false);
   lane_.start(
       [this, kind, built = built_, name = name_->text().toStdString()](const Lane::Job& job) {

@@ -34,7 +34,7 @@ struct Assignment {
 };
 
 /// A value for each assignment.
-using Point = std::vector<std::int64_t>;
+using SizePoint = std::vector<std::int64_t>;
 
 [[noreturn]] void refuse(const std::string& message) { throw Refusal({}, "--size: " + message); }
 
@@ -98,13 +98,13 @@ std::vector<std::int64_t> walk(const Assignment& assignment) {
   return values;
 }
 
-std::vector<Point> all_points(const std::vector<Assignment>& assignments) {
-  std::vector<Point> points(1);
+std::vector<SizePoint> all_points(const std::vector<Assignment>& assignments) {
+  std::vector<SizePoint> points(1);
   for (const Assignment& assignment : assignments) {
     const std::vector<std::int64_t> values = walk(assignment);
     check_count(std::ssize(points) * std::ssize(values));
-    std::vector<Point> longer;
-    for (const Point& point : points) {
+    std::vector<SizePoint> longer;
+    for (const SizePoint& point : points) {
       for (const std::int64_t value : values) longer.emplace_back(point).push_back(value);
     }
     points = std::move(longer);
@@ -112,7 +112,7 @@ std::vector<Point> all_points(const std::vector<Assignment>& assignments) {
   return points;
 }
 
-std::vector<Point> drawn_points(const std::vector<Assignment>& assignments, const SizeOptions& options) {
+std::vector<SizePoint> drawn_points(const std::vector<Assignment>& assignments, const SizeOptions& options) {
   constexpr int kTriesPerSample = 50;
   if (std::ranges::none_of(assignments, &Assignment::varies)) {
     refuse("--samples needs a range to draw from, such as m=1..4096");
@@ -120,9 +120,9 @@ std::vector<Point> drawn_points(const std::vector<Assignment>& assignments, cons
   check_count(options.samples);
   // The engine's output is the same everywhere; that of the standard distributions is not.
   std::mt19937_64 random(options.seed);
-  std::set<Point> points;
+  std::set<SizePoint> points;
   for (int i = 0; i < options.samples * kTriesPerSample && std::ssize(points) < options.samples; ++i) {
-    Point point;
+    SizePoint point;
     for (const Assignment& assignment : assignments) {
       const Stretch& stretch = assignment.stretches[random() % assignment.stretches.size()];
       point.push_back(stretch.low +
@@ -164,13 +164,13 @@ void check_names(const std::vector<Assignment>& assignments, const ShapeList& li
 }
 
 void expand_row(const ShapeRow& row, const std::vector<Assignment>& assignments,
-                const std::vector<Point>& points, const Overrides& base, std::vector<Shape>& shapes) {
+                const std::vector<SizePoint>& points, const Overrides& base, std::vector<Shape>& shapes) {
   Shape shape{row.name, row.count, base};
   if (row.type) shape.overrides.type = row.type;
   if (!row.layout.empty()) shape.overrides.layout = row.layout;
   // Points that differ only in what this row does not use give it the same sizes.
   std::set<std::array<std::optional<std::int64_t>, 4>> seen;
-  for (const Point& point : points) {
+  for (const SizePoint& point : points) {
     for (const Axis axis : kAxes) {
       const std::string& size = row.sizes[axis];
       if (const auto index = find_assignment(assignments, size.empty() ? name_of(axis) : size)) {
@@ -193,7 +193,7 @@ Result<std::vector<Shape>> expand_shapes(const ShapeList* list, const SizeOption
     const ShapeList& rows = list != nullptr ? *list : schedule_alone;
     const std::vector<Assignment> assignments = parse_assignments(lowercase(options.sizes));
     check_names(assignments, rows);
-    const std::vector<Point> points =
+    const std::vector<SizePoint> points =
         options.samples > 0 ? drawn_points(assignments, options) : all_points(assignments);
     std::vector<Shape> shapes;
     for (const ShapeRow& row : rows.rows) expand_row(row, assignments, points, base, shapes);
