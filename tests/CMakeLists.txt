@@ -8,6 +8,8 @@ target_link_libraries(tw_testing INTERFACE GTest::gmock_main)
 
 tilewright_test(support core/support tw_support)
 
+tilewright_test(target core/target tw_target)
+
 tilewright_test(ir core/ir tw_ir)
 
 tilewright_test(language core/language tw_language)

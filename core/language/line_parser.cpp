@@ -178,7 +178,7 @@ Expression LineParser::bracketed() {
     result.kind = Expression::Kind::Call;
     result.name_span = result.span;
     expect("(", "'('");
-    result.operands.push_back(expression());
+    if (!sees(")")) result.operands.push_back(expression());
     while (more_items(result.operands.size())) result.operands.push_back(expression());
   }
   expect(")", "')'");

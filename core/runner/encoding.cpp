@@ -20,7 +20,7 @@ TW_FIELDS(Diagnostic, span, message, severity, fixes)
 TW_FIELDS(Failure, kind, diagnostics)
 TW_FIELDS(Sizes, values)
 TW_FIELDS(PerAxis<std::optional<std::int64_t>>, values)
-TW_FIELDS(Overrides, sizes, knobs, type, layout)
+TW_FIELDS(Overrides, sizes, knobs, type, layout, sm_count)
 
 // A card's process takes sizes, strides and scalars from the arguments.
 TW_FIELDS(Tensor, name, axes, type)

@@ -65,16 +65,20 @@ std::int64_t contiguous(const Expression& call, const Scope& scope) {
   return tensor.axes.back() == axis_of(call.operands[1], scope) ? 1 : 0;
 }
 
+std::int64_t sm_count(const Expression& /*call*/, const Scope& scope) { return scope.sm_count(); }
+
+constexpr std::size_t kOneOrMore = std::numeric_limits<std::size_t>::max();
+
 struct Function {
   std::string_view name;
   std::string_view parameters;
-  std::size_t arity;  ///< 0: any.
+  std::size_t arity;
   std::int64_t (*evaluate)(const Expression&, const Scope&);
 };
 
-constexpr std::array<Function, 9> kFunctions{{
-    {"min", "a, b, ...", 0, extreme},
-    {"max", "a, b, ...", 0, extreme},
+constexpr std::array<Function, 10> kFunctions{{
+    {"min", "a, b, ...", kOneOrMore, extreme},
+    {"max", "a, b, ...", kOneOrMore, extreme},
     {"floor_div", "a, b", 2, rounded_quotient},
     {"ceil_div", "a, b", 2, rounded_quotient},
     {"choose", "condition, then, otherwise", 3, choose},
@@ -82,6 +86,7 @@ constexpr std::array<Function, 9> kFunctions{{
     {"bytes", "tensor", 1, bytes},
     {"row_bytes", "tensor", 1, row_bytes},
     {"contiguous", "tensor, axis", 2, contiguous},
+    {"sm_count", "", 0, sm_count},
 }};
 
 const Function& look_up(const Expression& call) {
@@ -89,7 +94,8 @@ const Function& look_up(const Expression& call) {
   for (const Function& function : kFunctions) {
     names.push_back(function.name);
     if (function.name != call.text) continue;
-    if (function.arity == 0 || function.arity == call.operands.size()) return function;
+    if (function.arity == kOneOrMore ? !call.operands.empty() : function.arity == call.operands.size())
+      return function;
     throw Refusal(call.span, fmt::format("{0} is written {0}({1})", function.name, function.parameters));
   }
   language::refuse_unknown(call.name_span, call.text, names,

@@ -8,6 +8,7 @@
 #include "schedule/declarations.h"
 #include "schedule/evaluate.h"
 #include "schedule/nest_builder.h"
+#include "target/card.h"
 
 namespace tilewright {
 namespace {
@@ -128,7 +129,7 @@ Draft read_draft(std::string_view text, const Overrides& overrides, std::optiona
          "the schedule declares nothing; it needs tensors A, B and C, as in tensor A[m, k] f32, "
          "then compute C = A @ B, and sizes, as in size m = 1024"});
   }
-  Scope scope(tree);
+  Scope scope(tree, overrides.sm_count > 0 ? overrides.sm_count : typical_card(default_target()).sm_count);
   Draft draft;
   define_unparsed(scope);
   draft.schedule.knobs = read_knobs(scope, overrides);

@@ -19,6 +19,7 @@ struct Overrides {
   std::map<std::string, std::string> knobs;
   std::optional<DataType> type;
   std::string layout;  ///< "nn", "nt", "tn", "tt", or empty.
+  int sm_count = 0;    ///< What sm_count() gives; write_overrides puts it in each call's place. 0: unknown.
 };
 
 struct Knob {

@@ -43,8 +43,10 @@ std::string_view describe(Symbol::Kind kind);
 /// The names that a schedule defines, and the diagnostics that reading it has raised.
 class Scope {
  public:
-  explicit Scope(const language::SyntaxTree& tree) : tree_(tree), errors_(tree.errors) {}
+  Scope(const language::SyntaxTree& tree, int sm_count)
+      : tree_(tree), sm_count_(sm_count), errors_(tree.errors) {}
 
+  [[nodiscard]] int sm_count() const { return sm_count_; }
   [[nodiscard]] const language::SyntaxTree& tree() const { return tree_; }
   [[nodiscard]] std::string_view source(const Span& span) const;
 
@@ -74,6 +76,7 @@ class Scope {
 
  private:
   const language::SyntaxTree& tree_;
+  int sm_count_;
   std::map<std::string, Symbol, std::less<>> symbols_;
   std::optional<const Workload*> workload_;
   int failures_ = 0;

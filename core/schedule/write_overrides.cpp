@@ -3,6 +3,7 @@
 #include "language/edit.h"
 #include "language/syntax.h"
 #include "language/text.h"
+#include "language/tokens.h"
 #include "schedule/schedule.h"
 
 namespace tilewright {
@@ -24,6 +25,19 @@ void write_tensor(const language::TensorStatement& statement, const Tensor& tens
   if (statement.row_stride && tensor.sample_row_stride && rows_may_grow) {
     edits.push_back({statement.row_stride->span, std::to_string(*tensor.sample_row_stride)});
   }
+}
+
+/// `text` with that number in the place of each sm_count().
+std::string with_sm_count(std::string_view text, int sm_count) {
+  std::vector<language::Edit> edits;
+  for (int number = 0; const std::string_view line : language::lines_of(text)) {
+    const std::vector<language::Token> tokens = language::tokenize(line, ++number);
+    for (std::size_t i = 0; i + 2 < tokens.size(); ++i) {
+      if (tokens[i].text == "sm_count" && tokens[i + 1].text == "(" && tokens[i + 2].text == ")")
+        edits.push_back({language::cover(tokens[i].span, tokens[i + 2].span), std::to_string(sm_count)});
+    }
+  }
+  return language::apply_edits(text, std::move(edits));
 }
 
 }  // namespace
@@ -55,7 +69,7 @@ Result<std::string> write_overrides(std::string_view text, const Overrides& over
     for (const AppliedStep& step : draft.schedule.steps) {
       if (step.span.line == 0) result = language::append_statement(result, step.text);
     }
-    return result;
+    return overrides.sm_count > 0 ? with_sm_count(result, overrides.sm_count) : result;
   });
 }
 

@@ -5,13 +5,17 @@
 namespace tilewright {
 namespace {
 
-constexpr std::array<Target, 6> kTargets{{
+constexpr std::array<Target, 10> kTargets{{
     {"sm_80", 80, 166912, 167936, 2048, 32},
     {"sm_86", 86, 101376, 102400, 1536, 16},
+    {"sm_87", 87, 166912, 167936, 1536, 16},
     {"sm_89", 89, 101376, 102400, 1536, 24},
     {"sm_90a", 90, 232448, 233472, 2048, 32, 8, true, true, true},
     {"sm_100a", 100, 232448, 233472, 2048, 32, 8, true, true, false},
+    {"sm_103a", 103, 232448, 233472, 2048, 32, 8, true, true, false},
+    {"sm_110a", 110, 232448, 233472, 1536, 24, 8, true, true, false},
     {"sm_120", 120, 101376, 102400, 1536, 24, 8, true, false, false},
+    {"sm_121", 121, 101376, 102400, 1536, 24, 8, true, false, false},
 }};
 
 }  // namespace
@@ -31,9 +35,11 @@ const Target* target_for_device(int major, int minor) {
   const int sm = (major * 10) + minor;
   const Target* best = nullptr;
   for (const Target& target : kTargets) {
-    // Code for a plain target also runs on later minor versions; code for an "a" target does not.
-    const bool carries_over = !target.name.ends_with('a') && target.sm / 10 == major && target.sm < sm;
-    if (target.sm == sm || carries_over) best = &target;
+    if (target.sm == sm) return &target;
+    // A later minor version is held to the smallest limits of its family. wgmma does not carry over.
+    const bool carries_over = !target.has_wgmma && target.sm / 10 == major && target.sm < sm;
+    if (carries_over && (best == nullptr || target.shared_bytes_per_sm <= best->shared_bytes_per_sm))
+      best = &target;
   }
   return best;
 }
