@@ -13,6 +13,7 @@ tilewright_module(ir tw_support tw_target)
 tilewright_module(language tw_support)
 
 tilewright_module(schedule tw_language tw_ir tw_target)
+tilewright_embed(tw_schedule builtin_problems ${PROJECT_SOURCE_DIR}/samples/problems/*.tw)
 
 tilewright_module(lower tw_schedule)
 

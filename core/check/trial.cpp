@@ -94,7 +94,6 @@ void Trial::fill(int tensor, std::int64_t first, std::span<std::byte> bytes) con
   if (!is_input(tensor)) return;
 
   const std::int64_t end = std::min(first + (std::ssize(bytes) / width), span(tensor));
-  const Axis last = workload_.tensors[tensor].axes.back();
   for (std::int64_t offset = first; offset < end;) {
     std::int64_t run_end = end;
     if (has_padding(tensor)) {
@@ -103,6 +102,7 @@ void Trial::fill(int tensor, std::int64_t first, std::span<std::byte> bytes) con
         ++offset;
         continue;
       }
+      const Axis last = workload_.tensors[tensor].axes.back();
       run_end = std::min(end, offset + arguments_.sizes[last] - (*at)[last]);
     }
     for (; offset < run_end; ++offset)

@@ -46,11 +46,14 @@ constexpr int bytes_of(DataType type) { return ir::bytes_of(element_of(type)); }
 
 struct Tensor {
   std::string name;
-  std::vector<Axis> axes;  ///< In storage order; the last is contiguous.
+  std::vector<Axis> axes;  ///< In storage order; the last is contiguous. None for one value on the device.
   DataType type = DataType::F32;
   bool strided = false;  ///< The strides of all axes but the last are run-time arguments, outermost first.
   std::optional<std::int64_t> sample_row_stride;
   Span span;
+  bool constant = false;  ///< A promise that it does not change between calls.
+
+  [[nodiscard]] bool is_contiguous_along(Axis axis) const { return !axes.empty() && axes.back() == axis; }
 };
 
 struct Scalar {

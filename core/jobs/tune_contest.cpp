@@ -78,7 +78,7 @@ Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical,
   for (const Workload& problem : problems) {
     for (int index = 0; index < std::ssize(problem.tensors); ++index) {
       const Tensor& tensor = problem.tensors[index];
-      if (!dynamic[tensor.axes.back()]) continue;
+      if (tensor.axes.empty() || !dynamic[tensor.axes.back()]) continue;
       std::int64_t& shared = answers[{"row_bytes", tensor.name}];
       shared = std::gcd(shared, sample_row_bytes(problem, index));
     }

@@ -68,11 +68,17 @@ std::string apply_edits(std::string_view text, std::vector<Edit> edits) {
                            [](const Edit& edit) { return std::pair(edit.span.line, edit.span.column); });
   std::string result;
   std::size_t done = 0;
+  std::string_view rest = decoded;
+  int line = 1;  // With which `rest` starts.
   for (const Edit& edit : edits) {
-    const std::size_t start = offset_of(decoded, edit.span.line, edit.span.column);
-    if (edit.span.line < 1 || start < done) continue;
+    if (edit.span.line < 1) continue;
+    rest.remove_prefix(offset_of(rest, edit.span.line - line + 1, 1));
+    line = edit.span.line;
+    const std::string_view old = text_of(rest, {1, edit.span.column, edit.span.length});
+    const std::size_t start = old.data() - decoded.data();
+    if (start < done) continue;
     result.append(decoded, done, start - done).append(edit.replacement);
-    done = start + text_of(decoded, edit.span).size();
+    done = start + old.size();
   }
   return result.append(decoded, done);
 }
@@ -109,6 +115,15 @@ std::string set_dynamic(std::string_view text, std::string_view axis, bool dynam
   return dynamic ? replaced(text, end, " dynamic") : replaced(text, cover(end, size->span), "");
 }
 
+std::string set_arch(std::string_view text, std::string_view arch) {
+  const SyntaxTree tree = parse(text);
+  if (!tree.archs.empty()) return replaced(text, tree.archs.front().name.span, arch);
+  std::string result =
+      replaced(text, tree.version ? tree.version->span : Span{}, std::to_string(kFormatVersion));
+  if (!result.empty() && !result.ends_with('\n')) result += '\n';
+  return result + fmt::format("{}arch {}\n", result.ends_with("\n\n") ? "" : "\n", arch);
+}
+
 std::string set_tensor_type(std::string_view text, std::string_view tensor, std::string_view type) {
   const SyntaxTree tree = parse(text);
   const auto* statement = named(tree.tensors, &TensorStatement::name, tensor);
@@ -118,7 +133,7 @@ std::string set_tensor_type(std::string_view text, std::string_view tensor, std:
 std::string set_tensor_axes(std::string_view text, std::string_view tensor, std::string_view axes) {
   const SyntaxTree tree = parse(text);
   const auto* statement = named(tree.tensors, &TensorStatement::name, tensor);
-  if (statement == nullptr) return decode_text(text);
+  if (statement == nullptr || statement->axes.empty()) return decode_text(text);
   std::string list;
   for (const char axis : axes) list += fmt::format("{}{}", list.empty() ? "" : ", ", axis);
   return replaced(text, cover(statement->axes.front().span, statement->axes.back().span), list);

@@ -33,6 +33,9 @@ std::string set_size(std::string_view text, std::string_view axis, std::int64_t 
 /// Adds `dynamic` to a size, or takes it away with its promises.
 std::string set_dynamic(std::string_view text, std::string_view axis, bool dynamic);
 
+/// Sets the `arch` statement, or adds it at the end, where it moves no line.
+std::string set_arch(std::string_view text, std::string_view arch);
+
 std::string set_tensor_type(std::string_view text, std::string_view tensor, std::string_view type);
 
 /// `axes` has a letter for each: "bkm".

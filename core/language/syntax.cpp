@@ -31,18 +31,22 @@ LetStatement let(LineParser& in) {
   return statement;
 }
 
-TensorStatement tensor(LineParser& in) {
+TensorStatement tensor(LineParser& in, bool has_knob_called_constant) {
   TensorStatement statement{.name = in.name("the tensor's name")};
   in.expect("[", "'[' and the axes, as in A[m, k]");
-  for (bool more = true; more; more = in.more_items(statement.axes.size())) {
+  for (bool more = !in.sees("]"); more; more = in.more_items(statement.axes.size())) {
     statement.axes.push_back(in.name("an axis (b, m, n or k)"));
   }
   in.expect("]", "',' or ']'");
   statement.type = in.word("a type (f32, tf32, f16 or bf16)");
+  statement.constant = in.accept("constant");
   if (in.at_end()) return statement;
-  in.expect("strided", "'strided' or the end of the line");
+  in.expect("strided", statement.constant ? "'strided' or the end of the line"
+                                          : "'strided', 'constant' or the end of the line");
   statement.strided = true;
-  if (!in.at_end()) statement.row_stride = in.expression();
+  if (!in.at_end() && (has_knob_called_constant || !in.sees("constant")))
+    statement.row_stride = in.expression();
+  statement.constant = statement.constant || in.accept("constant");
   return statement;
 }
 
@@ -119,7 +123,13 @@ void step(LineParser& in, StepStatement& statement) {
 
 class FileParser {
  public:
-  explicit FileParser(SyntaxTree& tree) : tree_(tree) {}
+  explicit FileParser(SyntaxTree& tree) : tree_(tree) {
+    for (const std::string_view line : lines_of(tree.text)) {
+      if (line.find("constant") == std::string_view::npos) continue;
+      const LineParser in(tokenize(line, 1));
+      has_knob_called_constant_ = has_knob_called_constant_ || (in.sees("param") && in.sees("constant", 1));
+    }
+  }
 
   void parse_line(std::string_view line, int number) {
     LineParser in(tokenize(line, number));
@@ -179,10 +189,12 @@ class FileParser {
       statements.push_back(std::move(statement));
     };
     if (keyword == "version") parse_version(in, start.span);
+    if (keyword == "arch")
+      add(tree_.archs, ArchStatement{.name = in.name("an architecture, as in arch sm_90a")});
     if (keyword == "param") add(tree_.params, param(in));
     if (keyword == "let") add(tree_.lets, let(in));
     if (keyword == "require") add(tree_.requirements, RequireStatement{.condition = in.expression()});
-    if (keyword == "tensor") add(tree_.tensors, tensor(in));
+    if (keyword == "tensor") add(tree_.tensors, tensor(in, has_knob_called_constant_));
     if (keyword == "scalar") add(tree_.scalars, scalar(in));
     if (keyword == "compute") add(tree_.computes, compute(in));
     if (keyword == "size") add(tree_.sizes, size(in));
@@ -199,16 +211,19 @@ class FileParser {
       tree_.errors.clear();
       stop(version.span,
            fmt::format("this schedule is in version {} of the format, and this Tilewright reads "
-                       "version {}; a newer Tilewright is needed",
+                       "up to version {}; a newer Tilewright is needed",
                        version.integer, kFormatVersion));
     }
     if (declarations_ > 1 || !tree_.steps.empty())
       throw Refusal(start, "'version' must be the first statement");
     in.expect_end();
+    tree_.version = version;
   }
 
   SyntaxTree& tree_;
   std::size_t declarations_ = 0;
+  bool has_knob_called_constant_ =
+      false;  ///< No word is reserved: `strided constant` then gives a row stride.
 };
 
 }  // namespace
@@ -220,8 +235,7 @@ const StepStatement* SyntaxTree::step_at(int line) const {
 
 SyntaxTree parse(std::string_view bytes) {
   SyntaxTree tree;
-  // No encoding takes more than eight bytes (CRLF in UTF-32) for one of the decoded text.
-  const bool hopeless = bytes.size() > 8 * (kLongestText + 1);
+  const bool hopeless = bytes.size() > kLongestFile;
   if (!hopeless) tree.text = decode_text(bytes);
   if (hopeless || tree.text.size() > kLongestText) {
     tree.errors.push_back({{}, "the text is longer than 1 MiB, the most that a schedule may have"});

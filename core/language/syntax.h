@@ -14,7 +14,8 @@
 
 namespace tilewright::language {
 
-inline constexpr int kFormatVersion = 1;
+/// Version 2 only adds statements and words, so one parser reads both.
+inline constexpr int kFormatVersion = 2;
 inline constexpr std::size_t kMostSteps = 1000;
 inline constexpr std::size_t kMostDeclarations = 1000;
 inline constexpr int kDeepestBrackets = 64;
@@ -23,7 +24,7 @@ inline constexpr std::size_t kLongestName = 100;
 inline constexpr std::size_t kMostErrors = 50;
 
 /// The words that start a declaration.
-inline constexpr std::array<std::string_view, 8> kKeywords{"version", "param",  "let",     "require",
+inline constexpr std::array<std::string_view, 9> kKeywords{"version", "arch",   "param",   "let", "require",
                                                            "tensor",  "scalar", "compute", "size"};
 
 struct Name {
@@ -60,6 +61,11 @@ struct Choice {
 
 // The span of a statement leaves out its comment.
 
+struct ArchStatement {
+  Span span;
+  Name name;
+};
+
 struct ParamStatement {
   Span span;
   Name name;
@@ -83,6 +89,7 @@ struct TensorStatement {
   Name name;
   std::vector<Name> axes;
   Expression type;
+  bool constant = false;
   bool strided = false;
   std::optional<Expression> row_stride;
 };
@@ -131,6 +138,8 @@ struct BrokenDeclaration {
 
 struct SyntaxTree {
   std::string text;  ///< Decoded: what the spans refer to.
+  std::optional<Expression> version;
+  std::vector<ArchStatement> archs;
   std::vector<ParamStatement> params;
   std::vector<LetStatement> lets;
   std::vector<RequireStatement> requirements;

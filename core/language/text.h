@@ -10,6 +10,8 @@
 namespace tilewright::language {
 
 inline constexpr std::size_t kLongestText = std::size_t{1} << 20;
+/// No encoding takes more than eight bytes (CRLF in UTF-32) for one of the decoded text.
+inline constexpr std::size_t kLongestFile = 8 * (kLongestText + 1);
 
 /// A file's bytes as valid UTF-8 with LF line ends and no byte order mark. It reads UTF-8, UTF-16 and UTF-32,
 /// and takes any other byte as Latin-1. Spans refer to this text; decoding it again changes nothing.

@@ -69,6 +69,7 @@ Site site_of(const Lowering& state, const TileOp& op) {
 }
 
 Access tensor_access(const Lowering& state, const View& tensor, const PerAxis<Expr>& indices) {
+  if (tensor.axes.empty()) return {.buffer = tensor.buffer, .index = tensor.base, .column = 0};
   Access access{.buffer = tensor.buffer, .column = indices[tensor.axes.back()], .pitches = tensor.strides};
   Expr rows = 0;
   for (std::size_t i = 0; i + 1 < tensor.axes.size(); ++i) {

@@ -16,12 +16,12 @@ void declare_arguments(Lowering& state) {
       argument.strides.push_back(
           ir::make_var(fmt::format("{}_stride_{}", tensor.name, name_of(tensor.axes[i])), {0, kLargestSize}));
     }
+    const Expr row = tensor.axes.empty() ? Expr(1) : state.nest.sizes[tensor.axes.back()];
     state.add({.name = tensor.name,
                .type = tensor.type,
                .axes = tensor.axes,
                .buffer = argument.buffer,
-               .row_pitch =
-                   argument.strides.empty() ? state.nest.sizes[tensor.axes.back()] : argument.strides.back(),
+               .row_pitch = argument.strides.empty() ? row : argument.strides.back(),
                .strides = argument.strides});
     state.plan.tensors.push_back(std::move(argument));
   }

@@ -1,5 +1,7 @@
 #include "lower/lower.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -97,6 +99,12 @@ Result<Lowered> lower(const Schedule& schedule, const Target& target) {
     return tl::unexpected(refusal_of(state, stopped ? nest.error().diagnostics : Diagnostics{}));
   if (!nest) return tl::unexpected(nest.error());
   Lowered lowered{take_program(state), *std::move(nest), std::move(state.warnings)};
+  if (schedule.target != nullptr && schedule.target->name != target.name) {
+    lowered.warnings.push_back({{},
+                                fmt::format("the schedule is meant for {}, but is compiled for {}",
+                                            schedule.target->name, target.name),
+                                Severity::Warning});
+  }
   return call_at_sample(lowered.program).map([&](const ir::Call&) { return std::move(lowered); });
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "language/text.h"
 #include "schedule/evaluate.h"
@@ -68,9 +69,10 @@ std::vector<Axis> read_axes(const TensorStatement& statement, const Tensor* plai
     }
     axes.push_back(axis);
   }
-  const auto first = axes.begin() + (axes[0] == Axis::B ? 1 : 0);
+  const auto first = axes.begin() + (!axes.empty() && axes[0] == Axis::B ? 1 : 0);
   if (plain != nullptr && !std::is_permutation(first, axes.end(), plain->axes.begin(), plain->axes.end())) {
-    throw Refusal(language::cover(statement.axes.front().span, statement.axes.back().span),
+    throw Refusal(axes.empty() ? statement.name.span
+                               : language::cover(statement.axes.front().span, statement.axes.back().span),
                   fmt::format("{} has the axes {} and {}, in either order, with or without a leading b",
                               plain->name, name_of(plain->axes[0]), name_of(plain->axes[1])));
   }
@@ -106,6 +108,7 @@ class DeclarationReader {
     read_sizes();
     if (tensors_known_ && std::ranges::count(size_known_.values, false) == 0) {
       for (std::size_t i = 0; i < as_written.size(); ++i) {
+        if (as_written[i].axes.empty()) continue;
         if (scope_.attempt([&] { check_extent(workload_.tensors[i], as_written[i].axes.back()); })) continue;
         for (const Axis axis : as_written[i].axes) size_known_[axis] = false;
       }
@@ -123,11 +126,15 @@ class DeclarationReader {
                   .axes = read_axes(statement, further ? nullptr : &tensors[index]),
                   .type = read_type(statement.type, scope_),
                   .strided = statement.strided,
-                  .span = statement.span};
-    if (tensor.strided && tensor.axes.size() == 1) {
+                  .span = statement.span,
+                  .constant = statement.constant};
+    if (tensor.strided && tensor.axes.size() < 2) {
       throw Refusal(statement.span,
-                    fmt::format("{} has one axis, which is contiguous; remove 'strided'", tensor.name));
+                    fmt::format("{} has {}; remove 'strided'", tensor.name,
+                                tensor.axes.empty() ? "no axis" : "one axis, which is contiguous"));
     }
+    if (tensor.constant && index == kTensorC)
+      throw Refusal(statement.span, "every call writes C, so it cannot be constant; remove 'constant'");
     if (statement.row_stride) {
       tensor.sample_row_stride =
           evaluate_in_range(*statement.row_stride, scope_, "a row stride", 1, kLargestSize);
@@ -147,11 +154,7 @@ class DeclarationReader {
 
   void apply_overrides() {
     std::vector<Tensor>& tensors = workload_.tensors;
-    if (overrides_.type) {
-      const DataType stored = *overrides_.type == DataType::TF32 ? DataType::F32 : *overrides_.type;
-      for (Tensor& tensor : tensors) tensor.type = stored;
-      tensors[kTensorA].type = tensors[kTensorB].type = *overrides_.type;
-    }
+    if (overrides_.type) apply_type(*overrides_.type);
     if (!overrides_.layout.empty()) scope_.attempt([&] { apply_layout(overrides_.layout); });
     const auto batched = [](const Tensor& tensor) { return has(tensor, Axis::B); };
     if (overrides_.sizes[Axis::B].value_or(1) != 1 && std::ranges::none_of(tensors, batched)) {
@@ -159,6 +162,24 @@ class DeclarationReader {
       for (const int index : {kTensorA, kTensorB, kTensorC}) {
         tensors[index].axes.insert(tensors[index].axes.begin(), Axis::B);
       }
+    }
+  }
+
+  void apply_type(DataType type) {
+    std::vector<Tensor>& tensors = workload_.tensors;
+    const DataType own = workload_.input_type();
+    if (type == own) return;
+    const DataType stored = type == DataType::TF32 ? DataType::F32 : type;
+    // An 8-bit type suits the operands alone: results, scales and biases need their range.
+    const int reach = bytes_of(type) < 2 ? kTensorC : static_cast<int>(tensors.size());
+    for (int index = 0; index < reach; ++index) {
+      Tensor& tensor = tensors[index];
+      const DataType written = std::exchange(tensor.type, index < kTensorC ? type : stored);
+      if (written == own || written == tensor.type) continue;
+      scope_.warn(
+          tensor.span,
+          fmt::format("the type {} also turns {} from {} into {}; to keep it, change A and B in the text",
+                      name_of(type), tensor.name, name_of(written), name_of(tensor.type)));
     }
   }
 
@@ -310,6 +331,20 @@ std::optional<Axis> parse_axis(std::string_view name) {
     if (name_of(axis) == name) return axis;
   }
   return std::nullopt;
+}
+
+const Target* read_arch(const Scope& scope) {
+  const std::vector<language::ArchStatement>& archs = scope.tree().archs;
+  if (archs.empty()) return nullptr;
+  if (archs.size() > 1) {
+    throw Refusal(archs[1].span,
+                  fmt::format("the architecture is already given on line {}", archs[0].span.line));
+  }
+  if (const Target* target = find_target(archs[0].name.text)) return target;
+  language::Words names;
+  for (const Target& target : all_targets()) names.push_back(target.name);
+  throw Refusal(archs[0].name.span, fmt::format("there is no architecture '{}'; write {}", archs[0].name.text,
+                                                language::listed(names)));
 }
 
 Declarations read_declarations(Scope& scope, const Overrides& overrides) {

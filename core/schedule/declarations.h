@@ -10,6 +10,9 @@
 
 namespace tilewright {
 
+/// Null without an `arch` statement.
+const Target* read_arch(const Scope& scope);
+
 /// Defines the knobs.
 std::vector<Knob> read_knobs(Scope& scope, const Overrides& overrides);
 

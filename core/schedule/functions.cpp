@@ -62,7 +62,7 @@ std::int64_t row_bytes(const Expression& call, const Scope& scope) {
 
 std::int64_t contiguous(const Expression& call, const Scope& scope) {
   const Tensor& tensor = scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)];
-  return tensor.axes.back() == axis_of(call.operands[1], scope) ? 1 : 0;
+  return tensor.is_contiguous_along(axis_of(call.operands[1], scope)) ? 1 : 0;
 }
 
 std::int64_t sm_count(const Expression& /*call*/, const Scope& scope) { return scope.sm_count(); }
@@ -107,6 +107,7 @@ const Function& look_up(const Expression& call) {
 
 std::int64_t sample_row_bytes(const Workload& workload, int index) {
   const Tensor& tensor = workload.tensors[index];
+  if (tensor.axes.empty()) return bytes_of(tensor.type);
   if (tensor.axes.size() == 1) return workload.sizes[tensor.axes[0]].value * bytes_of(tensor.type);
   return ir::sample_arguments(workload, workload.sample_sizes()).strides[index][tensor.axes.size() - 2] *
          bytes_of(tensor.type);

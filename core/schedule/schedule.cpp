@@ -129,9 +129,12 @@ Draft read_draft(std::string_view text, const Overrides& overrides, std::optiona
          "the schedule declares nothing; it needs tensors A, B and C, as in tensor A[m, k] f32, "
          "then compute C = A @ B, and sizes, as in size m = 1024"});
   }
-  Scope scope(tree, overrides.sm_count > 0 ? overrides.sm_count : typical_card(default_target()).sm_count);
+  const Target* named = tree.archs.empty() ? nullptr : find_target(tree.archs.front().name.text);
+  const CardSpec& card = typical_card(named != nullptr ? *named : default_target());
+  Scope scope(tree, overrides.sm_count > 0 ? overrides.sm_count : card.sm_count);
   Draft draft;
   define_unparsed(scope);
+  scope.attempt([&] { draft.schedule.target = read_arch(scope); });
   draft.schedule.knobs = read_knobs(scope, overrides);
   const int earlier_failures = scope.failures();
   const Declarations declarations = read_declarations(scope, overrides);

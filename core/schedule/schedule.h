@@ -9,6 +9,7 @@
 #include "ir/workload.h"
 #include "schedule/nest.h"
 #include "support/result.h"
+#include "target/target.h"
 
 namespace tilewright {
 
@@ -43,6 +44,7 @@ struct Schedule {
   std::vector<AppliedStep> steps;
   Nest nest;
   Diagnostics warnings;
+  const Target* target = nullptr;  ///< That of its `arch` statement, if it has one.
 };
 
 /// Parses `text` and applies its steps, or only the first `step_limit`. Each step checks what it can see on

@@ -21,8 +21,8 @@ void write_tensor(const language::TensorStatement& statement, const Tensor& tens
     for (const Axis axis : tensor.axes) axes.append(axes.empty() ? "" : ", ").append(name_of(axis));
     edits.push_back({language::cover(statement.axes.front().span, statement.axes.back().span), axes});
   }
-  const bool rows_may_grow = !overrides.layout.empty() || overrides.sizes[tensor.axes.back()];
-  if (statement.row_stride && tensor.sample_row_stride && rows_may_grow) {
+  if (statement.row_stride && tensor.sample_row_stride &&
+      (!overrides.layout.empty() || overrides.sizes[tensor.axes.back()])) {
     edits.push_back({statement.row_stride->span, std::to_string(*tensor.sample_row_stride)});
   }
 }

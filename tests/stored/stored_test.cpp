@@ -74,5 +74,14 @@ TEST(Version1, RunnersKeepTheirCommands) {
                                      "/opt/tilewright/bin/tilewright-cli"}));
 }
 
+TEST(Version2, AScheduleKeepsItsArchitectureAndPromises) {
+  const std::string text = read_file("tests/stored/v2/schedule.tw", kLargestExport).value();
+  const Schedule schedule = read_schedule(text).value();
+  EXPECT_EQ(schedule.target->name, "sm_89");
+  EXPECT_TRUE(schedule.workload.tensors[kTensorB].constant);
+  EXPECT_THAT(schedule.workload.tensors.back().axes, IsEmpty());
+  EXPECT_EQ(generator::simulation_failure(text), "");
+}
+
 }  // namespace
 }  // namespace tilewright

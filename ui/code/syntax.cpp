@@ -7,7 +7,8 @@ namespace tilewright::ui {
 namespace {
 
 constexpr std::string_view kScheduleWords =
-    " version param let require tensor scalar compute size in if and or not dynamic multiple strided "
+    " version arch constant param let require tensor scalar compute size in if and or not dynamic multiple "
+    "strided "
     "f32 tf32 f16 bf16 ";
 constexpr std::string_view kNestWords =
     " for in if else and or not let shared local global f32 tf32 f16 bf16 ";

@@ -27,7 +27,9 @@ const std::map<QString, QString> kKeywordHelp{
     {"dynamic", "The size is a run-time argument. `multiple 8` and `max 65536` after it are promises."},
     {"strided", "The tensor's outer strides are run-time arguments."},
     {"if", "`if CONDITION: step(...)` applies a step only when the condition holds."},
-    {"version", "`version 1` names the format of the file."},
+    {"constant", "A promise that the tensor does not change between calls."},
+    {"arch", "`arch sm_89` names the architecture that the schedule is meant for."},
+    {"version", "`version 2` names the format of the file."},
 };
 
 bool in_word(QChar c) { return c.isLetterOrNumber() || c == '_' || c == '.'; }
@@ -82,7 +84,8 @@ QStringList values_for(const Parameter& parameter, const Schedule& above) {
 QStringList words_outside_calls(const QString& before, const Schedule& above) {
   const QString keyword = before.trimmed().section(' ', 0, 0);
   if (keyword == "tensor")
-    return before.contains(']') ? QStringList{"f32", "tf32", "f16", "bf16", "strided"} : QStringList{};
+    return before.contains(']') ? QStringList{"f32", "tf32", "f16", "bf16", "strided", "constant"}
+                                : QStringList{};
   if (keyword == "compute") return {"relu", "gelu", "silu"};
   if (keyword == "size")
     return before.contains('=') ? QStringList{"dynamic", "multiple", "max"} : QStringList{};

@@ -43,8 +43,9 @@ std::string tensor_layout(const Workload& workload, const ir::Arguments& argumen
   Sizes strides;
   for (std::size_t i = 0; i < tensor.axes.size(); ++i) strides[tensor.axes[i]] = arguments.strides[index][i];
   return fmt::format("{{{}, {}, {{{}, {}, {}, {}}}, {}}}", name_of(tensor.type),
-                     static_cast<int>(tensor.axes.back()), strides[Axis::B], strides[Axis::M],
-                     strides[Axis::N], strides[Axis::K], ir::span_of(workload, arguments, index));
+                     static_cast<int>(tensor.axes.empty() ? Axis::N : tensor.axes.back()), strides[Axis::B],
+                     strides[Axis::M], strides[Axis::N], strides[Axis::K],
+                     ir::span_of(workload, arguments, index));
 }
 
 std::string benchmark_case(const ScheduledProgram& entry, const std::string& launcher) {

@@ -100,7 +100,7 @@ TEST(Syntax, ErrorsSayWhatWasExpected) {
 
 TEST(Syntax, ANewerFormatIsTheOnlyError) {
   EXPECT_TRUE(parse("# note\nversion 1\n").errors.empty());
-  EXPECT_THAT(only_error("version 2\nnew { syntax }\n"), HasSubstr("version 2 of the format"));
+  EXPECT_THAT(only_error("version 3\nnew { syntax }\n"), HasSubstr("version 3 of the format"));
   EXPECT_THAT(only_error("size m = 1\nversion 1\n"), HasSubstr("first statement"));
 }
 
