@@ -82,10 +82,10 @@ __device__ __forceinline__ float from_f16(unsigned short bits) {
   return value;
 }
 
-// to_f16: to nearest even.
+// to_f16: to nearest even. Paired with a constant: where ptxas pairs two values itself, it may serialise wgmma.
 __device__ __forceinline__ unsigned short to_f16(float value) {
   unsigned short bits;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  asm("{ .reg .b32 pair; cvt.rn.f16x2.f32 pair, 0f3F800000, %1; cvt.u16.u32 %0, pair; }" : "=h"(bits) : "f"(value));
   return bits;
 }
 
@@ -99,10 +99,10 @@ __device__ __forceinline__ unsigned pack_f16(float first, float second) {
 // from_bf16: exact.
 __device__ __forceinline__ float from_bf16(unsigned short bits) { return __uint_as_float((unsigned)bits << 16); }
 
-// to_bf16: to nearest even.
+// to_bf16: to nearest even. Paired with a constant: where ptxas pairs two values itself, it may serialise wgmma.
 __device__ __forceinline__ unsigned short to_bf16(float value) {
   unsigned short bits;
-  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  asm("{ .reg .b32 pair; cvt.rn.bf16x2.f32 pair, 0f3F800000, %1; cvt.u16.u32 %0, pair; }" : "=h"(bits) : "f"(value));
   return bits;
 }
 
