@@ -7,7 +7,9 @@
 #include "cli/inputs.h"
 #include "cli/results_report.h"
 #include "jobs/jobs.h"
+#include "jobs/model_report.h"
 #include "jobs/sweep.h"
+#include "support/file.h"
 
 namespace tilewright::cli {
 namespace {
@@ -84,14 +86,20 @@ int run_bench(const Options& options) {
   const jobs::Sweep sweep = jobs::sweep(*runner, points, how, on_point, {.stop = interruptible().stop});
   if (sweep.stopped && sweep.results.rows.empty()) throw Stop(*sweep.stopped, {});
 
-  options.json ? print_json(results_json(sweep.results, Totals::PerSchedule))
-               : print(results_text(sweep.results, Totals::PerSchedule));
-  try {
-    if (!options.output.empty()) save_results(options.output, sweep.results, Totals::PerSchedule);
-  } catch (const Stop& stop) {
-    return report(stop, false);  // Standard output has its one object already.
-  }
-  return sweep.stopped ? report({*sweep.stopped, {}}, false) : status_of(sweep.results);
+  std::optional<Failure> failure = failure_of(sweep.results, sweep.stopped);
+  Json object = results_json(sweep.results, Totals::PerSchedule);
+  add_outcome(object, failure);
+  // The file comes first: whoever reads the table may never ask for its end.
+  const bool as_csv = options.output.ends_with(".csv");
+  const Result<void> saved =
+      options.output.empty()
+          ? Result<void>()
+          : save_file(options.output, as_csv ? jobs::write_results_csv(sweep.results) : json_text(object));
+  if (!saved) add_outcome(object, failure = saved.error());
+  options.json ? print_json(object) : print(results_text(sweep.results, Totals::PerSchedule));
+  if (sweep.stopped) print_diagnostics(sweep.stopped->diagnostics);
+  if (!saved) print_diagnostics(saved.error().diagnostics);
+  return failure ? static_cast<int>(failure->kind) : 0;
 }
 
 }  // namespace tilewright::cli

@@ -45,7 +45,9 @@ int run_check(const Options& options) {
       must(jobs::check(*open_runner(options), request_of(input, options), settings, interruptible()),
            input.source);
   print_diagnostics(outcome.warnings, input.source);
-  options.json ? print_json(outcome_json(outcome)) : print(outcome_text(outcome));
+  Json object = outcome_json(outcome);
+  if (!outcome.ok) add_outcome(object, fail(FailureKind::Wrong, outcome.failure).value(), input.source.name);
+  options.json ? print_json(object) : print(outcome_text(outcome));
   if (outcome.ok) return 0;
   print_error(fmt::format("{}: error: {}\n", input.source.name, outcome.failure));
   return static_cast<int>(FailureKind::Wrong);

@@ -1,12 +1,9 @@
 #include "cli/inputs.h"
 
 #include <fmt/core.h>
-#include <semaphore.h>
 
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
-#include <thread>
 
 #include "cuda/export.h"
 #include "explore/shapes/cells.h"
@@ -55,8 +52,6 @@ const Target* named_target(const Options& options) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", target.name);
   throw refusal(fmt::format("--arch is '{}'; it must be one of {}", options.arch, names));
 }
-
-sem_t interrupted;
 
 }  // namespace
 
@@ -151,9 +146,9 @@ const Target& target_of(const Options& options, Runner& runner) {
   if (const Target* target = named_target(options)) return *target;
   const bool is_here = runner.spec() == this_program_as_runner();
   if (is_here && !gpu::has_driver()) return default_target();
+  const Result<std::string> record = cache_path("cards");
   const std::vector<std::string> cards =
-      must(is_here ? jobs::remembered_architectures(runner, cache_folder() + "/cards")
-                   : jobs::architectures(runner));
+      must(is_here && record ? jobs::remembered_architectures(runner, *record) : jobs::architectures(runner));
   const Target* target = options.gpu < std::ssize(cards) ? find_target(cards[options.gpu]) : nullptr;
   return target != nullptr ? *target : default_target();
 }
@@ -182,24 +177,6 @@ std::unique_ptr<explore::Store> open_store(const Options& options) {
   if (store) return std::move(*store);
   warn(store.error().message() + ". This run's results are not kept there");
   return nullptr;
-}
-
-Control interruptible() {
-  static const std::stop_token token = [] {
-    const std::stop_source source;
-    ::sem_init(&interrupted, 0, 0);
-    // Requesting a stop runs callbacks, which a signal handler may not do.
-    std::thread([stop = source]() mutable {
-      while (::sem_wait(&interrupted) != 0) continue;
-      stop.request_stop();
-    }).detach();
-    struct sigaction action = {};
-    action.sa_handler = [](int) { ::sem_post(&interrupted); };
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-    for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
-    return source.get_token();
-  }();
-  return {token, [](const std::string& stage) { show_progress(stage); }};
 }
 
 }  // namespace tilewright::cli

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "cli/interrupt.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "explore/shapes.h"
@@ -53,9 +54,6 @@ Result<Kernel> lower_input(const Input& input, const Target& target);
 
 /// Null under --no-store, or after a warning that it cannot be used.
 std::unique_ptr<explore::Store> open_store(const Options& options);
-
-/// From now on Ctrl-C requests this stop, and a second one ends the program. Stages show as progress.
-Control interruptible();
 
 enum class Product : std::uint8_t { Schedule, Export, Other };
 

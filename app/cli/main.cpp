@@ -4,8 +4,11 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <cerrno>
+#include <cstdlib>
 
 #include "cli/commands.h"
+#include "cli/interrupt.h"
 #include "cli/output.h"
 #include "runner/worker.h"
 #include "support/version.h"
@@ -47,6 +50,7 @@ class CommandLine {
       print_error(app_.help());
       return static_cast<int>(FailureKind::Refused);
     }
+    if (options_.json) answer_interrupts_in_json();
     return run_guarded([&] { return command_(options_); }, options_.json);
   }
 
@@ -112,7 +116,15 @@ class CommandLine {
     app.add_option_function<std::uint64_t>(
            "--seed", [this](std::uint64_t seed) { options_.seed = seed; }, help)
         ->type_name("N")
-        ->check(CLI::NonNegativeNumber.description(""));
+        ->check(check_seed);
+  }
+
+  static std::string check_seed(const std::string& text) {
+    char* end = nullptr;
+    errno = 0;
+    std::ignore = std::strtoull(text.c_str(), &end, 0);
+    const bool fits = errno == 0 && *end == '\0' && text.find('-') == std::string::npos;
+    return fits ? "" : "it must be a whole number from 0 to 2^64 - 1";
   }
 
   CLI::Option* add_output(CLI::App& app, const std::string& form, const std::string& help) {

@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -27,14 +30,19 @@ ProgressLine& progress_line() {
   return line;
 }
 
+std::atomic<bool> object_is_out = false;
+std::atomic<bool> reader_has_left = false;
+
 void put(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 1, text.size(), stream); }
 
 void put_above_progress(std::FILE* stream, std::string_view text) {
   ProgressLine& line = progress_line();
   const std::scoped_lock lock(line.mutex);
   if (std::exchange(line.shown, false)) put(stderr, kEraseLine);
+  errno = 0;
   put(stream, text);
   std::fflush(stream);
+  if (stream == stdout && errno == EPIPE) reader_has_left = true;
 }
 
 std::size_t width_of(std::string_view text) {
@@ -45,30 +53,40 @@ std::size_t width_of(std::string_view text) {
 
 Stop refusal(std::string message) { return {fail(FailureKind::Refused, std::move(message)).value(), {}}; }
 
+Failure interruption() { return fail(FailureKind::Cancelled, "interrupted").value(); }
+
+void add_outcome(Json& object, const std::optional<Failure>& failure, const std::string& file) {
+  object["ok"] = !failure;
+  if (!failure) return;
+  object.update({{"status", static_cast<int>(failure->kind)},
+                 {"error", failure->message()},
+                 {"file", file},
+                 {"diagnostics", to_json(failure->diagnostics)}});
+}
+
 int report(const Stop& stop, bool json) {
   const Failure& failure = stop.failure;
   // A missing GPU or a lost worker has no place in the file.
   const bool located = failure.kind == FailureKind::Refused || failure.diagnostics.front().span.line > 0;
   print_diagnostics(failure.diagnostics, located ? stop.source : Source{});
-  const int status = static_cast<int>(failure.kind);
   if (json) {
-    print_json({{"ok", false},
-                {"status", status},
-                {"error", failure.message()},
-                {"file", stop.source.name},
-                {"diagnostics", to_json(failure.diagnostics)}});
+    Json object;
+    add_outcome(object, failure, stop.source.name);
+    print_json(object);
   }
-  return status;
+  return static_cast<int>(failure.kind);
 }
 
 int run_guarded(const std::function<int()>& command, bool json) {
   const auto internal = [](const std::string& message) {
     return Stop(fail(FailureKind::Internal, message).value(), {});
   };
+  // Unlike SIG_IGN, a handler is not passed on to the programs that we start.
+  std::signal(SIGPIPE, [](int) {});
   try {
     const int status = must(capture_failure(command));
     print_error("");
-    if (std::ferror(stdout) == 0) return status;
+    if (!output_is_closed() || reader_has_left) return status;
     return report(internal("cannot write to standard output"), false);
   } catch (const Stop& stop) {
     return report(stop, json);
@@ -82,7 +100,13 @@ int run_guarded(const std::function<int()>& command, bool json) {
 void print(std::string_view text) { put_above_progress(stdout, text); }
 
 void print_json(const Json& object) {
-  print(object.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (!object_is_out.exchange(true)) print(json_text(object));
+}
+
+bool output_is_closed() { return std::ferror(stdout) != 0; }
+
+std::string json_text(const Json& object) {
+  return object.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 void print_error(std::string_view text) { put_above_progress(stderr, text); }

@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,7 @@ struct Stop : std::exception {
 };
 
 Stop refusal(std::string message);
+Failure interruption();
 
 template <typename T>
 T must(Result<T> result, const Source& source = {}) {
@@ -40,7 +42,10 @@ T must(Result<T> result, const Source& source = {}) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-/// Prints the failure, as JSON too if asked, and returns the exit status.
+/// Adds `ok` to a command's object, and after a failure the keys that every failure has.
+void add_outcome(Json& object, const std::optional<Failure>& failure, const std::string& file = "");
+
+/// Prints the failure, as JSON too if asked and no object is out yet, and returns the exit status.
 int report(const Stop& stop, bool json);
 
 /// Runs a command and reports whatever it throws.
@@ -48,6 +53,12 @@ int run_guarded(const std::function<int()>& command, bool json);
 
 void print(std::string_view text);
 void print_json(const Json& object);
+/// Whether standard output takes no more, as when `head` has read enough. The command goes on, to save its
+/// files.
+bool output_is_closed();
+
+/// Bytes that are not UTF-8, as in some file names, become U+FFFD.
+std::string json_text(const Json& object);
 
 /// These write to standard error, above the progress line.
 void print_error(std::string_view text);

@@ -33,6 +33,8 @@ Json report_json(const ProfileReport& report) {
                  {"cublas", profile.cublas ? call_json(*profile.cublas) : Json()},
                  {"cublas_note", profile.cublas_note},
                  {"why_no_counters", profile.why_no_counters}});
+  if (!profile.why_no_counters.empty())
+    add_outcome(object, fail(FailureKind::Missing, profile.why_no_counters).value());
   return object;
 }
 

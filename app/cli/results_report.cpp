@@ -127,20 +127,17 @@ Json results_json(const jobs::Results& results, Totals totals) {
   return object;
 }
 
-void save_results(const std::string& path, const jobs::Results& results, Totals totals) {
-  must(save_file(path, path.ends_with(".csv") ? jobs::write_results_csv(results)
-                                              : results_json(results, totals).dump(2) + "\n"));
-}
-
-int status_of(const jobs::Results& results) {
+std::optional<Failure> failure_of(const jobs::Results& results, const std::optional<Failure>& stopped) {
+  if (stopped) return stopped;
   for (const FailureKind kind : {FailureKind::Wrong, FailureKind::Internal, FailureKind::Missing,
                                  FailureKind::Refused, FailureKind::Cancelled}) {
     const auto failed_so = [&](const ResultRow& row) {
       return !row.measurement.ok && row.not_run.value_or(FailureKind::Wrong) == kind;
     };
-    if (std::ranges::any_of(results.rows, failed_so)) return static_cast<int>(kind);
+    if (const auto row = std::ranges::find_if(results.rows, failed_so); row != results.rows.end())
+      return fail(kind, fmt::format("on {}: {}", problem_text(*row), row->measurement.failure)).value();
   }
-  return 0;
+  return std::nullopt;
 }
 
 std::string problem_text(const ResultRow& row) {

@@ -2,6 +2,7 @@
 
 // How bench and tune show what they measured.
 
+#include <optional>
 #include <string>
 
 #include "cli/output.h"
@@ -20,11 +21,8 @@ std::string results_text(const jobs::Results& results, Totals totals);
 /// The results file's object, with the totals added.
 Json results_json(const jobs::Results& results, Totals totals);
 
-/// Saves JSON, or CSV under a name that ends in .csv.
-void save_results(const std::string& path, const jobs::Results& results, Totals totals);
-
-/// 0 if every row is ok; else the status of the gravest failure.
-int status_of(const jobs::Results& results);
+/// Why not every row is ok: `stopped` if the run broke off, else the gravest failure of a row.
+std::optional<Failure> failure_of(const jobs::Results& results, const std::optional<Failure>& stopped);
 
 /// "qkv_proj 16x6144x4096 bf16 nt"
 std::string problem_text(const jobs::ResultRow& row);

@@ -12,7 +12,7 @@ namespace tilewright::cli {
 namespace {
 
 void print_runners(const std::vector<RunnerSpec>& runners, bool json) {
-  Json object{{"ok", true}, {"file", runners_file()}};
+  Json object{{"ok", true}, {"file", runners_file().value_or("")}};
   Table table("lll");
   table.add({"runner", "prefix", "program"});
   for (const auto& [name, prefix, program] : runners) {

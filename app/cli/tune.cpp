@@ -138,6 +138,7 @@ class Campaign {
       object.update({{"device", nullptr}, {"method", "estimate"}, {"method_description", kEstimateNote}});
     std::size_t row = 0;
     for (const auto& [index, details] : details_) object["results"][row++].update(details);
+    add_outcome(object, failure());
     return object;
   }
 
@@ -146,14 +147,20 @@ class Campaign {
                       : results_text(results_, Totals::Together);
   }
 
-  int finish() const {
+  [[nodiscard]] std::optional<Failure> failure() const {
+    return estimated_ && !stopped_ ? defeat_ : failure_of(results_, stopped_);
+  }
+
+  void save() const {
     if (!folder_.empty() && !estimated_ && !results_.rows.empty())
-      must(save_file(folder_ + "/results.json", json().dump(2) + "\n"));
-    if (!stopped_)
-      return estimated_ ? (defeats_ > 0 ? static_cast<int>(FailureKind::Refused) : 0) : status_of(results_);
+      must(save_file(folder_ + "/results.json", json_text(json())));
+  }
+
+  void tell_why_stopped() const {
+    if (!stopped_) return;
     if (!estimated_ && !options_.no_store)
       print_error("The same command, without --fresh, resumes the search.\n");
-    return report({*stopped_, {}}, false);
+    print_diagnostics(stopped_->diagnostics);
   }
 
  private:
@@ -181,9 +188,11 @@ class Campaign {
     std::string path;
     if (tuned.ranking.empty()) {
       if (stopped_) return;
-      ++defeats_;
+      defeat_ =
+          fail(FailureKind::Refused, fmt::format("{}: {}", problem_text(first), first.measurement.failure))
+              .value();
       if (!sources_.empty()) print_diagnostics(tuned.refusal, sources_[0]);
-      print_diagnostics({{{}, fmt::format("{}: {}", problem_text(first), first.measurement.failure)}});
+      print_diagnostics(defeat_->diagnostics);
     } else {
       if (!folder_.empty()) path = save_winner(tuned);
       if (estimated_) estimates_ += estimate_text(tuned);
@@ -216,7 +225,7 @@ class Campaign {
   std::map<std::size_t, Json> details_;
   std::map<std::string, int> stems_;
   std::string estimates_;
-  int defeats_ = 0;
+  std::optional<Failure> defeat_;  ///< Of a shape that no candidate suits.
   std::optional<Failure> stopped_;
 };
 
@@ -282,7 +291,7 @@ int run_tune(const Options& options) {
 
   // Times of different kinds of card are never compared: each kind gets a search, and winners, of its own.
   Json object;
-  int status = 0;
+  std::optional<Failure> failure;
   for (std::size_t i = 0; i < std::max<std::size_t>(pools.size(), 1) && !how.stop.stop_requested(); ++i) {
     jobs::Pool* pool = pools.empty() ? nullptr : pools[i].get();
     const bool own_folder = pools.size() > 1 && !options.output.empty();
@@ -297,12 +306,15 @@ int run_tune(const Options& options) {
     start = Clock::now();
     if (!options.json) print(campaign.text());
     (i == 0 ? object : object["other_devices"].emplace_back()) = campaign.json();
-    const int own_status = campaign.finish();
-    if (status == 0) status = own_status;
+    campaign.save();
+    campaign.tell_why_stopped();
+    if (!failure) failure = campaign.failure();
   }
-  if (object.is_null()) throw Stop(fail(FailureKind::Cancelled, "interrupted").value(), {});
+  if (object.is_null()) throw Stop(interruption(), {});
+  if (!failure && how.stop.stop_requested()) failure = interruption();
+  add_outcome(object, failure);
   if (options.json) print_json(object);
-  return status;
+  return failure ? static_cast<int>(failure->kind) : 0;
 }
 
 }  // namespace tilewright::cli

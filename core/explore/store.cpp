@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "explore/shapes.h"
+#include "explore/store_listing.h"
 #include "support/file.h"
 #include "support/version.h"
 
@@ -16,6 +16,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kApplicationId = 0x54577231;  // "TWr1"
 constexpr int kPatienceMs = 30000;
+constexpr int kRowsPerPiece = 1000;
 
 constexpr const char* kSchema = R"(
 CREATE TABLE schedules (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
@@ -42,9 +43,7 @@ struct DatabaseError : std::runtime_error {
   int code;
 };
 
-std::string dump(const Json& value, int indent = -1) {
-  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
+std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 void execute(sqlite3* database, const std::string& statements) {
   if (sqlite3_exec(database, statements.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
@@ -72,12 +71,19 @@ Json column(sqlite3_stmt* statement, int index) {
   return text == nullptr ? std::string() : std::string(text, sqlite3_column_bytes(statement, index));
 }
 
-/// Runs one statement, whose :names are keys of `values`, and returns its rows.
-std::vector<Json> query(sqlite3* database, const std::string& text, const Json& values = {}) {
+using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+Statement prepared(sqlite3* database, const std::string& text) {
   sqlite3_stmt* statement = nullptr;
   if (sqlite3_prepare_v2(database, text.c_str(), -1, &statement, nullptr) != SQLITE_OK)
     throw DatabaseError(database);
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
+  return {statement, sqlite3_finalize};
+}
+
+/// Runs one statement, whose :names are keys of `values`, and returns its rows.
+std::vector<Json> query(sqlite3* database, const std::string& text, const Json& values = {}) {
+  const Statement owner = prepared(database, text);
+  sqlite3_stmt* statement = owner.get();
   for (int i = 1; i <= sqlite3_bind_parameter_count(statement); ++i) {
     if (bind(statement, i, values.at(sqlite3_bind_parameter_name(statement, i) + 1)) != SQLITE_OK)
       throw DatabaseError(database);
@@ -160,15 +166,6 @@ std::vector<StoredResult> from_rows(const std::vector<Json>& rows) {
   return results;
 }
 
-/// A row as it is exported.
-Json with_figures(const StoredResult& result) {
-  const Measurement& measured = result.measurement;
-  Json row = to_row(result);
-  row["tflops"] = measured.tflops();
-  row["speedup"] = measured.speedup() > 0 ? Json(measured.speedup()) : Json();
-  return row;
-}
-
 Json first_value(sqlite3* database, const std::string& text) { return query(database, text).at(0).front(); }
 
 }  // namespace
@@ -200,14 +197,15 @@ auto Store::guarded(const Work& work) -> Result<decltype(work())> {
   return fail(FailureKind::Refused, fmt::format("the results store {} {}", path_, problem));
 }
 
-std::string Store::default_path() { return data_folder() + "/results.sqlite"; }
+Result<std::string> Store::default_path() { return data_path("results.sqlite"); }
 
-Result<std::unique_ptr<Store>> Store::open(const std::string& path) {
-  if (const std::size_t slash = path.rfind('/'); slash != std::string::npos && slash > 0) {
-    if (const Result<void> made = make_folders(path.substr(0, slash)); !made)
+Result<std::unique_ptr<Store>> Store::open(const Result<std::string>& path) {
+  if (!path) return tl::unexpected(path.error());
+  if (const std::size_t slash = path->rfind('/'); slash != std::string::npos && slash > 0) {
+    if (const Result<void> made = make_folders(path->substr(0, slash)); !made)
       return tl::unexpected(made.error());
   }
-  std::unique_ptr<Store> store(new Store(path));
+  std::unique_ptr<Store> store(new Store(*path));
   if (const Result<void> ready = store->guarded([&] { store->prepare(); }); !ready)
     return tl::unexpected(ready.error());
   return store;
@@ -215,7 +213,10 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& path) {
 
 // The journal stays SQLite's default: a write-ahead log does not work on the network homes of clusters.
 void Store::prepare() {
-  if (sqlite3_open(path_.c_str(), &database_) != SQLITE_OK) throw DatabaseError(database_);
+  // mutex_ guards the connection, so SQLite need not lock it for every cell.
+  constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+  if (sqlite3_open_v2(path_.c_str(), &database_, kFlags, nullptr) != SQLITE_OK)
+    throw DatabaseError(database_);
   sqlite3_busy_timeout(database_, kPatienceMs);
   const auto is_blank = [&] {
     return first_value(database_, "SELECT count(*) FROM sqlite_master") == 0 &&
@@ -272,12 +273,32 @@ Result<std::vector<StoredResult>> Store::find_like(const StoredResult& pattern) 
   });
 }
 
-Result<std::vector<StoredResult>> Store::list(bool all) {
-  return guarded([&] {
-    return from_rows(query(
-        database_, fmt::format("{} WHERE :all OR method != 'quick' OR NOT ok ORDER BY results.id", kSelect),
-        {{"all", all}}));
-  });
+Result<void> Store::list(Listing format, bool all, const TextSink& sink) {
+  ListingWriter writer(format);
+  const std::string select = fmt::format(
+      "SELECT results.id, {} FROM results CROSS JOIN schedules ON schedules.id = schedule_id WHERE "
+      "results.id > ? "
+      "AND ({:d} OR method != 'quick' OR NOT ok) ORDER BY results.id LIMIT {}",
+      writer.columns(), all, kRowsPerPiece);
+  std::int64_t last = 0;
+  for (bool more = true; more;) {
+    const Result<int> rows = guarded([&] {
+      const Statement statement = prepared(database_, select);
+      sqlite3_bind_int64(statement.get(), 1, last);
+      int count = 0;
+      int status = 0;
+      for (; (status = sqlite3_step(statement.get())) == SQLITE_ROW; ++count) {
+        last = sqlite3_column_int64(statement.get(), 0);
+        writer.add_row(statement.get(), 1);
+      }
+      if (status != SQLITE_DONE) throw DatabaseError(database_);
+      return count;
+    });
+    if (!rows) return tl::unexpected(rows.error());
+    if (Result<void> written = sink(writer.take()); !written) return written;
+    more = *rows == kRowsPerPiece;
+  }
+  return {};
 }
 
 std::string library_versions(const std::vector<gpu::Library>& libraries) {
@@ -287,37 +308,6 @@ std::string library_versions(const std::vector<gpu::Library>& libraries) {
       text += fmt::format("{}{} {}", text.empty() ? "" : ", ", library.name, library.version);
   }
   return text;
-}
-
-std::string write_stored_csv(const std::vector<StoredResult>& results) {
-  const auto line = [](const StoredResult& result, bool header) {
-    Json row = with_figures(result);
-    row["knobs"] = knobs_text(result.measurement.knobs);
-    row["ok"] = result.measurement.ok ? 1 : 0;
-    row.erase("schedule");
-    std::string text;
-    for (const auto& item : row.items()) {
-      const Json& value = item.value();
-      if (header) {
-        text += item.key();
-      } else if (!value.is_null()) {
-        text += value.is_number() ? dump(value)
-                                  : csv_text(value.is_string() ? value.get<std::string>() : dump(value));
-      }
-      text += ',';
-    }
-    text.back() = '\n';
-    return text;
-  };
-  std::string text = line({}, true);
-  for (const StoredResult& result : results) text += line(result, false);
-  return text;
-}
-
-std::string write_stored_json(const std::vector<StoredResult>& results) {
-  Json object{{"format", "tilewright-store"}, {"version", kStoreVersion}, {"results", Json::array()}};
-  for (const StoredResult& result : results) object["results"].push_back(with_figures(result));
-  return dump(object, 2) + "\n";
 }
 
 }  // namespace tilewright::explore

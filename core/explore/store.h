@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runner/messages.h"
+#include "support/file.h"
 #include "support/result.h"
 
 struct sqlite3;
@@ -28,14 +29,15 @@ struct StoredResult {
   Measurement measurement;
 };
 
+enum class Listing : std::uint8_t { Csv, Json };
+
 /// Any number of threads and processes may use one store at once. A result is on disk when `add` returns.
 class Store {
  public:
-  /// results.sqlite in data_folder().
-  static std::string default_path();
+  static Result<std::string> default_path();
 
   /// Creates the store if there is none. One that is damaged, newer or not ours is refused and left as it is.
-  static Result<std::unique_ptr<Store>> open(const std::string& path = default_path());
+  static Result<std::unique_ptr<Store>> open(const Result<std::string>& path = default_path());
   ~Store();
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
@@ -45,8 +47,10 @@ class Store {
   /// Oldest first: the results with the same schedule, sizes, type, layout, card, libraries and method.
   Result<std::vector<StoredResult>> find_like(const StoredResult& pattern);
 
-  /// Oldest first. A search's quick measurements are left out unless they failed, or `all`.
-  Result<std::vector<StoredResult>> list(bool all);
+  /// Writes the results, oldest first, in pieces of whole rows: CSV under its header, or the items of a JSON
+  /// list. A search's quick measurements are left out unless they failed, or `all`. The store is not locked
+  /// while `sink` runs, so a slow reader holds up no writer.
+  Result<void> list(Listing format, bool all, const TextSink& sink);
 
  private:
   explicit Store(std::string path) : path_(std::move(path)) {}
@@ -62,8 +66,5 @@ class Store {
 
 /// What StoredResult::libraries holds for that machine.
 std::string library_versions(const std::vector<gpu::Library>& libraries);
-
-std::string write_stored_csv(const std::vector<StoredResult>& results);
-std::string write_stored_json(const std::vector<StoredResult>& results);
 
 }  // namespace tilewright::explore

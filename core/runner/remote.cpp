@@ -28,7 +28,7 @@ constexpr const char* kStartScript =
 
 /// Arguments: the version, and the file's name and length. A copy that breaks off leaves nothing.
 constexpr const char* kCopyScript =
-    R"(d="$HOME/.cache/tilewright/worker-$1"; t="$d/part.$$"; )"
+    R"(d="${HOME:?}/.cache/tilewright/worker-$1"; t="$d/part.$$"; )"
     R"sh(mkdir -p "$d" && cat > "$t" && [ "$(wc -c < "$t")" -eq "$3" ] && chmod 755 "$t" && mv -f "$t" "$d/$2" )sh"
     R"(|| { rm -f "$t"; exit 1; })";
 

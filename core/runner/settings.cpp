@@ -71,9 +71,11 @@ Result<std::vector<RunnerSpec>> parse_runners(const std::string& text) {
 
 }  // namespace
 
-std::string runners_file() { return config_folder() + "/runners.json"; }
+Result<std::string> runners_file() { return config_path("runners.json"); }
 
-Result<std::vector<RunnerSpec>> load_runners(const std::string& path) {
+Result<std::vector<RunnerSpec>> load_runners(const Result<std::string>& file) {
+  if (!file) return std::vector<RunnerSpec>(1);
+  const std::string& path = *file;
   if (::access(path.c_str(), F_OK) != 0) return std::vector<RunnerSpec>(1);
   const Result<std::string> text = read_file(path, kLargestFile);
   if (!text) return tl::unexpected(text.error());
@@ -84,7 +86,9 @@ Result<std::vector<RunnerSpec>> load_runners(const std::string& path) {
   return runners;
 }
 
-Result<void> save_runners(const std::vector<RunnerSpec>& runners, const std::string& path) {
+Result<void> save_runners(const std::vector<RunnerSpec>& runners, const Result<std::string>& file) {
+  if (!file) return tl::unexpected(file.error());
+  const std::string& path = *file;
   if (std::string fault = find_fault(runners); !fault.empty())
     return fail(FailureKind::Refused, std::move(fault));
   if (const auto present = load_runners(path); !present) return tl::unexpected(present.error());
@@ -101,8 +105,10 @@ Result<void> save_runners(const std::vector<RunnerSpec>& runners, const std::str
   return save_file(path, root.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
 }
 
-Result<RunnerSpec> find_runner(std::string_view name, const std::string& path) {
+Result<RunnerSpec> find_runner(std::string_view name, const Result<std::string>& file) {
   if (name.empty() || name == RunnerSpec{}.name) return RunnerSpec{};
+  if (!file) return tl::unexpected(file.error());
+  const std::string& path = *file;
   return load_runners(path).and_then([&](const std::vector<RunnerSpec>& runners) -> Result<RunnerSpec> {
     std::string names;
     for (const RunnerSpec& runner : runners) {

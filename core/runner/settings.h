@@ -10,18 +10,19 @@
 
 namespace tilewright {
 
-/// runners.json in config_folder().
-std::string runners_file();
+/// Where the user's runners.json is.
+Result<std::string> runners_file();
 
 /// "local" first, then those of the file, which need not exist. A damaged or newer file is refused.
-Result<std::vector<RunnerSpec>> load_runners(const std::string& path = runners_file());
+Result<std::vector<RunnerSpec>> load_runners(const Result<std::string>& file = runners_file());
 
 /// Saves all but "local", atomically. Refuses bad or repeated names, and leaves a damaged or newer file
 /// alone.
-Result<void> save_runners(const std::vector<RunnerSpec>& runners, const std::string& path = runners_file());
+Result<void> save_runners(const std::vector<RunnerSpec>& runners,
+                          const Result<std::string>& file = runners_file());
 
 /// "local" and "" need no file.
-Result<RunnerSpec> find_runner(std::string_view name, const std::string& path = runners_file());
+Result<RunnerSpec> find_runner(std::string_view name, const Result<std::string>& file = runners_file());
 
 /// A prefix as one types it, and back. Quotes and backslashes work as in a shell; nothing is expanded.
 Result<std::vector<std::string>> split_command(std::string_view text);

@@ -58,17 +58,19 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
-std::string user_folder(const char* variable, std::string_view below_home) {
+Result<std::string> user_path(const char* variable, std::string_view below_home, std::string_view name) {
   // The XDG specification has a relative path ignored.
-  if (const char* base = std::getenv(variable); base != nullptr && base[0] == '/') {
-    return fs::path(base) / "tilewright";
-  }
+  if (const char* base = std::getenv(variable); base != nullptr && base[0] == '/')
+    return (fs::path(base) / "tilewright" / name).string();
   const char* home = std::getenv("HOME");
   if (home == nullptr || home[0] == '\0') {
     const passwd* user = ::getpwuid(::getuid());
-    home = user != nullptr ? user->pw_dir : ".";
+    home = user != nullptr ? user->pw_dir : "";
   }
-  return fs::path(home) / below_home / "tilewright";
+  if (home[0] == '/') return (fs::path(home) / below_home / "tilewright" / name).string();
+  return fail(FailureKind::Refused,
+              fmt::format("there is no home folder in which to keep {}; set HOME or {} to a full path", name,
+                          variable));
 }
 
 }  // namespace
@@ -89,12 +91,20 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
 }
 
 Result<void> save_file(const std::string& path, std::string_view contents) {
+  return save_streamed(path, [&](const TextSink& sink) { return sink(contents); });
+}
+
+Result<void> save_streamed(const std::string& path,
+                           const std::function<Result<void>(const TextSink&)>& write) {
+  const auto fill = [&](const OpenFile& file) {
+    return write(
+        [&](std::string_view piece) { return file.write(piece) ? Result<void>() : cannot("write", path); });
+  };
   struct stat old = {};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     const OpenFile device(path, O_WRONLY);
-    if (!device.is_open() || !device.write(contents)) return cannot("write", path);
-    return {};
+    return device.is_open() ? fill(device) : cannot("write", path);
   }
   // A rename would replace a file that its owner has protected.
   if (exists && ::access(path.c_str(), W_OK) != 0) return cannot("write", path);
@@ -107,13 +117,11 @@ Result<void> save_file(const std::string& path, std::string_view contents) {
   if (!file.is_open()) return cannot("write", path);
   // Some file systems have no permissions to keep.
   if (exists) ::fchmod(file.descriptor(), old.st_mode & ALLPERMS);
-  if (!file.write(contents) || ::fsync(file.descriptor()) != 0 ||
-      ::rename(draft.c_str(), target.c_str()) != 0) {
-    const int error = errno;
-    ::unlink(draft.c_str());
-    return cannot("write", path, error);
-  }
-  return {};
+  Result<void> saved = fill(file);
+  if (saved && (::fsync(file.descriptor()) != 0 || ::rename(draft.c_str(), target.c_str()) != 0))
+    saved = cannot("write", path);
+  if (!saved) ::unlink(draft.c_str());
+  return saved;
 }
 
 Result<void> make_folders(const std::string& path) {
@@ -129,8 +137,12 @@ std::string with_extension(std::string_view path, std::string_view extension) {
   return fs::path(path).replace_extension(extension);
 }
 
-std::string data_folder() { return user_folder("XDG_DATA_HOME", ".local/share"); }
-std::string cache_folder() { return user_folder("XDG_CACHE_HOME", ".cache"); }
-std::string config_folder() { return user_folder("XDG_CONFIG_HOME", ".config"); }
+Result<std::string> data_path(std::string_view name) {
+  return user_path("XDG_DATA_HOME", ".local/share", name);
+}
+Result<std::string> cache_path(std::string_view name) { return user_path("XDG_CACHE_HOME", ".cache", name); }
+Result<std::string> config_path(std::string_view name) {
+  return user_path("XDG_CONFIG_HOME", ".config", name);
+}
 
 }  // namespace tilewright

@@ -58,12 +58,21 @@ TEST(Version1, AStoreKeepsEveryValueAndTakesMore) {
   const ScratchFolder folder;
   std::filesystem::copy_file("tests/stored/v1/results.sqlite", folder / "results.sqlite");
   const auto store = explore::Store::open(folder / "results.sqlite").value();
-  const std::vector<explore::StoredResult> results = store->list(true).value();
-  ASSERT_EQ(results.size(), 3);
-  EXPECT_THAT(lost_values(version_1("store.json"), explore::write_stored_json(results)), IsEmpty());
+  std::string listed = R"({"format": "tilewright-store", "results": [)";
+  ASSERT_TRUE(store->list(explore::Listing::Json, true, [&](std::string_view piece) {
+    listed += piece;
+    return Result<void>();
+  }));
+  EXPECT_THAT(lost_values(version_1("store.json"), listed + "]}"), IsEmpty());
 
-  ASSERT_TRUE(store->add(results[0]));
-  EXPECT_EQ(store->find_like(results[0]).value().size(), 2);
+  const explore::StoredResult first{
+      .schedule = version_1("schedule.tw"),
+      .libraries = "cuBLAS 13.1.0, NVRTC 13.0",
+      .method = "cold",
+      .measurement = {
+          .sizes = {{1, 100, 72, 96}}, .dtype = "f16", .layout = "nt", .device = "Imaginary GPU"}};
+  ASSERT_TRUE(store->add(store->find_like(first).value().at(0)));
+  EXPECT_EQ(store->find_like(first).value().size(), 2);
 }
 
 TEST(Version1, RunnersKeepTheirCommands) {

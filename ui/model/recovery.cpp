@@ -14,7 +14,7 @@ namespace {
 constexpr int kDraftVersion = 1;
 constexpr std::size_t kLargestDraft = std::size_t{64} << 20;
 
-QString drafts_folder() { return qt(data_folder()) + "/drafts"; }
+QString drafts_folder() { return qt(data_path("drafts").value_or("")); }
 
 /// The lock of a process that has died is free, however young; that of a live one never is.
 bool acquire(QLockFile& lock) {
@@ -29,7 +29,7 @@ RecoveryFile::RecoveryFile()
       lock_(path_ + ".lock") {}
 
 Result<void> RecoveryFile::keep(const TextFile& draft, const QString& saved) {
-  if (auto made = make_folders(drafts_folder().toStdString()); !made) return made;
+  if (auto made = data_path("drafts").and_then(make_folders); !made) return made;
   if (!acquire(lock_)) return fail(FailureKind::Refused, "cannot write in " + drafts_folder().toStdString());
   const QJsonObject object{{"version", kDraftVersion},
                            {"name", draft.name},
@@ -47,6 +47,7 @@ void RecoveryFile::discard() {
 
 QStringList recover_drafts(const std::function<bool(const TextFile& draft, const QString& saved)>& adopt) {
   QStringList problems;
+  if (drafts_folder().isEmpty()) return problems;
   for (const QFileInfo& file : QDir(drafts_folder()).entryInfoList({"*.json"}, QDir::Files, QDir::Time)) {
     QLockFile lock(file.filePath() + ".lock");
     if (!acquire(lock)) continue;

@@ -12,6 +12,7 @@
 #include <QToolBar>
 #include <QToolButton>
 
+#include "support/file.h"
 #include "support/version.h"
 #include "ui/common/banner.h"
 #include "ui/common/flat_style.h"
@@ -51,6 +52,9 @@ void set_up_application() {
   QApplication::setApplicationVersion(qt(version()));
   QApplication::setDesktopFileName("tilewright");
   QApplication::setWindowIcon(QIcon(":/resources/tilewright.svg"));
+  // Without a home folder nothing is kept; Qt would write under the root or the working folder.
+  if (!config_path("settings"))
+    QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, "/dev/null");
   const bool desktop_is_dark = QApplication::palette().window().color().lightness() < 128;
   QApplication::setStyle(new_flat_style());
   apply_theme(QSettings().value("dark", desktop_is_dark).toBool());

@@ -22,10 +22,15 @@ struct ForeignProduct {
   std::string d_type;
 };
 
+/// Turns a product of column-major matrices into the row-major one that does the same work on the same
+/// memory.
+void make_row_major(ShapeRow& row);
+
 /// Gathers rows and merges repeats.
 class Collector {
  public:
-  void add(ShapeRow row);
+  /// Rows stay apart unless they agree in `unread` too: what the file says of them besides.
+  void add(ShapeRow row, std::string_view unread = "");
   /// Turns the product into a row-major one, or leaves it out if it is of a type that we lack.
   void add(const ForeignProduct& product, int line);
   /// Counts an occurrence of something that the user should hear of, once.

@@ -41,9 +41,16 @@ Result<ShapeList> read_from(Lines::Source source) {
 
 }  // namespace
 
-void Collector::add(ShapeRow row) {
+// A column-major D is the row-major transpose of itself, which is transpose(B) · transpose(A).
+void make_row_major(ShapeRow& row) {
+  std::swap(row.sizes[Axis::M], row.sizes[Axis::N]);
+  std::ranges::reverse(row.layout);
+}
+
+void Collector::add(ShapeRow row, std::string_view unread) {
   const auto& [b, m, n, k] = row.sizes.values;
-  const std::string key = fmt::format("{},{},{},{},{},{},{}", b, m, n, k, type_of(row), row.layout, row.name);
+  const std::string key =
+      fmt::format("{},{},{},{},{},{},{}\n{}", b, m, n, k, type_of(row), row.layout, row.name, unread);
   const auto [entry, is_new] = known_.try_emplace(key, rows_.size());
   if (!is_new) {
     std::int64_t& count = rows_[entry->second].count;
@@ -51,8 +58,10 @@ void Collector::add(ShapeRow row) {
     return;
   }
   if (rows_.size() == kMostShapes) {
-    throw Refusal({row.line, 1, 0},
-                  fmt::format("the list has over {} different shapes; split it", with_commas(kMostShapes)));
+    throw Refusal(
+        {row.line, 1, 0},
+        fmt::format("the list has over {} different rows; split it, or remove the columns that are not used",
+                    with_commas(kMostShapes)));
   }
   rows_.push_back(std::move(row));
 }
@@ -73,13 +82,9 @@ void Collector::add(const ForeignProduct& product, int line) {
   }
   ShapeRow row{.type = type, .line = line};
   for (const Axis axis : kAxes) row.sizes[axis] = std::to_string(product.sizes[axis]);
-  if (product.d_row_major) {
-    row.layout = {product.a_row_major ? 'n' : 't', product.b_row_major ? 'n' : 't'};
-  } else {
-    // A column-major D is the row-major transpose of itself, which is transpose(B) · transpose(A).
-    std::swap(row.sizes[Axis::M], row.sizes[Axis::N]);
-    row.layout = {product.b_row_major ? 't' : 'n', product.a_row_major ? 't' : 'n'};
-  }
+  const auto letter = [&](bool row_major) { return row_major == product.d_row_major ? 'n' : 't'; };
+  row.layout = {letter(product.a_row_major), letter(product.b_row_major)};
+  if (!product.d_row_major) make_row_major(row);
   add(std::move(row));
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "explore/shapes/columns.h"
 #include "explore/shapes/formats.h"
 
 namespace tilewright::explore {
@@ -21,11 +22,22 @@ Cells in_lowercase(Cells cells) {
   return cells;
 }
 
+/// Takes Markdown's emphasis off the cells of a table between bars: "**M**", "`qkv`".
+Cells without_emphasis(Cells cells, char separator) {
+  for (std::string& cell : cells) {
+    while (separator == '|' && cell.size() > 2 && cell.front() == cell.back() &&
+           (cell.front() == '*' || cell.front() == '`'))
+      cell = cell.substr(1, cell.size() - 2);
+  }
+  return cells;
+}
+
 class Table {
  public:
   Table(Lines& lines, char separator)
-      : lines_(lines), separator_(separator), header_(in_lowercase(read_row(lines, separator))) {
+      : lines_(lines), separator_(separator), header_(in_lowercase(read_cells())) {
     while (header_.back().empty()) header_.pop_back();
+    repeated_header_ = header_;
     header_line_ = lines.number();
   }
 
@@ -38,22 +50,32 @@ class Table {
   }
 
  private:
+  Cells read_cells() { return without_emphasis(read_row(lines_, separator_), separator_); }
+
   [[nodiscard]] bool has(std::string_view column) const { return std::ranges::count(header_, column) > 0; }
 
   void name_own_columns() {
-    repeated_header_ = header_;
-    for (std::string& column : header_) {
-      if (is_among(column, {"batch", "batch_count"})) column = "b";
-      if (is_among(column, {"type", "datatype", "data_type", "data type"})) column = "dtype";
-    }
-    for (const std::string& column : header_) {
-      if (!is_among(column, {"name", "b", "m", "n", "k", "dtype", "layout", "count"})) {
-        if (!column.empty())
-          collector_.note(fmt::format("the column {} is not used", quoted_cell(column)), header_line_);
-      } else if (std::ranges::count(header_, column) > 1) {
-        lines_.refuse(fmt::format("two columns give '{}'; remove one", column));
+    header_ = column_names(repeated_header_);
+    for (std::size_t i = 0; i < header_.size(); ++i) {
+      if (header_[i].empty() && !repeated_header_[i].empty()) {
+        collector_.note(fmt::format("the column {} is not used", quoted_cell(repeated_header_[i])),
+                        header_line_);
+      } else if (!header_[i].empty() && std::ranges::count(header_, header_[i]) > 1) {
+        lines_.refuse(fmt::format("two columns give '{}'; remove one", header_[i]));
       }
     }
+    if ((has("transa") || has("transb")) && !has("major")) {
+      collector_.note(
+          "the transposes are read as those of row-major matrices; if these are BLAS's arguments, add "
+          "a column 'major' that says 'col'",
+          header_line_);
+    }
+  }
+
+  /// A rule under a header, or the prose round a table between bars.
+  [[nodiscard]] bool is_decoration(std::string_view line) const {
+    return line.starts_with("```") || line.find_first_not_of("|-=:+ ") == std::string_view::npos ||
+           (separator_ == '|' && (line.starts_with("<!--") || line.find('|') == std::string_view::npos));
   }
 
   /// Variables may be called m, n and k, in their own columns.
@@ -73,11 +95,11 @@ class Table {
       if (line.starts_with('#') && split_cells(line, separator_).value_or(Cells()).size() == header_.size())
         collector_.note("left out a row that starts with '#', as a comment; put such a name in quotes",
                         line_);
-      if (line.starts_with('#') || line.starts_with("```")) continue;
-      cells_ = read_row(lines_, separator_);
+      if (line.starts_with('#') || is_decoration(line)) continue;
+      cells_ = read_cells();
       while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
       const Cells lower = in_lowercase(cells_);
-      if (cells_.empty() || lower == header_ || lower == repeated_header_) continue;
+      if (cells_.empty() || lower == repeated_header_) continue;
       if (is_another_header(lower)) {
         refuse(
             fmt::format("this looks like a header with other columns than that on line {}; give each table a "
@@ -127,17 +149,63 @@ class Table {
     if (cell("name").size() > kLongestName)
       refuse(fmt::format("the name is longer than {} bytes", kLongestName));
     ShapeRow row{
-        .name = printable(unprotected(cell("name"))), .layout = lowercase(cell("layout")), .line = line_};
-    for (const Axis axis : kAxes) row.sizes[axis] = size(axis);
-    row.type = data_type_named(cell("dtype"));
+        .name = printable(unprotected(cell("name"))), .type = data_type_named(cell("dtype")), .line = line_};
     if (!row.type && !cell("dtype").empty()) {
-      refuse(fmt::format("dtype is {}; it must be f32, tf32, f16 or bf16", quoted_cell(cell("dtype"))));
+      collector_.note(fmt::format("left out a row whose dtype is {}; it must be f32, tf32, f16 or bf16",
+                                  quoted_cell(cell("dtype"))),
+                      line_);
+      return;
     }
-    if (!is_among(row.layout, {"", "nn", "nt", "tn", "tt"})) {
-      refuse(fmt::format("layout is {}; it must be nn, nt, tn or tt", quoted_cell(cell("layout"))));
-    }
+    for (const Axis axis : kAxes) row.sizes[axis] = size(axis);
     if (!cell("count").empty()) row.count = number("count");
-    collector_.add(std::move(row));
+    const bool by_columns = column_major("major").value_or(false);
+    row.layout = layout(by_columns);
+    if (by_columns) make_row_major(row);
+    std::string unread;
+    for (std::size_t i = 0; i < cells_.size(); ++i) {
+      if (header_[i].empty() && !cells_[i].empty()) unread += fmt::format("{}:{}\n", i, cells_[i]);
+    }
+    collector_.add(std::move(row), unread);
+  }
+
+  [[nodiscard]] std::optional<bool> column_major(std::string_view column) const {
+    const std::optional<bool> answer = is_column_major(cell(column));
+    if (!answer && !cell(column).empty())
+      refuse(fmt::format("{} is {}; it must be row or col", column, quoted_cell(cell(column))));
+    return answer;
+  }
+
+  /// What the row's columns say together, of matrices that are stored `by_columns` unless transposed.
+  [[nodiscard]] std::string layout(bool by_columns) const {
+    std::string letters = lowercase(cell("layout"));
+    if (!is_among(letters, {"", "nn", "nt", "tn", "tt"}))
+      refuse(fmt::format("layout is {}; it must be nn, nt, tn or tt", quoted_cell(cell("layout"))));
+    letters.resize(2, '?');
+    for (const char operand : {'a', 'b'}) {
+      char& letter = letters[operand - 'a'];
+      const std::string transposed = fmt::format("trans{}", operand);
+      std::optional<char> own = transposition_named(cell(transposed));
+      if (!own && !cell(transposed).empty())
+        refuse(fmt::format("{} is {}; it must be N or T", transposed, quoted_cell(cell(transposed))));
+      if (column_major(fmt::format("layout_{}", operand)).value_or(by_columns) != by_columns)
+        own = own == 't' ? 'n' : 't';
+      else if (!own && !cell(fmt::format("layout_{}", operand)).empty())
+        own = 'n';
+      if (own && letter != '?' && letter != own)
+        refuse("this row's layout and its transposes disagree; remove one of those columns");
+      letter = own.value_or(letter);
+    }
+    if (letters == "??") return "";
+    std::ranges::replace(letters, '?', 'n');
+    return letters;
+  }
+
+  /// Whether the kernel rounds f32 operands. CUTLASS's "s1688gemm" adds three tf32 products, to be as exact
+  /// as f32.
+  [[nodiscard]] bool multiplies_in_tf32() const {
+    const std::string kernel = lowercase(cell("operation"));
+    if (kernel.find("tf32") != std::string::npos) return true;
+    return lowercase(cell("op_class")).ends_with("tensorop") && kernel.find("s1688gemm") == std::string::npos;
   }
 
   /// "f16:column" as its type, and whether it is row-major.
@@ -163,6 +231,8 @@ class Table {
     std::tie(product.a_type, product.a_row_major) = operand("a");
     std::tie(product.b_type, product.b_row_major) = operand("b");
     std::tie(product.d_type, product.d_row_major) = operand(cell("d").empty() ? "c" : "d");
+    if (product.a_type == "f32" && product.b_type == "f32" && multiplies_in_tf32())
+      product.a_type = product.b_type = "tf32";
     collector_.add(product, line_);
   }
 
@@ -181,7 +251,8 @@ class Table {
 char header_separator(std::string_view line) {
   if (line.size() > kLongestHeader) return 0;
   for (const char separator : {',', ';', '\t', '|'}) {
-    const Cells cells = in_lowercase(split_cells(line, separator).value_or(Cells(1)));
+    const Cells cells =
+        in_lowercase(without_emphasis(split_cells(line, separator).value_or(Cells(1)), separator));
     const bool is_comment = cells[0].starts_with('#') && cells[0] != "#";
     const auto has = [&](std::string_view column) { return std::ranges::count(cells, column) > 0; };
     if (!is_comment && has("m") && has("n") && has("k")) return separator;

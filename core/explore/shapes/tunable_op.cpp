@@ -48,7 +48,8 @@ bool is_tunable_op_line(std::string_view line) {
   if (line.starts_with("Validator") && fields_of(line)[0] == "Validator") return true;
   if (line.find(kMark) == std::string_view::npos) return false;
   const std::string operation = fields_of(line)[0];
-  return is_word(operation) && operation.find(kMark) != std::string::npos;
+  const std::size_t mark = operation.find(kMark);
+  return mark != std::string::npos && is_word(operation.substr(0, mark));
 }
 
 ShapeList read_tunable_op(Lines& lines) {
@@ -56,7 +57,7 @@ ShapeList read_tunable_op(Lines& lines) {
   do {
     const Cells fields = fields_of(lines.text());
     const std::string& operation = fields[0];
-    if (operation == "Validator" || operation.starts_with('#') ||
+    if (operation == "Validator" || operation.starts_with('#') || operation.starts_with("```") ||
         std::ranges::all_of(fields, &std::string::empty))
       continue;
     if (!is_tunable_op_line(lines.text())) {
@@ -64,7 +65,9 @@ ShapeList read_tunable_op(Lines& lines) {
                                quoted_cell(operation)));
     }
     const std::string kind = operation.substr(0, operation.find(kMark));
-    if (kind == "Gemm" || kind == "GemmAndBias" || kind == "GemmStridedBatched") {
+    if (fields.size() > 1 && fields[1].find('*') != std::string::npos) {
+      collector.note("left out a row with '*' in place of a size", lines.number());
+    } else if (kind == "Gemm" || kind == "GemmAndBias" || kind == "GemmStridedBatched") {
       collector.add(product_of(fields, lines), lines.number());
     } else {
       collector.note(fmt::format("left out a {}, which Tilewright does not compute", quoted_cell(kind)),

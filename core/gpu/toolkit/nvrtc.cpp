@@ -116,7 +116,9 @@ Result<Binary> compile(const Translation& translation, const std::stop_token& st
     for (const std::string& option : options) key += " " + option;
     key += "\n" + translation.source;
 
-    const BinaryCache cache(cache_folder() + "/kernels");
+    const Result<std::string> folder = cache_path("kernels");
+    if (!folder) return translate(translation, options, stop);
+    const BinaryCache cache(*folder);
     if (std::optional<Binary> kept = cache.find(key)) return std::move(*kept);
     Binary binary = translate(translation, options, stop);
     cache.store(key, binary);

@@ -54,7 +54,6 @@ TEST(Shapes, RefusesWhatIsAmbiguousWithItsRow) {
   EXPECT_THAT(read("m,n,k\n-1,1,64"), HasSubstr("not a whole number"));
   EXPECT_THAT(read("m,n,k\n1e30,1,64"), HasSubstr("over the limit"));
   EXPECT_THAT(read("m,n,k,M\n1,1,1,2"), HasSubstr("1: two columns give 'm'"));
-  EXPECT_THAT(read("m,n,k,dtype\n1,1,1,fp8"), HasSubstr("dtype is 'fp8'"));
   EXPECT_THAT(read("m,n,k,layout\n1,1,1,row"), HasSubstr("layout is 'row'"));
   EXPECT_THAT(read("name,m,n,k\n\"a,1,1,1\n"), HasSubstr("2: a quote opens"));
   EXPECT_THAT(read("name,m,n,k\na,1,1,1\nTotal,1,1,1"), HasSubstr("3: this looks like a row of totals"));
@@ -75,6 +74,66 @@ TEST(Shapes, WarnsOfACommentThatCouldBeARow) {
 
 TEST(Shapes, MergesRepeatsButKeepsNamesApart) {
   EXPECT_EQ(read("name,m,n,k,count\nq,1,2,3,4\no,1,2,3,\nq,1,2,3,5\n"), "q,1,1,2,3,,,9\no,1,1,2,3,,,1\n");
+}
+
+std::string warnings_of(std::string_view text) {
+  std::string all;
+  const ShapeList list = parse_shape_list(text).value();
+  for (const Diagnostic& warning : list.warnings) all += warning.message + "\n";
+  return all;
+}
+
+TEST(Shapes, RowsThatDifferInAnUnusedColumnStayApart) {
+  EXPECT_EQ(read("m,n,k,epilogue\n1,2,3,relu\n1,2,3,\n1,2,3,relu\n"), ",1,1,2,3,,,2\n,1,1,2,3,,,1\n");
+}
+
+TEST(Shapes, ReadsTheUsualNamesForTransposesAndBatches) {
+  for (const char* text :
+       {"m,n,k,transA,transB,batch_size\n1,2,3,T,N,4", "m,n,k,a_t,b_t,Batch Count\n1,2,3,true,false,4",
+        "m,n,k,Trans A,batches\n1,2,3,CUBLAS_OP_T,4", "m,n,k,trans,b\n1,2,3,TN,4",
+        "m,n,k,layout_a,layout_b,b\n1,2,3,ColumnMajor,row,4",
+        "m,n,k,transa,transb,major,b\n2,1,3,N,T,col,4"}) {
+    EXPECT_EQ(read(text), ",4,1,2,3,,tn,1\n") << text;
+  }
+  const std::string three = "m,n,k,transA,transB\n1,2,3,N,N\n1,2,3,T,N\n1,2,3,N,T\n";
+  EXPECT_EQ(read(three), ",1,1,2,3,,nn,1\n,1,1,2,3,,tn,1\n,1,1,2,3,,nt,1\n");
+  EXPECT_THAT(warnings_of(three), HasSubstr("row-major"));
+  EXPECT_THAT(read("m,n,k,transa\n1,2,3,maybe"), HasSubstr("2: transa is 'maybe'"));
+  EXPECT_THAT(read("m,n,k,transa,layout\n1,2,3,T,nt"),
+              HasSubstr("2: this row's layout and its transposes disagree"));
+  EXPECT_THAT(read("m,n,k,b,batch_size\n1,2,3,4,5"), HasSubstr("two columns give 'b'"));
+}
+
+TEST(Shapes, ReadsMarkdownAndDrawnTables) {
+  for (const char* text :
+       {"<!-- note -->\n| Layer | M | N | K |\n|:--|--:|--:|--:|\n| up | 1 | 2 | 3 |\n\n\"Prose.\n",
+        "**Name** | **M** | **N** | **K**\n--- | --- | --- | ---\n`up` | 1 | 2 | 3\n",
+        "+----+\n| name | m | n | k |\n+====+\n| up | 1 | 2 | 3 |\n+----+\n"}) {
+    EXPECT_EQ(read(text), "up,1,1,2,3,,,1\n") << text;
+  }
+}
+
+TEST(Shapes, LeavesOutARowThatCannotBeUsedWithAWarning) {
+  const std::string usable = "GemmTunableOp_Half_TN,tn_2_1_3_ld_3_3_2,Default,0.1\n";
+  for (const auto& [text, warning] : std::vector<std::pair<std::string, std::string>>{
+           {"m,n,k,dtype,layout\n4,4,4,f64,nn\n1,2,3,f16,nt\n", "dtype is 'f64'"},
+           {"GemmTunableOp_c10::complex<float>_NN,nn_4_4_4_ld_4_4_4,Default,0.1\n" + usable,
+            "complex<float>"},
+           {usable + "GemmTunableOp_Half_TN,tn_2_*_3_ld_3_3_2,Default,0.1\n", "'*' in place of a size"}}) {
+    EXPECT_EQ(read(text), ",1,1,2,3,f16,nt,1\n") << text;
+    EXPECT_THAT(warnings_of(text), HasSubstr(warning));
+  }
+}
+
+TEST(Shapes, CutlassF32OnTensorCoresIsTf32) {
+  const auto row = [](const std::string& kernel, const std::string& unit) {
+    return read("OperationKind,Operation,m,n,k,A,B,C,op_class\ngemm,cutlass_" + kernel +
+                ",1,2,3,f32:row,f32:row,f32:row," + unit);
+  };
+  EXPECT_EQ(row("tensorop_s1688tf32gemm_128x128", "tensorop"), ",1,1,2,3,tf32,nn,1\n");
+  EXPECT_EQ(row("sm90_tensorop_gemm_f32_f32", "tensorop"), ",1,1,2,3,tf32,nn,1\n");
+  EXPECT_EQ(row("tensorop_s1688gemm_128x128", "tensorop"), ",1,1,2,3,f32,nn,1\n");
+  EXPECT_EQ(row("simt_sgemm_128x128", "simt"), ",1,1,2,3,f32,nn,1\n");
 }
 
 TEST(Shapes, NamesStayTextAndReadBack) {

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "support/file.h"
@@ -28,7 +29,16 @@ StoredResult sample_result(double us = 12.5) {
 
 class StoreTest : public testing::Test {
  protected:
-  std::size_t count() { return Store::open(path_).value()->list(true).value().size(); }
+  std::string listed(Listing format, bool all) {
+    std::string text;
+    EXPECT_TRUE(Store::open(path_).value()->list(format, all, [&](std::string_view piece) {
+      text += piece;
+      return Result<void>();
+    }));
+    return text;
+  }
+
+  std::size_t count(bool all = true) { return std::ranges::count(listed(Listing::Csv, all), '\n') - 1; }
 
   /// The child's exit status is what `work` returns.
   static pid_t in_child(const std::function<int()>& work) {
@@ -82,10 +92,25 @@ TEST_F(StoreTest, ExportsWhatMattersAsText) {
   ASSERT_TRUE(store->add(quick) && store->add(sample_result()));
   quick.measurement.ok = false;
   ASSERT_TRUE(store->add(quick));
-  const std::vector<StoredResult> listed = store->list(false).value();
-  EXPECT_EQ(listed.size(), 2);
-  EXPECT_THAT(write_stored_csv(listed), HasSubstr("\n'=a.tw,1,2,3,4,f16,nt,tile=64,1,"));
-  EXPECT_THAT(write_stored_json(listed), HasSubstr("\"speedup\": 2.0"));
+  EXPECT_EQ(count(false), 2);
+  EXPECT_THAT(listed(Listing::Csv, false), HasSubstr("\n'=a.tw,1,2,3,4,f16,nt,tile=64,1,"));
+  EXPECT_THAT(listed(Listing::Json, false), HasSubstr("\"speedup\": 2.0"));
+}
+
+TEST_F(StoreTest, ListsInPiecesHoldsNoLockAndStopsWhenTold) {
+  const std::unique_ptr<Store> store = Store::open(path_).value();
+  ASSERT_TRUE(store->add(sample_result()));
+  run_sql(
+      "WITH RECURSIVE turn(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM turn WHERE i < 2500) "
+      "INSERT INTO results (schedule_id, method) SELECT 1, 'cold' FROM turn");
+  EXPECT_EQ(count(), 2501);
+  int pieces = 0;
+  const Result<void> ended = store->list(Listing::Csv, true, [&](std::string_view) -> Result<void> {
+    run_sql("UPDATE results SET m = 7 WHERE id = 1");
+    return ++pieces == 2 ? fail(FailureKind::Cancelled, "enough") : Result<void>();
+  });
+  EXPECT_EQ(ended.error().kind, FailureKind::Cancelled);
+  EXPECT_EQ(pieces, 2);
 }
 
 TEST_F(StoreTest, ProcessesShareItFromItsCreation) {

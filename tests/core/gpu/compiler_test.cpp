@@ -115,7 +115,7 @@ TEST_F(Nvrtc, KeepsOneEntryForEachSourceAndArchitecture) {
   EXPECT_EQ(compile({kSource, "sm_90a", {}}).value(),
             binary_);  // the log holds compile times, so this was a hit
   EXPECT_NE(compile({kSource, "sm_80", {}}).value().cubin, binary_.cubin);
-  EXPECT_EQ(std::distance(fs::directory_iterator(cache_folder() + "/kernels"), {}), 2);
+  EXPECT_EQ(std::distance(fs::directory_iterator(cache_path("kernels").value()), {}), 2);
 }
 
 TEST_F(Nvrtc, PtxLinesLeadToTheOutermostCall) {

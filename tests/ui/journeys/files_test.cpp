@@ -148,7 +148,7 @@ TEST_F(Files, ItAsksBeforeLosingEditsAndRemembersItsTabs) {
 
 TEST_F(Files, UnsavedTextSurvivesACrashButIsNotTakenFromALiveWindow) {
   user->click("stages=3");
-  const QDir drafts(qt(data_folder()) + "/drafts");
+  const QDir drafts(qt(data_path("drafts").value()));
   wait_until([&] { return drafts.entryList({"*.json"}).size() == 1; });
   EXPECT_THAT(Driver(backend_of(gpu)).text(), Not(Holds("stages = 3")));
 
@@ -165,7 +165,7 @@ TEST_F(Files, UnsavedTextSurvivesACrashButIsNotTakenFromALiveWindow) {
 
 TEST_F(Files, ARecoveredDraftDoesNotHideAChangeOnDisk) {
   user->click("stages=3");
-  const QDir drafts(qt(data_folder()) + "/drafts");
+  const QDir drafts(qt(data_path("drafts").value()));
   wait_until([&] { return drafts.entryList({"*.json"}).size() == 1; });
   QFile::copy(drafts.filePath(drafts.entryList({"*.json"})[0]), drafts.filePath("left.json"));
   user.reset();

@@ -109,7 +109,7 @@ BackendFactory backend_of(const std::shared_ptr<ImaginaryGpu>& gpu) {
 
 void WindowTest::SetUp() {
   QSettings().clear();
-  QDir(qt(data_folder())).removeRecursively();
+  QDir(qt(data_path("").value())).removeRecursively();
   apply_theme(false);
   restart();
 }

@@ -40,8 +40,8 @@ TEST_F(Version1, SettingsBringBackTabsThemeLayoutAndRecentFiles) {
 
 TEST_F(Version1, ADraftIsRecovered) {
   write("schedule.tw", stored("schedule.tw").toUtf8());
-  ASSERT_TRUE(make_folders(data_folder() + "/drafts"));
-  ASSERT_TRUE(save_file(data_folder() + "/drafts/left.json", stored("draft.json").toStdString()));
+  ASSERT_TRUE(make_folders(data_path("drafts").value()));
+  ASSERT_TRUE(save_file(data_path("drafts/left.json").value(), stored("draft.json").toStdString()));
   restart();
 
   EXPECT_THAT(user->message(), AllOf(Holds("Recovered"), Holds("schedule.tw")));
