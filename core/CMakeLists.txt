@@ -6,7 +6,9 @@ find_package(Threads REQUIRED)
 tilewright_module(support fmt::fmt tl::expected Threads::Threads)
 set_source_files_properties(support/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 
-tilewright_module(target tw_support)
+tilewright_module(numeric)
+
+tilewright_module(target tw_support tw_numeric)
 
 tilewright_module(ir tw_support tw_target)
 

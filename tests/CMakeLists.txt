@@ -10,6 +10,8 @@ tilewright_test(support core/support tw_support)
 
 tilewright_test(target core/target tw_target)
 
+tilewright_test(numeric core/numeric tw_numeric)
+
 tilewright_test(ir core/ir tw_ir)
 
 tilewright_test(language core/language tw_language)

@@ -26,7 +26,7 @@ Overrides base_overrides(const Options& options) {
   Overrides overrides{.type = explore::data_type_named(options.dtype),
                       .layout = explore::lowercase(options.layout)};
   if (!overrides.type && !options.dtype.empty()) {
-    throw refusal(fmt::format("--dtype is '{}'; it must be f32, tf32, f16 or bf16", options.dtype));
+    throw refusal(fmt::format("--dtype is '{}'; the types are {}", options.dtype, listed_types()));
   }
   const std::string& layout = overrides.layout;
   if (!layout.empty() && (layout.size() != 2 || layout.find_first_not_of("nt") != std::string::npos)) {

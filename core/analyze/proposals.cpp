@@ -13,7 +13,6 @@ namespace {
 
 using enum Trouble;
 
-
 /// A schedule's text under several edits, each of which names lines as they were before any.
 class Draft {
  public:
@@ -258,7 +257,7 @@ class Proposer {
     if (!is_found({Uncoalesced}, "writes of " + c.name)) return;
     for (const std::string_view scope : {"local", "shared"}) {
       const std::string step =
-          fmt::format("cache_write({}, {}, vector={})", c.name, scope, kWidestAccess / bytes_of(c.type));
+          fmt::format("cache_write({}, {}, vector={})", c.name, scope, elements_in(kWidestAccess, c.type));
       offer({Uncoalesced}, fmt::format("use `{}`", step),
             draft().remove(line(nest_->output.step)).append(step));
     }

@@ -116,10 +116,9 @@ void CodeShape::learn(std::size_t index) {
     case Opcode::Copy:
     case Opcode::Assign:
     case Opcode::Elect:
+    case Opcode::IsZero:
+    case Opcode::LoadIndex:
     case Opcode::AtomicIncrement: set(0); break;
-    case Opcode::Load:
-      if (code_->places[i.place].buffer->element == ir::Element::I32) set(0);
-      break;
     default:
       if (is_arithmetic(i.opcode))
         set(std::min({zeros(i.a), zeros(i.b), zeros(i.c)}) == kManyZeros ? kManyZeros : 0);

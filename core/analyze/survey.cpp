@@ -33,7 +33,7 @@ constexpr int kMostPieces = 3;
 /// How much more than a box's rows the cache lines hold that they touch, on average. A run-time pitch is
 /// taken to be whole lines.
 double spare_share(const ir::TensorMap& map) {
-  const std::int64_t row = std::int64_t{map.box[0]} * ir::bytes_of(map.buffer->element);
+  const std::int64_t row = std::int64_t{map.box[0]} * bytes_of(map.buffer->element);
   const std::int64_t pitch = map.strides[0].constant().value_or(kLineBytes);
   const std::int64_t alignment = std::gcd(std::gcd(pitch, row), std::int64_t{kLineBytes});
   return static_cast<double>(kLineBytes - alignment) / static_cast<double>(row);
@@ -200,7 +200,7 @@ class Walk {
   void bulk_copy(const Instruction& i, int map_index, Mask lanes) {
     const ir::TensorMap& map = program_->plan.tensor_maps[map_index];
     const std::int64_t bytes = std::accumulate(
-        map.box.begin(), map.box.end(), std::int64_t{ir::bytes_of(map.buffer->element)}, std::multiplies());
+        map.box.begin(), map.box.end(), std::int64_t{bytes_of(map.buffer->element)}, std::multiplies());
     const bool loads = i.opcode == Opcode::TmaLoad;
     const int receivers =
         loads && i.a != kAbsent
@@ -217,15 +217,17 @@ class Walk {
 
   void wgmma(const Instruction& i) {
     const auto& statement = i.as<ir::Wgmma>();
-    constexpr int kRowBytes = 32;
+    const MmaAtom& atom = *statement.atom;
+    constexpr int kRowBytes = MmaAtom::kDepthBytes;
     // A warp has its own 16 rows of A, and a quarter of B, which the four share.
-    for (const auto& [place, rows] : {std::pair(i.place + 1, 16), std::pair(i.place + 2, statement.n / 4)}) {
+    for (const auto& [place, rows] :
+         {std::pair(i.place + 1, atom.rows_per_warp()), std::pair(i.place + 2, statement.n / atom.warps())}) {
       if (code_->places[place].scope != ir::Scope::Shared) continue;
       ledger_->transfer(i, *code_->places[place].buffer, false, Means::Wgmma,
                         std::int64_t{4} * rows * kRowBytes, weight_ * copies_ / 4);
       pending_.l1_cycles += rows * kRowBytes / 128.0;
     }
-    multiply(pending_.wgmma_products, 16.0 * statement.n * kRowBytes / bytes_of(statement.type));
+    multiply(pending_.wgmma_products, 1.0 * atom.rows_per_warp() * statement.n * atom.depth());
     pending_.instructions += 3;
   }
 
@@ -263,16 +265,20 @@ class Walk {
       case Opcode::Assign: integers_->assign(i.to, i.a, lanes); break;
       case Opcode::Elect: integers_->set(i.to, Integers::Values{1}); break;
       case Opcode::Fma: multiply(pending_.f32_products, kWarpSize); break;
+      case Opcode::WordMul: multiply(pending_.f32_products, kWarpSize); break;
+      case Opcode::IsZero: integers_->set(i.to, 0); break;
+      case Opcode::ToReal:
       case Opcode::RealAdd:
       case Opcode::RealSub:
       case Opcode::RealMul:
       case Opcode::Relu: ++pending_.instructions; break;
       case Opcode::Gelu:
       case Opcode::Silu: pending_.instructions += 12; break;
+      case Opcode::LoadIndex:
       case Opcode::Load:
         access(i, i.place, false, lanes);
         is_stalled_ |= code_->places[i.place].scope == ir::Scope::Global;
-        if (code_->places[i.place].buffer->element == ir::Element::I32) integers_->set(i.to, 0);
+        if (i.opcode == Opcode::LoadIndex) integers_->set(i.to, 0);
         break;
       case Opcode::Store: access(i, i.place, true, lanes); break;
       case Opcode::Move:
@@ -300,11 +306,13 @@ class Walk {
                simulate::first_lanes(4 * static_cast<int>(i.as<ir::StoreMatrix>().values.size())),
                Means::Matrix);
         break;
-      case Opcode::Mma:
+      case Opcode::Mma: {
+        const MmaAtom& atom = *i.as<ir::Mma>().atom;
         access(i, i.place + 1, false, lanes);
         access(i, i.place + 2, false, lanes);
-        multiply(pending_.mma_products, 16.0 * 8 * 32 / bytes_of(i.as<ir::Mma>().type));
+        multiply(pending_.mma_products, 1.0 * atom.rows * atom.most_columns * atom.depth());
         break;
+      }
       case Opcode::Wgmma: wgmma(i); break;
       default: break;
     }

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "check/hash.h"
-#include "check/numbers.h"
 
 namespace tilewright::check {
 namespace {
@@ -86,8 +85,8 @@ void Judge::scan_for_poison(std::span<const std::byte> c) {
 }
 
 void Judge::compare_all(std::span<const std::byte> c, std::int64_t budget) {
-  const ir::Element element = element_of(trial_->workload().tensors[kTensorC].type);
-  const int width = ir::bytes_of(element);
+  const DataType element = stored_as(trial_->workload().tensors[kTensorC].type);
+  const int width = bytes_of(element);
   ensure(std::ssize(c) >= trial_->span(kTensorC) * width, "C is shorter than its span");
   scan_for_poison(c);
 

@@ -5,8 +5,6 @@
 #include <limits>
 #include <numbers>
 
-#include "check/numbers.h"
-
 namespace tilewright::check {
 namespace {
 
@@ -105,7 +103,7 @@ bool accepts(const Expected& expected, DataType type, float got) {
   if (expected.tolerance == kAnything) return true;
   if (std::isnan(expected.value)) return std::isnan(got);
   // Rounding is monotonic, so the ends of the interval bound everything inside it.
-  const auto stored = [&](double value) { return round_to(element_of(type), static_cast<float>(value)); };
+  const auto stored = [&](double value) { return round_to(stored_as(type), static_cast<float>(value)); };
   return stored(expected.value - expected.tolerance) <= got &&
          got <= stored(expected.value + expected.tolerance);
 }

@@ -6,7 +6,6 @@
 #include <random>
 
 #include "check/hash.h"
-#include "check/numbers.h"
 
 namespace tilewright::check {
 namespace {
@@ -72,7 +71,7 @@ std::optional<Position> Trial::position_of(int tensor, std::int64_t offset) cons
 }
 
 float Trial::value(int tensor, std::int64_t offset) const {
-  const ir::Element element = element_of(workload_.tensors[tensor].type);
+  const DataType element = stored_as(workload_.tensors[tensor].type);
   if (data_ == Data::Given)
     return round_to(element, given_(tensor, position_of(tensor, offset).value_or(Position{})));
 
@@ -88,8 +87,8 @@ float Trial::value(int tensor, std::int64_t offset) const {
 }
 
 void Trial::fill(int tensor, std::int64_t first, std::span<std::byte> bytes) const {
-  const ir::Element element = element_of(workload_.tensors[tensor].type);
-  const int width = ir::bytes_of(element);
+  const DataType element = stored_as(workload_.tensors[tensor].type);
+  const int width = bytes_of(element);
   std::ranges::fill(bytes, kPoison);
   if (!is_input(tensor)) return;
 

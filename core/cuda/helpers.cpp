@@ -16,22 +16,52 @@ std::vector<EmbeddedFile> device_files();
 namespace cuda {
 namespace {
 
-struct Paragraph {
-  std::string_view name;
-  std::string_view text;
+struct Helper {
+  std::string name;
+  std::string text;
 };
 
-const std::vector<Paragraph>& paragraphs() {
-  static const std::vector<Paragraph> kAll = [] {
-    std::vector<Paragraph> all;
-    const std::string_view text = device_files().front().text;
-    for (std::size_t start = text.find("\n\n"); start != std::string_view::npos;) {
-      const std::size_t end = text.find("\n\n", start + 2);
-      std::string_view paragraph = text.substr(start + 2, end - start - 2);
-      if (paragraph.ends_with('\n')) paragraph.remove_suffix(1);
-      all.push_back({paragraph.substr(3, paragraph.find(':') - 3), paragraph});
-      start = end;
+Helper conversion(const ScalarType& type, std::string_view verb, std::string_view what,
+                  std::string_view result, std::string_view parameters, std::string body) {
+  const bool is_one_line = body.find('\n') == std::string::npos;
+  for (std::size_t at = 0; (at = body.find('\n', at)) != std::string::npos;) body.insert(++at, "  ");
+  const std::string name = fmt::format("{}_{}", verb, type.name);
+  return {name, fmt::format("// {0}: {1}.\n__device__ __forceinline__ {2} {0}({3}) {{{4}{5}{6}}}", name, what,
+                            result, parameters, is_one_line ? " " : "\n  ", body, is_one_line ? " " : "\n")};
+}
+
+void add_conversions(const ScalarType& type, std::vector<Helper>& all) {
+  const CudaSpelling& cuda = type.cuda;
+  if (!cuda.widen.empty()) {
+    all.push_back(conversion(type, "from", "exact", "float", fmt::format("{} bits", cuda.element),
+                             std::string(cuda.widen)));
+  }
+  if (cuda.narrow.empty()) return;
+  all.push_back(
+      conversion(type, "to", "to nearest even", cuda.element, "float value", std::string(cuda.narrow)));
+  if (type.format.bits == 32) return;
+  const std::string twice =
+      fmt::format("return (to_{0}(first) & {1:#x}u) | (to_{0}(second) & {1:#x}u) << {2};", type.name,
+                  type.format.mask(), type.format.bits);
+  all.push_back(conversion(type, "pack", "two neighbours, to nearest even", "unsigned",
+                           "float first, float second", cuda.pack.empty() ? twice : std::string(cuda.pack)));
+}
+
+/// Those whose text depends on no instruction.
+const std::vector<Helper>& fixed_helpers() {
+  static const std::vector<Helper> kAll = [] {
+    constexpr std::string_view kMark = "\n\n//@";
+    std::vector<Helper> all;
+    std::string_view rest = device_files().front().text;
+    rest.remove_suffix(1);
+    for (std::size_t mark = rest.find(kMark); mark != std::string_view::npos;) {
+      rest.remove_prefix(mark + kMark.size());
+      mark = rest.find(kMark);
+      const std::size_t name_end = rest.find('\n');
+      all.push_back(
+          {std::string(rest.substr(0, name_end)), std::string(rest.substr(0, mark).substr(name_end + 1))});
     }
+    for (const ScalarType& type : kTensorTypes) add_conversions(type, all);
     return all;
   }();
   return kAll;
@@ -73,7 +103,27 @@ std::string coordinates(int rank, std::string_view pattern) {
   return list(rank, [&](int i) { return fmt::format(fmt::runtime(pattern), "xyzw"[i]); });
 }
 
-int depth_of(DataType type) { return 32 / bytes_of(type); }
+/// The types of a tensor-core instruction, as PTX and our names spell them.
+struct MmaTypes {
+  MmaTypes(const MmaAtom& atom, const ir::Ref& a_ref, const ir::Ref& b_ref)
+      : d(info(atom.accumulator)),
+        a(info(atom.operand_in(a_ref.buffer->element))),
+        b(info(atom.operand_in(b_ref.buffer->element))) {}
+
+  [[nodiscard]] std::string name() const {
+    return a.id == b.id ? std::string(a.name) : fmt::format("{}_{}", a.name, b.name);
+  }
+  [[nodiscard]] std::string ptx() const {
+    return fmt::format("{}.{}.{}", d.cuda.ptx, a.cuda.ptx, b.cuda.ptx);
+  }
+  [[nodiscard]] std::string accumulators(int count) const {
+    return operands(d.format.is_float() ? "+f" : "+r", "d", count);
+  }
+
+  const ScalarType& d;
+  const ScalarType& a;
+  const ScalarType& b;
+};
 
 }  // namespace
 
@@ -81,29 +131,36 @@ bool is_helper_name(std::string_view name) {
   const auto starts = [&](std::string_view prefix) {
     return name.starts_with(prefix) && !name.ends_with('_');
   };
-  return std::ranges::find(paragraphs(), name, &Paragraph::name) != paragraphs().end() ||
+  return std::ranges::find(fixed_helpers(), name, &Helper::name) != fixed_helpers().end() ||
          std::ranges::any_of(std::array{"tma_", "ldmatrix_", "stmatrix_", "mma_", "wgmma_"}, starts);
 }
 
 std::string Helpers::use(std::string_view name) {
-  const auto found = std::ranges::find(paragraphs(), name, &Paragraph::name);
-  ensure(found != paragraphs().end(), "an unknown helper");
-  return add(std::string(name), std::string(found->text));
+  const auto found = std::ranges::find(fixed_helpers(), name, &Helper::name);
+  ensure(found != fixed_helpers().end(), "an unknown helper");
+  return add(std::string(name), found->text);
 }
 
 std::string Helpers::add(std::string name, std::string text) {
   if (std::ranges::any_of(used_, [&](const auto& helper) { return helper.first == name; })) return name;
-  for (const Paragraph& other : paragraphs()) {
+  for (const Helper& other : fixed_helpers()) {
     if (other.name != name && mentions(text, other.name)) use(other.name);
   }
   used_.emplace_back(name, std::move(text));
   return name;
 }
 
-std::string Helpers::define(const std::string& name, std::string_view parameters,
+/// A name does not tell every modifier, so a second variant in one program gets a number.
+std::string Helpers::define(const std::string& stem, std::string_view parameters,
                             const std::string& assembly) {
-  return add(name, fmt::format("__device__ __forceinline__ void {}({}) {{\n  asm volatile(\n      {});\n}}",
-                               name, parameters, assembly));
+  for (int variant = 1;; ++variant) {
+    const std::string name = variant == 1 ? stem : fmt::format("{}_v{}", stem, variant);
+    std::string text =
+        fmt::format("__device__ __forceinline__ void {}({}) {{\n  asm volatile(\n      {});\n}}", name,
+                    parameters, assembly);
+    const auto is_another = [&](const auto& helper) { return helper.first == name && helper.second != text; };
+    if (std::ranges::none_of(used_, is_another)) return add(name, std::move(text));
+  }
 }
 
 std::string Helpers::use(const ir::TmaLoad& load) {
@@ -176,35 +233,45 @@ std::string Helpers::use(const ir::StoreMatrix& store) {
 }
 
 std::string Helpers::use(const ir::Mma& mma) {
-  const std::string_view type = name_of(mma.type);
+  const MmaTypes types(*mma.atom, mma.a, mma.b);
+  const std::string shape =
+      fmt::format("m{}n{}k{}", mma.atom->rows, mma.atom->most_columns, mma.atom->depth());
   return define(
-      fmt::format("mma_m16n8k{}_{}", depth_of(mma.type), type), "float* d, const void* a, const void* b",
-      fmt::format("\"mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32\"\n"
+      fmt::format("mma_{}_{}", shape, types.name()),
+      fmt::format("{}* d, const void* a, const void* b", types.d.cuda.element),
+      fmt::format("\"mma.sync.aligned.{}.row.col.{}.{}\"\n"
                   "      \" {{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};\"\n"
-                  "      : {2}\n      : {3},\n        {4}",
-                  depth_of(mma.type), type, operands("+f", "d", 4), operands("r", words_of("a"), 4),
-                  operands("r", words_of("b"), 2)));
+                  "      : {}\n      : {},\n        {}",
+                  shape, types.ptx(), types.d.cuda.ptx, types.accumulators(4),
+                  operands("r", words_of("a"), 4), operands("r", words_of("b"), 2)));
 }
 
 std::string Helpers::use(const ir::Wgmma& wgmma) {
+  const MmaAtom& atom = *wgmma.atom;
+  const MmaTypes types(atom, wgmma.a, wgmma.b);
   const bool a_in_registers = wgmma.a.buffer->scope == ir::Scope::Local;
-  const int sums = wgmma.n / 2;
-  const std::string shape = fmt::format("m64n{}k{}", wgmma.n, depth_of(wgmma.type));
-  const std::string_view type = name_of(wgmma.type);
-  std::string transposes;
-  if (wgmma.type != DataType::TF32) {
-    if (!a_in_registers) transposes += wgmma.a_transposed ? ", 1" : ", 0";
-    transposes += wgmma.b_transposed ? ", 1" : ", 0";
-  }
-  const std::string a = a_in_registers ? "{" + placeholders(sums + 1, 4) + "}" : placeholders(sums + 1, 1);
+  const bool may_overwrite = wgmma.accumulate.defined();
+  const int count = wgmma.n * atom.rows / atom.threads;
+  const int a_count = a_in_registers ? 4 : 1;
+  const std::string shape = fmt::format("m{}n{}k{}", atom.rows, wgmma.n, atom.depth());
+
+  std::string modifiers = may_overwrite ? "p" : "1";
+  if (types.d.format.is_float()) modifiers += ", 1, 1";  // Neither operand is negated.
+  if (atom.transposes && !a_in_registers) modifiers += wgmma.a_transposed ? ", 1" : ", 0";
+  if (atom.transposes) modifiers += wgmma.b_transposed ? ", 1" : ", 0";
+  const std::string a = placeholders(count + 1, a_count);
+  const std::string predicate = fmt::format("{{ .reg .pred p; setp.ne.b32 p, %{}, 0; ", count + 1 + a_count);
   return define(
-      fmt::format("wgmma_{}_{}", shape, type),
-      fmt::format("float* d, {} a, unsigned long long b",
-                  a_in_registers ? "const void*" : "unsigned long long"),
-      fmt::format("\"wgmma.mma_async.sync.aligned.{0}.f32.{1}.{1} {{\"\n      \"{2}}},\"\n"
-                  "      \" {3}, %{4}, 1, 1, 1{5};\"\n      : {6}\n      : \"l\"(b), {7}",
-                  shape, type, placeholders(0, sums), a, sums, transposes, operands("+f", "d", sums),
-                  a_in_registers ? operands("r", words_of("a"), 4) : "\"l\"(a)"));
+      fmt::format("wgmma_{}_{}", shape, types.name()),
+      fmt::format("{}* d, {} a, unsigned long long b{}", types.d.cuda.element,
+                  a_in_registers ? "const void*" : "unsigned long long",
+                  may_overwrite ? ", int accumulate" : ""),
+      fmt::format("\"{}wgmma.mma_async.sync.aligned.{}.{} {{\"\n      \"{}}},\"\n"
+                  "      \" {}, %{}, {};{}\"\n      : {}\n      : \"l\"(b), {}{}",
+                  may_overwrite ? predicate : "", shape, types.ptx(), placeholders(0, count),
+                  a_in_registers ? "{" + a + "}" : a, count, modifiers, may_overwrite ? " }" : "",
+                  types.accumulators(count), a_in_registers ? operands("r", words_of("a"), 4) : "\"l\"(a)",
+                  may_overwrite ? ", \"r\"(accumulate)" : ""));
 }
 
 std::string Helpers::text() const {

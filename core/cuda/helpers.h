@@ -17,7 +17,7 @@ class Helpers {
  public:
   explicit Helpers(const Target& target) : target_(target) {}
 
-  /// One of resources/device/helpers.cuh.
+  /// One of resources/device/helpers.cuh, or a conversion: from_TYPE, to_TYPE or pack_TYPE.
   std::string use(std::string_view name);
 
   // Those whose text depends on the instruction.
@@ -34,7 +34,7 @@ class Helpers {
 
  private:
   std::string add(std::string name, std::string text);
-  std::string define(const std::string& name, std::string_view parameters, const std::string& assembly);
+  std::string define(const std::string& stem, std::string_view parameters, const std::string& assembly);
 
   const Target& target_;
   std::vector<std::pair<std::string, std::string>> used_;

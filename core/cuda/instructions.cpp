@@ -2,32 +2,52 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cuda/kernel_writer.h"
 
 namespace tilewright::cuda {
 
 using namespace ir;  // NOLINT(*-using-namespace)
 
+namespace {
+
+bool needs_rounding(const Expr& value, const Buffer& buffer) {
+  return value->type == Type::Real && !info(buffer->element).cuda.narrow.empty();
+}
+
+}  // namespace
+
+// Helpers are listed in the order of their first use, so no call has two arguments that each use one: the
+// order in which arguments are evaluated differs between compilers.
+
 std::vector<std::string> KernelWriter::packed(const Buffer& buffer, const std::vector<Expr>& values) {
+  std::vector<std::string> texts;
+  texts.reserve(values.size());
+  for (const Expr& value : values) texts.push_back(print(value));
+  const auto per_word = elements_in<std::size_t>(4, buffer->element);
+  if (!needs_rounding(values.front(), buffer)) return texts;
   std::vector<std::string> words;
-  const bool in_pairs = bytes_of(buffer->element) == 2;
-  for (std::size_t i = 0; i < values.size(); i += in_pairs ? 2 : 1) {
-    words.push_back(
-        in_pairs ? fmt::format("{}({}, {})",
-                               helpers_.use(buffer->element == Element::F16 ? "pack_f16" : "pack_bf16"),
-                               print(values[i]), print(values[i + 1]))
-                 : print(values[i]));
+  for (std::size_t i = 0; i < texts.size(); i += std::min<std::size_t>(per_word, 2)) {
+    const std::string part =
+        per_word == 1 ? fmt::format("{}({})", conversion("to", buffer), texts[i])
+                      : fmt::format("{}({}, {})", conversion("pack", buffer), texts[i], texts[i + 1]);
+    if (i % per_word == 0) {
+      words.push_back(part);
+    } else {
+      words.back() += fmt::format(" | {} << 16", part);
+    }
   }
   return words;
 }
 
 void KernelWriter::write(const Store& store) {
-  const Element type = store.to.buffer->element;
+  const DataType type = store.to.buffer->element;
   const Expr& first = store.values.front();
   if (store.values.size() == 1) {
-    if (bytes_of(type) == 2) {
-      call(element(store.to) + " = " + helpers_.use(type == Element::F16 ? "to_f16" : "to_bf16"),
-           {print(first)});
+    if (needs_rounding(first, store.to.buffer)) {
+      const std::string value = print(first);
+      call(element(store.to) + " = " + conversion("to", store.to.buffer), {value});
     } else if (first->op == Op::Fma) {
       call(element(store.to) + " = fmaf",
            {print(first->operands[0]), print(first->operands[1]), print(first->operands[2])});
@@ -40,10 +60,11 @@ void KernelWriter::write(const Store& store) {
   }
   const std::vector<std::string> words = packed(store.to.buffer, store.values);
   if (words.size() == 1) {
-    line(fmt::format("*(unsigned*){} = {};", address(store.to), words.front()));
+    const bool is_half = store.values.size() * bits_of(type) == 16;
+    line(fmt::format("*(unsigned{}*){} = {};", is_half ? " short" : "", address(store.to), words.front()));
     return;
   }
-  const std::string vector = fmt::format("{}{}", type == Element::F32 ? "float" : "uint", words.size());
+  const std::string vector = fmt::format("{}{}", type == DataType::F32 ? "float" : "uint", words.size());
   if (store.to.buffer->scope == Scope::Global) {
     call(fmt::format("{}({}, make_{}", helpers_.use("store"), address(store.to), vector), words, ");");
   } else {
@@ -183,16 +204,20 @@ void KernelWriter::write(const Mma& mma) {
 std::string KernelWriter::descriptor(const Ref& start, std::uint64_t bits) {
   if (start.buffer->scope == Scope::Local) return address(start);
   return fmt::format("{}({}, {}, {:#x})", helpers_.use("descriptor"), names_.of(start.buffer.get()),
-                     print(start.index / (16 / bytes_of(start.buffer->element))), bits);
+                     print(start.index / elements_in(16, start.buffer->element)), bits);
 }
 
 void KernelWriter::write(const Wgmma& wgmma) {
-  call(helpers_.use(wgmma),
-       {address(wgmma.accumulators), descriptor(wgmma.a, wgmma.a_bits), descriptor(wgmma.b, wgmma.b_bits)});
+  std::vector<std::string> arguments{address(wgmma.accumulators), descriptor(wgmma.a, wgmma.a_bits),
+                                     descriptor(wgmma.b, wgmma.b_bits)};
+  if (wgmma.accumulate.defined()) arguments.push_back(print(wgmma.accumulate));
+  call(helpers_.use(wgmma), arguments);
 }
 
 void KernelWriter::write(const PinRegisters& pin) {
-  call(helpers_.use("pin"), {names_.of(pin.buffer.get())});
+  const Format format = format_of(pin.buffer->element);
+  call(helpers_.use(format.is_float() && format.bits >= 16 ? "pin" : "pin_words"),
+       {names_.of(pin.buffer.get())});
 }
 
 }  // namespace tilewright::cuda

@@ -14,14 +14,7 @@ namespace {
 
 constexpr std::size_t kLineWidth = 110;
 
-const char* type_of(Element element) {
-  switch (element) {
-    case Element::F32: return "float";
-    case Element::I32: return "int";
-    case Element::Mbarrier: return "unsigned long long";
-    default: return "unsigned short";
-  }
-}
+std::string_view type_of(DataType element) { return info(element).cuda.element; }
 
 const char* type_of(const Range& range) { return range.fits_32_bits() ? "int" : "long long"; }
 
@@ -58,9 +51,12 @@ std::string KernelWriter::variable(const Var& var) {
 
 std::string KernelWriter::loaded(const Buffer& buffer, const std::string& index) {
   std::string text = fmt::format("{}[{}]", names_.of(buffer.get()), index);
-  if (bytes_of(buffer->element) != 2) return text;
-  return fmt::format("{}({})", helpers_.use(buffer->element == Element::F16 ? "from_f16" : "from_bf16"),
-                     text);
+  if (info(buffer->element).cuda.widen.empty()) return text;
+  return fmt::format("{}({})", conversion("from", buffer), text);
+}
+
+std::string KernelWriter::conversion(std::string_view verb, const Buffer& buffer) {
+  return helpers_.use(fmt::format("{}_{}", verb, name_of(buffer->element)));
 }
 
 std::string KernelWriter::function(Op op) {

@@ -37,6 +37,9 @@ class KernelWriter : ir::ExprPrinter {
   std::string parameter(const ir::Parameter& parameter);
   std::string tensor_map(int map);
   std::string descriptor(const ir::Ref& start, std::uint64_t bits);
+  /// The helper from_TYPE, to_TYPE or pack_TYPE for the buffer's type.
+  std::string conversion(std::string_view verb, const ir::Buffer& buffer);
+  /// The values in the buffer's type, as words of 32 bits or fewer.
   std::vector<std::string> packed(const ir::Buffer& buffer, const std::vector<ir::Expr>& values);
   std::string members();
   void declare_shared();

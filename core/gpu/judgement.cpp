@@ -15,7 +15,12 @@ Axis column_axis(const Workload& workload) { return workload.tensors[kTensorC].a
 Axis row_axis(const Workload& workload) { return column_axis(workload) == Axis::N ? Axis::M : Axis::N; }
 
 device::Element element_in(const Tensor& tensor) {
-  return static_cast<device::Element>(element_of(tensor.type));
+  switch (stored_as(tensor.type)) {
+    case DataType::F32: return device::Element::F32;
+    case DataType::F16: return device::Element::F16;
+    case DataType::BF16: return device::Element::BF16;
+    default: internal_error("the GPU's check lacks a type");
+  }
 }
 
 device::View view_of(const check::Trial& trial, int tensor, device::Bits address) {

@@ -28,7 +28,7 @@ struct Operand {
 
 struct TensorMapShape {
   Operand address;
-  ir::Element element = ir::Element::F32;
+  DataType element = DataType::F32;
   std::vector<std::uint64_t> extents;
   std::vector<std::uint64_t> strides;
   std::vector<std::uint32_t> box;

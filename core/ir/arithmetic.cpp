@@ -105,18 +105,18 @@ Expr remainder(const Expr& a, std::int64_t c) {
 }  // namespace
 
 Expr operator+(const Expr& a, const Expr& b) {
-  if (a->type == Type::Real) return make_node(Op::RealAdd, Type::Real, {a, b});
+  if (is_data(a->type)) return make_node(Op::RealAdd, a->type, {a, b});
   if (a.is(0)) return b;
   return b.is(0) ? a : scaled_sum(a, b, 1);
 }
 
 Expr operator-(const Expr& a, const Expr& b) {
-  if (a->type == Type::Real) return make_node(Op::RealSub, Type::Real, {a, b});
+  if (is_data(a->type)) return make_node(Op::RealSub, a->type, {a, b});
   return b.is(0) ? a : scaled_sum(a, b, -1);
 }
 
 Expr operator*(const Expr& a, const Expr& b) {
-  if (a->type == Type::Real) return make_node(Op::RealMul, Type::Real, {a, b});
+  if (is_data(a->type)) return make_node(Op::RealMul, a->type, {a, b});
   if (const auto c = b.constant()) return scale(a, *c);
   if (const auto c = a.constant()) return scale(b, *c);
   const Linear::Term x = as_term(a);
@@ -214,13 +214,14 @@ Expr with_operands(const Expr& expr, const std::vector<Expr>& operands) {
     case Op::Shl: return x[0] << x[1];
     case Op::Less: return less(x[0], x[1]);
     case Op::Equal: return equal(x[0], x[1]);
+    case Op::IsZero: return is_zero(x[0]);
     case Op::Not: return negate(x[0]);
     case Op::And: return both(x[0], x[1]);
     case Op::Or: return either(x[0], x[1]);
     case Op::Edge: return edge(x[0]);
     case Op::Select: return select(x[0], x[1], x[2]);
-    case Op::Load: return load(expr->buffer, x[0]);
-    default: return make_node(expr->op, Type::Real, x);
+    case Op::Load: return is_data(expr->type) ? load(expr->buffer, x[0]) : load_index(expr->buffer, x[0]);
+    default: return make_node(expr->op, expr->type, x);
   }
 }
 

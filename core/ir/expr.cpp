@@ -65,7 +65,7 @@ Expr::Expr(std::int64_t value)
     : Expr(seal({.value = value, .range = {value, value}, .multiple = std::abs(value)})) {}
 
 std::optional<std::int64_t> Expr::constant() const {
-  if (!node_ || node_->op != Op::Const || node_->type == Type::Real) return std::nullopt;
+  if (!node_ || node_->op != Op::Const || is_data(node_->type)) return std::nullopt;
   return node_->value;
 }
 
@@ -106,17 +106,27 @@ Expr named(std::string name, const Expr& value, Range range) {
 }
 
 Expr load(Buffer buffer, const Expr& index) {
-  const Type type = buffer->element == Element::I32 ? Type::Int : Type::Real;
+  const Type type = is_integer(buffer->element) ? Type::Word : Type::Real;
+  return seal({.op = Op::Load, .type = type, .operands = {index}, .buffer = std::move(buffer)});
+}
+
+Expr load_index(Buffer buffer, const Expr& index) {
+  ensure(buffer->element == DataType::I32, "an index is loaded from a buffer of another type");
   return seal(
       {.op = Op::Load,
-       .type = type,
        .operands = {index},
        .buffer = std::move(buffer),
        .range = {std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max()}});
 }
 
+Expr zero(DataType type) { return seal({.type = is_integer(type) ? Type::Word : Type::Real}); }
+
+Expr to_real(const Expr& data) {
+  return data->type == Type::Real ? data : make_node(Op::ToReal, Type::Real, {data});
+}
+
 Expr fma(const Expr& a, const Expr& b, const Expr& addend) {
-  return make_node(Op::Fma, Type::Real, {a, b, addend});
+  return a->type == Type::Word ? addend + (a * b) : make_node(Op::Fma, Type::Real, {a, b, addend});
 }
 
 Expr activate(Op function, const Expr& x) { return make_node(function, Type::Real, {x}); }

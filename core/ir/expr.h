@@ -14,8 +14,11 @@
 
 namespace tilewright::ir {
 
-/// Integers are exact: the emitter gives each the width that its range needs. Reals are f32.
-enum class Type : std::uint8_t { Bool, Int, Real };
+/// An Int is an index: it is exact, and the emitter gives it the width that its range needs. Reals (f32) and
+/// Words (i32) are data, of which nothing is known.
+enum class Type : std::uint8_t { Bool, Int, Real, Word };
+
+constexpr bool is_data(Type type) { return type == Type::Real || type == Type::Word; }
 
 enum class Op : std::uint8_t {
   Const,  ///< `value`, or `real`.
@@ -33,13 +36,15 @@ enum class Op : std::uint8_t {
   // Conditions. And and Or evaluate their second operand only if needed.
   Less,
   Equal,
+  IsZero,  ///< Of a Real.
   Not,
   And,
   Or,
   Edge,    ///< The condition operands[0], which holds in interior tiles. Absent from a finished program.
   Select,  ///< Condition, then, else. Evaluates only the side that it takes.
-  Load,    ///< buffer[operands[0]], widened to a Real; an Int from an I32 buffer.
-  // Reals.
+  Load,    ///< buffer[operands[0]], widened to the node's type.
+  // Reals. Words add and multiply too.
+  ToReal,  ///< A Word, rounded to nearest even.
   RealAdd,
   RealSub,
   RealMul,
@@ -126,9 +131,15 @@ Expr real(float value);
 Expr boolean(bool value);
 /// `range` is a promise, which must hold wherever the variables of `value` are in scope.
 Expr named(std::string name, const Expr& value, Range range = {});
+/// An element as data: a Word if the buffer holds integers, else a Real.
 Expr load(Buffer buffer, const Expr& index);
+/// An element of an I32 buffer as an Int.
+Expr load_index(Buffer buffer, const Expr& index);
+/// The 0 of the data that `load` gives for that type.
+Expr zero(DataType type);
+Expr to_real(const Expr& data);
 
-/// These three take two Ints or two Reals.
+/// These three take two Ints, two Reals or two Words.
 Expr operator+(const Expr& a, const Expr& b);
 Expr operator-(const Expr& a, const Expr& b);
 Expr operator*(const Expr& a, const Expr& b);
@@ -143,12 +154,14 @@ Expr round_up(const Expr& a, std::int64_t multiple);
 
 Expr less(const Expr& a, const Expr& b);
 Expr equal(const Expr& a, const Expr& b);
+Expr is_zero(const Expr& real);
 Expr negate(const Expr& condition);
 Expr both(const Expr& a, const Expr& b);
 Expr either(const Expr& a, const Expr& b);
 Expr edge(const Expr& condition);
 Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
 
+/// Of Reals, rounded once; or of Words.
 Expr fma(const Expr& a, const Expr& b, const Expr& addend);
 /// Relu, Gelu or Silu.
 Expr activate(Op function, const Expr& x);

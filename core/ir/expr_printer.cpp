@@ -122,6 +122,8 @@ ExprPrinter::Piece ExprPrinter::spell(const Expr& expr) {
     case Op::Shl: return spell_binary(expr, "<<", Grip::Bitwise, Grip::Product, Grip::Product);
     case Op::Less: return spell_binary(expr, "<", Grip::Compare, Grip::Sum, Grip::Sum);
     case Op::Equal: return spell_binary(expr, "==", Grip::Compare, Grip::Sum, Grip::Sum);
+    case Op::IsZero: return {within(spell(expr->operands[0]), Grip::Sum) + " == 0.0f", Grip::Compare};
+    case Op::ToReal: return {"(float)" + within(spell(expr->operands[0]), Grip::Atom)};
     case Op::Not: return spell_not(expr->operands[0]);
     case Op::And: return spell_binary(expr, "&&", Grip::And, Grip::And, Grip::And);
     case Op::Or: return spell_binary(expr, "||", Grip::Or, Grip::Bitwise, Grip::Bitwise);

@@ -10,6 +10,7 @@
 
 #include "ir/expr.h"
 #include "ir/workload.h"
+#include "target/mma.h"
 
 namespace tilewright::ir {
 
@@ -19,7 +20,7 @@ struct Ref {
   Expr index;
 };
 
-/// Rounds 1, 2, 4 or 8 values to the buffer's type, to nearest even, and writes them in one aligned access.
+/// Writes up to 16 bytes in one aligned access. Reals are rounded to the buffer's type, to nearest even.
 struct Store {
   Ref to;
   std::vector<Expr> values;
@@ -164,20 +165,20 @@ struct StoreMatrix {
   auto operands() { return std::tie(row, values); }
 };
 
-/// mma.m16n8k16.row.col (k8 for tf32) into 4 f32 accumulators, from 16 bytes of `a` and 8 of `b`.
+/// mma.m16n8kK.row.col into 4 accumulators, from 16 bytes of `a` and 8 of `b`.
 /// tf32 operands are f32 values, whose low 13 bits the hardware ignores.
 struct Mma {
-  DataType type = DataType::F16;
+  const MmaAtom* atom = nullptr;
   Ref accumulators;
   Ref a;
   Ref b;
   auto operands() { return std::tie(accumulators, a, b); }
 };
 
-/// wgmma.m64nNk16 (k8 for tf32), adding to N/2 f32 accumulators. A shared operand's descriptor is its
+/// wgmma.m64nNkK, adding to N/2 accumulators. A shared operand's descriptor is its
 /// `bits` joined with the address of its Ref; `a` may instead be 16 bytes of a local buffer.
 struct Wgmma {
-  DataType type = DataType::F16;
+  const MmaAtom* atom = nullptr;
   int n = 8;
   Ref accumulators;
   Ref a;
@@ -186,7 +187,8 @@ struct Wgmma {
   std::uint64_t b_bits = 0;
   bool a_transposed = false;
   bool b_transposed = false;
-  auto operands() { return std::tie(accumulators, a, b); }
+  Expr accumulate;  ///< If present and false, the accumulators are overwritten, and need hold nothing yet.
+  auto operands() { return std::tie(accumulators, a, b, accumulate); }
 };
 
 /// Keeps the CUDA compiler from moving uses of a local buffer across this point. It does nothing at run time.

@@ -32,6 +32,10 @@ Expr equal(const Expr& a, const Expr& b) {
   return make_node(Op::Equal, Type::Bool, {a, b});
 }
 
+Expr is_zero(const Expr& real) {
+  return real->op == Op::Const ? boolean(real->real == 0) : make_node(Op::IsZero, Type::Bool, {real});
+}
+
 Expr negate(const Expr& condition) {
   if (const auto known = condition.constant()) return boolean(*known == 0);
   return condition->op == Op::Not ? condition->operands[0] : make_node(Op::Not, Type::Bool, {condition});

@@ -26,6 +26,13 @@ struct Parameter {
   int tensor_map = -1;   ///< Into Plan::tensor_maps; 128 bytes by value.
 };
 
+/// How a kernel's blocks come by their tiles.
+enum class TileScheduler : std::uint8_t {
+  Grid,        ///< A block for each tile.
+  Persistent,  ///< One resident grid walks whole tiles.
+  StreamK,     ///< One resident grid shares out the main loop's iterations, so that a tile may span blocks.
+};
+
 struct Kernel {
   std::string suffix;  ///< Ends the kernel's name: "kernel", "repack_A", "sum". Unique in a program.
   std::vector<Parameter> parameters;
@@ -37,6 +44,7 @@ struct Kernel {
   Body body;
 
   // How it is launched. The expressions may use the plan's variables and `resident_clusters`.
+  TileScheduler scheduler = TileScheduler::Grid;
   std::array<Expr, 3> grid;  ///< In blocks, each at least 1.
   /// If present, that dimension may exceed the hardware's limit (kMaxGrid): it is then launched in slices,
   /// with this parameter set to the slice's first block.
@@ -114,8 +122,11 @@ struct Program {
   Workload workload;
   Target target;
   Plan plan;
-  std::vector<Kernel> kernels;  ///< In launch order.
-  int main_kernel = 0;          ///< The one that multiplies.
+  std::vector<Kernel> kernels;    ///< In launch order.
+  int main_kernel = 0;            ///< The one that multiplies.
+  const MmaAtom* atom = nullptr;  ///< Its tensor-core instruction, if any.
+  /// The most terms of k that are added with MmaAtom::sum_bits before they move into true f32; else 0.
+  std::int64_t promotion_depth = 0;
 };
 
 }  // namespace tilewright::ir

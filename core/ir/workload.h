@@ -31,19 +31,6 @@ struct PerAxis {
 
 using Sizes = PerAxis<std::int64_t>;
 
-enum class DataType : std::uint8_t { F32, TF32, F16, BF16 };
-
-constexpr std::string_view name_of(DataType type) {
-  return std::array<std::string_view, 4>{"f32", "tf32", "f16", "bf16"}[static_cast<int>(type)];
-}
-
-constexpr ir::Element element_of(DataType type) {
-  if (type == DataType::F16) return ir::Element::F16;
-  return type == DataType::BF16 ? ir::Element::BF16 : ir::Element::F32;
-}
-
-constexpr int bytes_of(DataType type) { return ir::bytes_of(element_of(type)); }
-
 struct Tensor {
   std::string name;
   std::vector<Axis> axes;  ///< In storage order; the last is contiguous. None for one value on the device.
@@ -100,11 +87,26 @@ struct Formula {
     for (const Formula& operand : operands) found = found || operand.reads(tensor);
     return found;
   }
+  /// The operands of a chain of multiplications; of any other formula, itself.
+  [[nodiscard]] std::vector<const Formula*> factors() const {
+    if (kind != Kind::Multiply) return {this};
+    std::vector<const Formula*> all = operands[0].factors();
+    for (const Formula* factor : operands[1].factors()) all.push_back(factor);
+    return all;
+  }
 };
 
 inline constexpr int kTensorA = 0;
 inline constexpr int kTensorB = 1;
 inline constexpr int kTensorC = 2;
+
+/// A sum over k of the products of two tensors: what a Formula's Product stands for.
+struct Contraction {
+  int lhs = kTensorA;  ///< Has m. Both index Workload::tensors.
+  int rhs = kTensorB;  ///< Has n.
+
+  [[nodiscard]] int other_than(int operand) const { return operand == lhs ? rhs : lhs; }
+};
 
 /// What is computed, apart from how.
 struct Workload {
@@ -112,9 +114,23 @@ struct Workload {
   std::vector<Scalar> scalars;
   PerAxis<Size> sizes;  ///< b is 1 where no tensor has it.
   Formula formula;
+  Contraction product;
+  int result = kTensorC;
 
-  [[nodiscard]] bool batched() const { return tensors[kTensorC].axes.front() == Axis::B; }
-  [[nodiscard]] DataType input_type() const { return tensors[kTensorA].type; }
+  [[nodiscard]] bool batched() const { return tensors[result].axes.front() == Axis::B; }
+  /// The type by which a product is known: that of its left operand.
+  [[nodiscard]] DataType input_type() const { return tensors[product.lhs].type; }
+  [[nodiscard]] DataType accumulator_type() const {
+    return info(input_type()).accumulator.value_or(DataType::F32);
+  }
+  /// Whether a part of the formula is one number for the whole call. A term with such a factor is zero
+  /// wherever that factor is, whatever its tensors hold, as with BLAS's alpha and beta.
+  [[nodiscard]] bool is_scalar(const Formula& part) const {
+    bool scalar = part.kind == Formula::Kind::Tensor ? tensors[part.index].axes.empty()
+                                                     : part.kind != Formula::Kind::Product;
+    for (const Formula& operand : part.operands) scalar = scalar && is_scalar(operand);
+    return scalar;
+  }
   [[nodiscard]] Sizes sample_sizes() const {
     Sizes sample;
     for (const Axis axis : kAxes) sample[axis] = sizes[axis].value;
@@ -122,8 +138,8 @@ struct Workload {
   }
   /// "nn", "nt", "tn" or "tt".
   [[nodiscard]] std::string layout() const {
-    return {tensors[kTensorA].axes.back() == Axis::K ? 'n' : 't',
-            tensors[kTensorB].axes.back() == Axis::N ? 'n' : 't'};
+    return {tensors[product.lhs].axes.back() == Axis::K ? 'n' : 't',
+            tensors[product.rhs].axes.back() == Axis::N ? 'n' : 't'};
   }
 };
 

@@ -38,7 +38,7 @@ TensorStatement tensor(LineParser& in, bool has_knob_called_constant) {
     statement.axes.push_back(in.name("an axis (b, m, n or k)"));
   }
   in.expect("]", "',' or ']'");
-  statement.type = in.word("a type (f32, tf32, f16 or bf16)");
+  statement.type = in.word("a type, such as f16");
   statement.constant = in.accept("constant");
   if (in.at_end()) return statement;
   in.expect("strided", statement.constant ? "'strided' or the end of the line"

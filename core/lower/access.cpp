@@ -136,7 +136,7 @@ Body in_vectors(const std::vector<Access>& sides, const Expr& lane, const Vector
     };
     return repeat("part", width, part, narrower);
   };
-  const int widest = kWidestAccessBytes / bytes_of(sides.front().buffer->element);
+  const int widest = elements_in(kWidestAccessBytes, sides.front().buffer->element);
   for (auto width = static_cast<int>(std::min<std::int64_t>(count & -count, widest)); width > 1; width /= 2) {
     Body body = repeat(
         "v", count,
@@ -182,7 +182,7 @@ Expr epilogue(const Lowering& state, const Formula& formula, const Expr& sum, co
               const LoopValues* guard_at) {
   const auto operand = [&](int i) { return epilogue(state, formula.operands[i], sum, indices, guard_at); };
   switch (formula.kind) {
-    case Formula::Kind::Product: return sum;
+    case Formula::Kind::Product: return to_real(sum);
     case Formula::Kind::Number: return real(formula.number);
     case Formula::Kind::Scalar: return state.plan.scalars[formula.index];
     case Formula::Kind::Tensor: {
@@ -190,11 +190,23 @@ Expr epilogue(const Lowering& state, const Formula& formula, const Expr& sum, co
       const Access element = tensor_access(state, tensor, indices);
       const Expr valid =
           guard_at != nullptr ? state.tree.within_edges(tensor.axes, *guard_at) : boolean(true);
-      return select(valid, load(element.buffer, element.index), real(0));
+      return select(valid, to_real(load(element.buffer, element.index)), real(0));
     }
     case Formula::Kind::Add: return operand(0) + operand(1);
     case Formula::Kind::Subtract: return operand(0) - operand(1);
-    case Formula::Kind::Multiply: return operand(0) * operand(1);
+    case Formula::Kind::Multiply: {
+      const Workload& workload = state.schedule.workload;
+      const std::function<Expr(const Formula&)> chain = [&](const Formula& part) {
+        if (part.kind != Formula::Kind::Multiply) return epilogue(state, part, sum, indices, guard_at);
+        return chain(part.operands[0]) * chain(part.operands[1]);
+      };
+      Expr vanishes = boolean(false);
+      for (const Formula* factor : formula.factors()) {
+        if (workload.is_scalar(*factor) && !workload.is_scalar(formula))
+          vanishes = either(vanishes, is_zero(chain(*factor)));
+      }
+      return select(vanishes, real(0), chain(formula));
+    }
     case Formula::Kind::Relu: return activate(Op::Relu, operand(0));
     case Formula::Kind::Gelu: return activate(Op::Gelu, operand(0));
     case Formula::Kind::Silu: return activate(Op::Silu, operand(0));

@@ -86,7 +86,7 @@ class NestChecker {
       report(state_.instruction().step,
              fmt::format(
                  "wgmma needs a Hopper GPU (sm_90a), and this is for {}; tensorize 16×8×{} with mma instead",
-                 target.name, 32 / bytes_of(state_.schedule.workload.input_type())));
+                 target.name, elements_in(32, state_.schedule.workload.input_type())));
     }
     if (target.has_tma) return;
     for (const Cache& cache : nest_.caches) {
@@ -97,7 +97,7 @@ class NestChecker {
     if (nest_.output.via_tma) {
       report(nest_.output.step,
              fmt::format("TMA needs sm_90a or later, and this is for {}; use vector={} instead", target.name,
-                         16 / bytes_of(state_.schedule.workload.tensors[kTensorC].type)));
+                         elements_in(16, state_.schedule.workload.tensors[kTensorC].type)));
     }
   }
 

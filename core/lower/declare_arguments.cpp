@@ -10,7 +10,7 @@ void declare_arguments(Lowering& state) {
   state.kernel.overlaps_predecessor = state.nest.overlap_launch_step >= 0 && state.target.has_tma;
   for (const Tensor& tensor : workload.tensors) {
     ir::TensorArgument argument{
-        .buffer = ir::make_buffer({tensor.name, Scope::Global, element_of(tensor.type)}),
+        .buffer = ir::make_buffer({tensor.name, Scope::Global, stored_as(tensor.type)}),
         .alignment = bytes_of(tensor.type)};
     for (std::size_t i = 0; tensor.strided && i + 1 < tensor.axes.size(); ++i) {
       argument.strides.push_back(
@@ -28,8 +28,8 @@ void declare_arguments(Lowering& state) {
   for (const Scalar& scalar : workload.scalars) state.plan.scalars.push_back(ir::make_real_var(scalar.name));
 
   if (state.nest.persistence && state.nest.persistence->streamed != kNoLoop) {
-    state.arrivals = state.add_scratch("arrivals", ir::Element::I32, kMostStreamBlocks);
-    state.plan.zeroed_bytes = kMostStreamBlocks * bytes_of(ir::Element::I32);
+    state.arrivals = state.add_scratch("arrivals", DataType::I32, kMostStreamBlocks);
+    state.plan.zeroed_bytes = kMostStreamBlocks * bytes_of(DataType::I32);
   }
 }
 

@@ -70,7 +70,7 @@ void allocate(Lowering& state, Ring& ring) {
     ring.name += (ring.name.empty() ? "" : ", ") + view.name;
     view.stages = ring.stages;
     view.slot = ring.read.slot;
-    BufferNode buffer{view.name, view.scope, element_of(view.type), ring.stages * slot_size(view),
+    BufferNode buffer{view.name, view.scope, stored_as(view.type), ring.stages * slot_size(view),
                       view.geometry.alignment};
     if (view.scope == Scope::Local) {
       view.buffer = make_buffer(std::move(buffer));
@@ -83,7 +83,7 @@ void allocate(Lowering& state, Ring& ring) {
   ring.origin = state.new_operation(steps);
   if (!ring.has_mbarriers()) return;
   const auto mbarriers = [&](const char* name) {
-    return state.add_shared({name, Scope::Shared, Element::Mbarrier, std::int64_t{sets} * ring.stages, 8},
+    return state.add_shared({name, Scope::Shared, DataType::Mbarrier, std::int64_t{sets} * ring.stages, 8},
                             Phase::Always, ring.origin);
   };
   ring.full = mbarriers("full");
@@ -105,7 +105,7 @@ void form_rings(Lowering& state) {
   choose_lag(state);
   for (Ring& ring : state.rings) allocate(state, ring);
   View& sums = state.views[state.accumulators];
-  sums.buffer = make_buffer({sums.name, Scope::Local, Element::F32, slot_size(sums)});
+  sums.buffer = make_buffer({sums.name, Scope::Local, DataType::F32, slot_size(sums)});
 }
 
 }  // namespace tilewright::lowering

@@ -51,6 +51,7 @@ constexpr std::array kThreadPasses{
 ir::Program take_program(Lowering& state) {
   ir::Program program{state.schedule.workload, state.target, std::move(state.plan),
                       std::move(state.kernels_before)};
+  if (state.tensorized()) program.atom = state.instruction().atom;
   program.main_kernel = static_cast<int>(program.kernels.size());
   program.kernels.push_back(std::move(state.kernel));
   program.kernels.insert(program.kernels.end(), state.kernels_after.begin(), state.kernels_after.end());

@@ -25,7 +25,7 @@ const Tensorization& Lowering::instruction() const {
   return *nest.tensorization;
 }
 
-bool Lowering::uses_wgmma() const { return tensorized() && instruction().instruction == Instruction::Wgmma; }
+bool Lowering::uses_wgmma() const { return tensorized() && instruction().atom->reads_shared; }
 
 bool Lowering::in_instruction(LoopId id) const {
   return tensorized() &&
@@ -100,7 +100,7 @@ ir::Buffer Lowering::add_shared(ir::BufferNode node, Phase phase, const ir::Orig
   return shared.back().buffer;
 }
 
-ir::Buffer Lowering::add_scratch(std::string name, ir::Element element, const Expr& count) {
+ir::Buffer Lowering::add_scratch(std::string name, DataType element, const Expr& count) {
   const Expr bytes = count * bytes_of(element);
   plan.scratch.push_back(
       {ir::make_buffer({std::move(name), Scope::Global, element}), plan.workspace_bytes, bytes});

@@ -137,7 +137,7 @@ struct Lowering {
   ir::Origin new_operation(const std::vector<int>& steps);
   ViewId add(View view);
   ir::Buffer add_shared(ir::BufferNode node, Phase phase, const ir::Origin& origin);
-  ir::Buffer add_scratch(std::string name, ir::Element element, const Expr& count);
+  ir::Buffer add_scratch(std::string name, DataType element, const Expr& count);
 
   [[nodiscard]] Span span_of(int step) const { return step >= 0 ? schedule.steps[step].span : Span{}; }
   [[noreturn]] void refuse(int step, std::string message) const {

@@ -129,7 +129,7 @@ void stage_in_registers(Lowering& state, int tensor) {
                .step = state.loop(vector).vectorize_step,
                .tensor = tensor,
                .scope = Scope::Local,
-               .vector = std::min(lanes & -lanes, 16 / bytes_of(last.type))},
+               .vector = std::min(lanes & -lanes, elements_in(16, last.type))},
               level_of(state, vector) - 1);
 }
 

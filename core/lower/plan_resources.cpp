@@ -17,8 +17,8 @@ constexpr int kMostHandedRegisters = 240;
 constexpr int kLargestAlignment = 1024;
 constexpr int kMostBlocksWorthRoom = 6;
 
-std::int64_t bytes_of(const SharedBuffer& shared) {
-  return shared.buffer->count * ir::bytes_of(shared.buffer->element);
+std::int64_t size_of(const SharedBuffer& shared) {
+  return shared.buffer->count * bytes_of(shared.buffer->element);
 }
 
 std::int64_t blocks_wanted(const Lowering& state) {
@@ -70,7 +70,7 @@ std::int64_t place(const Lowering& state, std::vector<ir::SharedPlacement>& plac
           return view.buffer == shared.buffer && view.level == ring->level && view.stages == ring->stages;
         });
     end = placed.back().offset +
-          (shrinks ? bytes_of(shared) / ring->stages * (ring->stages - fewer) : bytes_of(shared));
+          (shrinks ? size_of(shared) / ring->stages * (ring->stages - fewer) : size_of(shared));
     total = std::max(total, end);
   }
   return total;
@@ -92,7 +92,7 @@ const SharedBuffer* blame_shared_memory(const Lowering& state) {
   const SharedBuffer* largest = nullptr;
   for (const SharedBuffer& shared : state.shared) {
     if (is_scratch(shared) || shared.phase == Phase::Always) continue;
-    if (largest == nullptr || bytes_of(shared) > bytes_of(*largest)) largest = &shared;
+    if (largest == nullptr || size_of(shared) > size_of(*largest)) largest = &shared;
   }
   return largest;
 }
@@ -102,13 +102,13 @@ const SharedBuffer* blame_shared_memory(const Lowering& state) {
   std::int64_t tiles = 0;
   const SharedBuffer* largest = &state.shared.front();
   for (const SharedBuffer& shared : state.shared) {
-    largest = bytes_of(shared) > bytes_of(*largest) ? &shared : largest;
+    largest = size_of(shared) > size_of(*largest) ? &shared : largest;
   }
   for (const SharedBuffer& shared : state.shared) {
     if (shared.phase == Phase::Always || (phases_overlap(state) && shared.phase != largest->phase)) continue;
     parts +=
-        fmt::format("{}{} {}", parts.empty() ? "" : ", ", shared.buffer->name, with_commas(bytes_of(shared)));
-    tiles += bytes_of(shared);
+        fmt::format("{}{} {}", parts.empty() ? "" : ", ", shared.buffer->name, with_commas(size_of(shared)));
+    tiles += size_of(shared);
   }
   // Barriers and alignment are worth a mention only where they tip the balance.
   if (tiles <= shared_limit(state)) {
@@ -227,7 +227,7 @@ void limit_scratch(Lowering& state) {
     if (place(trial, placed) <= shared_limit(trial)) return;
     std::int64_t scratch = 0;
     for (const SharedBuffer& shared : trial.shared)
-      scratch = std::max(scratch, is_scratch(shared) ? bytes_of(shared) : 0);
+      scratch = std::max(scratch, is_scratch(shared) ? size_of(shared) : 0);
     may_shrink = scratch > 0 && scratch <= state.most_scratch_bytes.value_or(scratch);
     state.most_scratch_bytes = scratch / 2;
   }

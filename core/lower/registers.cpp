@@ -27,7 +27,7 @@ struct MatrixOrigin {
 };
 
 MatrixOrigin matrix_origin(const Lowering& state, const View& view, const Expr& matrix) {
-  const int depth = 16 / bytes_of(view.type);
+  const int depth = elements_in(16, view.type);
   if (view.cache.tensor != state.row_operand()) return {state.instruction().columns, 0, matrix * depth};
   return {state.instruction().rows, first_row_of_warp(state) + (matrix % 2 * kMatrixRows),
           matrix / 2 * depth};
@@ -36,7 +36,7 @@ MatrixOrigin matrix_origin(const Lowering& state, const View& view, const Expr& 
 Body for_fragment(const Lowering& state, const View& view, const Site& site, const VectorSiteTask& task) {
   const Tensorization& instruction = state.instruction();
   const bool is_sums = view.source == kNoView;
-  const int together = is_sums ? 2 : 4 / bytes_of(view.type);
+  const int together = is_sums ? 2 : elements_in(4, view.type);
   const Expr lane = counter("e", together);
   const Expr row = state.threads.lane / kLanesPerRow;
   const Expr column = (state.threads.lane % kLanesPerRow * together) + lane;
@@ -62,7 +62,7 @@ Body load_matrices(const Lowering& state, const TileOp& op, bool transposed) {
   const Digit* lowest = lowest_digit(view);
   const int fragments = each == 2 && lowest != nullptr && lowest->extent % 2 == 0 ? 2 : 1;
   const Expr& lane = state.threads.lane;
-  const Expr along = counter("e", 16 / bytes_of(view.type));
+  const Expr along = counter("e", elements_in(16, view.type));
   return for_digits(state, view, site_of(state, op), fragments, [&](const Site& site) -> Body {
     const MatrixOrigin origin = matrix_origin(state, view, lane / kMatrixRows % each);
     Site row = site;

@@ -27,7 +27,7 @@ void repack(Lowering& state, View& packed) {
         indices[last] = indices[last] + lane;
         Access from = tensor_access(state, source, indices);
         from.valid = less(indices[last], state.nest.sizes[last]);
-        const Access held{make_buffer({"held", Scope::Local, element_of(packed.type), width}), lane};
+        const Access held{make_buffer({"held", Scope::Local, stored_as(packed.type), width}), lane};
         return when(exists, just(Alloc{held.buffer}) + move_vectors(held, from, lane) +
                                 move_vectors(tensor_access(state, packed, indices), held, lane));
       });

@@ -175,8 +175,8 @@ class RingWeaver {
     for (const ViewId id : ring_.views) {
       View& view = state_.views[id];
       if (view.cache.via != Via::Load || state_.views[view.source].scope == Scope::Local) continue;
-      view.staging = make_buffer(
-          {view.name + "_held", Scope::Local, element_of(view.type), share_of_copy(state_, view)});
+      view.staging =
+          make_buffer({view.name + "_held", Scope::Local, stored_as(view.type), share_of_copy(state_, view)});
       enter += just(Alloc{view.staging}, view.origin);
       deposits += tile({Kind::Deposit, id, slot}, view.origin);
     }

@@ -212,8 +212,10 @@ void schedule_tiles(Lowering& state) {
   if (!persistence) {
     lay_on_grid(state);
   } else if (persistence->streamed == kNoLoop) {
+    state.kernel.scheduler = TileScheduler::Persistent;
     walk_tiles(state, *persistence);
   } else {
+    state.kernel.scheduler = TileScheduler::StreamK;
     stream_tiles(state, *persistence);
   }
 }

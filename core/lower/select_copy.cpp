@@ -60,7 +60,7 @@ class TeamCopy {
     const std::int64_t share = share_of_copy(state_, view_);
     const bool all_at_once = share * bytes_of(view_.type) <= kMostHeldBytes;
     const Buffer held = make_buffer(
-        {view_.name + "_held", Scope::Local, element_of(view_.type), all_at_once ? share : width_});
+        {view_.name + "_held", Scope::Local, stored_as(view_.type), all_at_once ? share : width_});
     if (all_at_once && share > 1) return comment + just(Alloc{held}) + fetch(held) + deposit(held);
     return comment + each([&](const Site& site, const Expr&) {
              if (width_ == 1) return move_vectors(to(site), from(site), lane_);

@@ -20,7 +20,7 @@ Body clear(const Lowering& state, ViewId id) {
 
 Body shift(const View& view) {
   const std::int64_t size = slot_size(view);
-  const int width = width_for(16 / bytes_of(view.type), size);
+  const int width = width_for(elements_in(16, view.type), size);
   const auto move = [&](const Expr& i) {
     return just(Move{{view.buffer, i}, {view.buffer, i + size}, width});
   };

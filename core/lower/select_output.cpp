@@ -55,7 +55,7 @@ class StagedOutput {
     const bool has_room = 2 * teams * geometry_.size * bytes_of(result_.type) <= shared_room(state).most;
     buffers_ = state.output.via_tma && pieces() % 2 == 0 && has_room ? 2 : 1;
     first_barrier_ = state.tensorized() && state.repeats(sums_.level) ? Body{} : begin_phase(state);
-    tile_ = state.add_shared({result_.name + "_shared", Scope::Shared, element_of(result_.type),
+    tile_ = state.add_shared({result_.name + "_shared", Scope::Shared, stored_as(result_.type),
                               std::int64_t{teams} * buffers_ * geometry_.size, geometry_.alignment},
                              Phase::Output, origin);
     base_ = (state.tensorized() ? (threads.set * threads.warps()) + threads.warp : threads.set) *
@@ -144,7 +144,7 @@ class StagedOutput {
       return chunk;
     };
     if (!by_matrices_) {
-      columns_ = cut(columns_, state_.output.via_tma ? std::gcd(16 / bytes_of(result_.type), columns_) : 1);
+      columns_ = cut(columns_, state_.output.via_tma ? std::gcd(elements_in(16, result_.type), columns_) : 1);
       return;
     }
     // A piece has one instruction's rows, and the chunk cuts along its columns, whichever way they lie in C.
@@ -191,7 +191,7 @@ class StagedOutput {
 
   [[nodiscard]] Body write_elements(const Piece& piece) const {
     return for_own_elements(
-        state_, sums_, site_, 16 / bytes_of(result_.type), [&](const Site& site, const Expr& lane) {
+        state_, sums_, site_, elements_in(16, result_.type), [&](const Site& site, const Expr& lane) {
           const Expr column = shape_.dimensions.back().coordinate(state_.tree, site.values);
           Access to = staged(piece, shape_.row(state_.tree, site.values), column % columns_);
           to.valid = both(equal(column / columns_, piece.column / columns_),
@@ -246,7 +246,7 @@ class StagedOutput {
   [[nodiscard]] Body copy_out(const Piece& piece, const Corner& first, std::int64_t rows,
                               std::int64_t columns) const {
     int width =
-        width_for(state_.output.vector > 0 ? state_.output.vector : 16 / bytes_of(result_.type), columns);
+        width_for(state_.output.vector > 0 ? state_.output.vector : elements_in(16, result_.type), columns);
     // Where rows are known to misalign a vector, neighbouring lanes should still write neighbouring elements.
     if (const auto pitch = result_.row_pitch.constant()) width = width_for(width, *pitch);
     return share_out(team_, {rows, columns}, width, [&](const std::vector<Expr>& at, const Expr&) {

@@ -58,9 +58,9 @@ Body select_instruction(const Lowering& state, const Site& site) {
   const Ref accumulators = access(state, sums, site).ref();
   const Operand a = instruction_operand(state, state.row_operand(), site);
   const Operand b = instruction_operand(state, 1 - state.row_operand(), site);
-  const DataType type = state.schedule.workload.input_type();
-  if (!state.uses_wgmma()) return just(Mma{type, accumulators, a.start, b.start});
-  return just(Wgmma{type, sums.fragment * 2, accumulators, a.start, b.start, a.bits, b.bits, a.transposed,
+  const MmaAtom* atom = state.instruction().atom;
+  if (!state.uses_wgmma()) return just(Mma{atom, accumulators, a.start, b.start});
+  return just(Wgmma{atom, sums.fragment * 2, accumulators, a.start, b.start, a.bits, b.bits, a.transposed,
                     b.transposed});
 }
 

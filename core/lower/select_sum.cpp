@@ -42,7 +42,7 @@ struct Sums {
   [[nodiscard]] Body receive(const Move& how, const Expr& worker, const Expr& first,
                              std::int64_t span) const {
     const auto one = [&](const Expr& i) {
-      const Buffer term = make_buffer({"term", Scope::Local, Element::F32, width});
+      const Buffer term = make_buffer({"term", Scope::Local, DataType::F32, width});
       const Ref from{how.from.buffer, how.from.index + place(i, worker)};
       return just(Alloc{term}) + just(Move{{term, 0}, from, width, {}, how.rank, how.coherent}) +
              repeat("e", width, [&](const Expr& e) { return add(first + i + e, load(term, e)); });
@@ -69,7 +69,7 @@ Scratch allocate_scratch(Lowering& state, const Sums& sums, Phase phase, const O
   std::int64_t span = sums.count;
   while (span > sums.width && (sums.count % span != 0 || span * threads * 4 > budget)) span -= sums.width;
   const Buffer buffer =
-      state.add_shared({"partial_sums", Scope::Shared, Element::F32, span * threads}, phase, origin);
+      state.add_shared({"partial_sums", Scope::Shared, DataType::F32, span * threads}, phase, origin);
   return {{buffer, state.threads.set * (span * sums.workers)}, span};
 }
 
@@ -113,7 +113,7 @@ class ClusterMeeting {
   ClusterMeeting(Lowering& state, const Origin& origin) : state_(state) {
     if (state.threads.producers == 0) return;
     mbarriers_ =
-        state.add_shared({"met", Scope::Shared, Element::Mbarrier, std::int64_t{2} * state.threads.sets, 8},
+        state.add_shared({"met", Scope::Shared, DataType::Mbarrier, std::int64_t{2} * state.threads.sets, 8},
                          Phase::Always, origin);
     phase_ = make_var("met_phase", {0, 1});
     state.mbarriers.emplace_back(mbarriers_, state.kernel.cluster);
@@ -257,9 +257,9 @@ Body select_segment_sum(Lowering& state, const Origin& origin) {
   const Threads& threads = state.threads;
   const int cluster = state.kernel.cluster;
   const std::int64_t tile_size = sums.count * sums.workers;
-  const Buffer parts = state.add_scratch("tile_parts", Element::F32, segments.most_blocks * (2 * tile_size));
+  const Buffer parts = state.add_scratch("tile_parts", DataType::F32, segments.most_blocks * (2 * tile_size));
   const Ref last{
-      state.add_shared({"arrived", Scope::Shared, Element::I32, threads.sets, 4}, Phase::Always, origin),
+      state.add_shared({"arrived", Scope::Shared, DataType::I32, threads.sets, 4}, Phase::Always, origin),
       threads.set};
   const auto part_of = [&](const Expr& block) {
     return Ref{parts, ((segments.slot_of(block) * cluster) + threads.rank) * tile_size};
@@ -287,7 +287,7 @@ Body select_segment_sum(Lowering& state, const Origin& origin) {
   share += sums.send({parts, own_start}, threads.worker, 0, sums.count) +
            just(Sync{Sync::Kind::DeviceFence}) + meet(state) +
            when(equal(threads.worker, 0), count + just(Sync{Sync::Kind::DeviceFence})) + meet(state) +
-           just(Assign{finishes, load(last.buffer, last.index)}) + when(equal(finishes, 1), gather);
+           just(Assign{finishes, load_index(last.buffer, last.index)}) + when(equal(finishes, 1), gather);
   return just(Let{.var = finishes, .value = 1, .assignable = true}) + when(segments.is_partial, share) +
          when(equal(finishes, 1), select_output(state, origin));
 }

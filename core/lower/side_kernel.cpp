@@ -25,7 +25,7 @@ Expr padded_count(const Lowering& state, const View& tensor) {
 void allocate_in_workspace(Lowering& state, View& tensor, std::int64_t row_multiple, const Expr& copies) {
   tensor.row_pitch = ir::round_up(state.nest.sizes[tensor.axes.back()], row_multiple);
   tensor.buffer =
-      state.add_scratch(tensor.name, element_of(tensor.type), copies * padded_count(state, tensor));
+      state.add_scratch(tensor.name, stored_as(tensor.type), copies * padded_count(state, tensor));
 }
 
 Kernel walk_tensor(const Lowering& state, const View& tensor, int width, int helpers,

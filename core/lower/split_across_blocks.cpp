@@ -29,8 +29,8 @@ Kernel sum_kernel(const Lowering& state, const View& partials, const Expr& parts
     const Expr lane = counter("e", kWidth);
     indices[last] = indices[last] + lane;
     const Expr within = less(indices[last], state.nest.sizes[last]);
-    const Buffer sum = make_buffer({"sum", Scope::Local, Element::F32, kWidth});
-    const Buffer term = make_buffer({"term", Scope::Local, Element::F32, kWidth});
+    const Buffer sum = make_buffer({"sum", Scope::Local, DataType::F32, kWidth});
+    const Buffer term = make_buffer({"term", Scope::Local, DataType::F32, kWidth});
     const auto each = [](const std::function<Body(const Expr&)>& body) { return repeat("e", kWidth, body); };
 
     const Var part = make_var("part", range_below(parts));

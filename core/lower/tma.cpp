@@ -62,7 +62,7 @@ void require_whole_shift(const Lowering& state, const BoxRequest& request, Axis 
 
 void require_aligned(Lowering& state, const BoxRequest& request, const Expr& pitch) {
   const View& tensor = state.views[request.tensor];
-  const int unit = kUnitBytes / bytes_of(tensor.type);
+  const int unit = elements_in(kUnitBytes, tensor.type);
   const Expr holds = equal(pitch % unit, 0);
   const std::int64_t sample = state.at_sample(pitch);
   if (sample * bytes_of(tensor.type) >= kLongestStrideBytes) {
@@ -92,7 +92,7 @@ void require_aligned(Lowering& state, const BoxRequest& request, const Expr& pit
 }  // namespace
 
 bool has_runs(const Lowering& state, const BoxRequest& request) {
-  const int unit = kUnitBytes / bytes_of(state.views[request.tensor].type);
+  const int unit = elements_in(kUnitBytes, state.views[request.tensor].type);
   return longest_run(state, request, request.shape.dimensions.back(), request.columns, unit, unit) > 0;
 }
 

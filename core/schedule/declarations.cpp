@@ -18,24 +18,6 @@ using language::TensorStatement;
 /// Far beyond any memory, and far enough below 2^63 that no offset in bytes can overflow.
 constexpr double kMostElements = 0x1p48;
 
-struct TypeName {
-  std::string_view name;
-  DataType type;
-};
-
-constexpr std::array<TypeName, 12> kTypeNames{{{"f32", DataType::F32},
-                                               {"tf32", DataType::TF32},
-                                               {"f16", DataType::F16},
-                                               {"bf16", DataType::BF16},
-                                               {"fp32", DataType::F32},
-                                               {"float32", DataType::F32},
-                                               {"float", DataType::F32},
-                                               {"tfloat32", DataType::TF32},
-                                               {"fp16", DataType::F16},
-                                               {"float16", DataType::F16},
-                                               {"half", DataType::F16},
-                                               {"bfloat16", DataType::BF16}}};
-
 bool has(const Tensor& tensor, Axis axis) { return std::ranges::count(tensor.axes, axis) > 0; }
 
 Axis read_axis(const language::Name& name) {
@@ -49,7 +31,7 @@ DataType read_type(const language::Expression& expression, const Scope& scope) {
   if (const auto type = parse_type(word)) return *type;
   // No nearest name here: f64 is one slip from f16 by the letters, and nothing like it.
   throw Refusal(expression.span,
-                fmt::format("there is no type '{}'; the types are f32, tf32, f16 and bf16", word));
+                fmt::format("there is no type '{}'; the types are {}", word, listed_types()));
 }
 
 /// `plain` is what A, B or C looks like; a further tensor has none.
@@ -196,9 +178,13 @@ class DeclarationReader {
   void check_types() const {
     const Tensor& a = workload_.tensors[kTensorA];
     const Tensor& b = workload_.tensors[kTensorB];
-    if (a.type == b.type) return;
-    throw Refusal(b.span, fmt::format("A is {} and B is {}, but they must have one type", name_of(a.type),
-                                      name_of(b.type)));
+    if (can_multiply(a.type, b.type)) return;
+    if (a.type == b.type) {
+      throw Refusal(a.span, fmt::format("A and B cannot be {}, a type for results and further tensors",
+                                        name_of(a.type)));
+    }
+    throw Refusal(b.span, fmt::format("A is {} and B is {}, but they must have one type, or both be FP8",
+                                      name_of(a.type), name_of(b.type)));
   }
 
   void check_batch() const {
@@ -318,13 +304,6 @@ class DeclarationReader {
 };
 
 }  // namespace
-
-std::optional<DataType> parse_type(std::string_view name) {
-  for (const TypeName& entry : kTypeNames) {
-    if (language::same_ignoring_case(entry.name, name)) return entry.type;
-  }
-  return std::nullopt;
-}
 
 std::optional<Axis> parse_axis(std::string_view name) {
   for (const Axis axis : kAxes) {

@@ -56,6 +56,14 @@ std::int64_t bytes(const Expression& call, const Scope& scope) {
   return bytes_of(scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type);
 }
 
+std::int64_t promoted(const Expression& call, const Scope& scope) {
+  const DataType type = scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type;
+  return std::ranges::any_of(all_atoms(),
+                             [&](const MmaAtom& atom) { return atom.takes(type) && atom.sum_bits; })
+             ? 1
+             : 0;
+}
+
 std::int64_t row_bytes(const Expression& call, const Scope& scope) {
   return sample_row_bytes(scope.workload(call.span), tensor_of(call.operands[0], scope));
 }
@@ -76,7 +84,7 @@ struct Function {
   std::int64_t (*evaluate)(const Expression&, const Scope&);
 };
 
-constexpr std::array<Function, 10> kFunctions{{
+constexpr std::array<Function, 11> kFunctions{{
     {"min", "a, b, ...", kOneOrMore, extreme},
     {"max", "a, b, ...", kOneOrMore, extreme},
     {"floor_div", "a, b", 2, rounded_quotient},
@@ -84,6 +92,7 @@ constexpr std::array<Function, 10> kFunctions{{
     {"choose", "condition, then, otherwise", 3, choose},
     {"size", "axis", 1, size},
     {"bytes", "tensor", 1, bytes},
+    {"promoted", "tensor", 1, promoted},
     {"row_bytes", "tensor", 1, row_bytes},
     {"contiguous", "tensor, axis", 2, contiguous},
     {"sm_count", "", 0, sm_count},

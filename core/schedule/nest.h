@@ -111,11 +111,9 @@ struct Output {
   std::int64_t chunk = 0;  ///< 0: all columns at once.
 };
 
-enum class Instruction : std::uint8_t { Mma, Wgmma };
-
 struct Tensorization {
   int step = -1;
-  Instruction instruction = Instruction::Mma;
+  const MmaAtom* atom = nullptr;
   LoopId rows = kNoLoop;
   LoopId columns = kNoLoop;
   LoopId depth = kNoLoop;
@@ -159,6 +157,7 @@ struct Nest {
   Setting consumers{-1, 1};
   Setting auto_unroll;
   Setting occupancy;
+  int fast_accumulation_step = -1;
   int overlap_launch_step = -1;
   std::int64_t prefetch = 0;  ///< The iterations whose TMA tiles an overlapped launch asks L2 for.
 

@@ -68,9 +68,6 @@ Draft read_draft(std::string_view text, const Overrides& overrides = {},
 /// if the declarations are refused; the steps are not judged.
 Result<std::string> write_overrides(std::string_view text, const Overrides& overrides);
 
-/// Takes "f16" and its other spellings: "fp16", "float16", "half", "F16".
-std::optional<DataType> parse_type(std::string_view name);
-
 /// "b", "m", "n" or "k".
 std::optional<Axis> parse_axis(std::string_view name);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "check/numbers.h"
 #include "simulate/cluster.h"
 
 namespace tilewright::simulate {
@@ -21,19 +20,14 @@ void gather(Words* words, Mask lanes, int bytes, const Source& source) {
   }
   for_lanes(lanes, [&](int lane) {
     const std::byte* const from = source(lane);
-    std::uint16_t half = 0;
-    std::memcpy(&half, from, 2);
-    (*words)[lane] = half;
+    (*words)[lane] = std::to_integer<std::uint32_t>(from[0]) |
+                     (bytes > 1 ? std::to_integer<std::uint32_t>(from[1]) << 8U : 0);
     for (std::ptrdiff_t i = 0; i < bytes / 4; ++i) std::memcpy(&words[i][lane], from + (4 * i), 4);
   });
 }
 
 void from_lane(std::byte* to, const Words* words, int lane, int bytes) {
-  if (bytes == 2) {
-    const auto half = static_cast<std::uint16_t>((*words)[lane]);
-    std::memcpy(to, &half, 2);
-    return;
-  }
+  for (int i = 0; i < bytes % 4; ++i) to[i] = static_cast<std::byte>((*words)[lane] >> (8 * i));
   for (std::ptrdiff_t i = 0; i < bytes / 4; ++i) std::memcpy(to + (4 * i), &words[i][lane], 4);
 }
 
@@ -187,42 +181,39 @@ void Cluster::store(Warp& warp, int place_index, Mask lanes, const Words* in, Tr
 }
 
 void Cluster::execute_load(Warp& warp, const Instruction& instruction) {
-  const ir::Element element = code_->places[instruction.place].buffer->element;
-  if (element == ir::Element::F32) {
+  const Format format = format_of(code_->places[instruction.place].buffer->element);
+  if (instruction.opcode == Opcode::Load && format.bits == 32) {
     load(warp, instruction.place, warp.active, &warp.reals[instruction.to]);
     return;
   }
   Words bits{};
   load(warp, instruction.place, warp.active, &bits);
-  if (element == ir::Element::I32) {
+  if (instruction.opcode == Opcode::LoadIndex) {
     Integers::Values values;
     std::ranges::transform(bits, values.begin(),
-                           [](std::uint32_t word) { return static_cast<std::int32_t>(word); });
+                           [&](std::uint32_t word) { return decode_integer(format, word); });
     warp.integers.set(instruction.to, values);
     return;
   }
-  std::ranges::transform(bits, warp.reals[instruction.to].begin(), [&](std::uint16_t half) {
-    return std::bit_cast<std::uint32_t>(element == ir::Element::F16 ? check::from_f16(half)
-                                                                    : check::from_bf16(half));
+  std::ranges::transform(bits, warp.reals[instruction.to].begin(), [&](std::uint32_t word) {
+    return format.is_integer() ? static_cast<std::uint32_t>(decode_integer(format, word))
+                               : std::bit_cast<std::uint32_t>(decode(format, word));
   });
 }
 
-void Cluster::pack(const Warp& warp, const Instruction& instruction, int count, Packet& packet) const {
-  const ir::Element element = code_->places[instruction.place].buffer->element;
-  for (int i = 0; i < count; ++i) {
+void Cluster::pack(const Warp& warp, const Instruction& instruction, const std::vector<ir::Expr>& values,
+                   Packet& packet) const {
+  const Format format = format_of(code_->places[instruction.place].buffer->element);
+  const ir::Type type = values.front()->type;
+  for (int i = 0; i < std::ssize(values); ++i) {
     const Reg reg = code_->lists[instruction.list + i];
-    if (element == ir::Element::F32) {
-      packet[i] = warp.reals[reg];
-      continue;
-    }
+    const int shift = i * format.bits % 32;
+    Words& words = packet[i * format.bits / 32];
     for_lanes(warp.active, [&](int lane) {
-      if (element == ir::Element::I32) {
-        packet[i][lane] = static_cast<std::uint32_t>(warp.integers.at(reg, lane));
-        return;
-      }
-      const auto value = std::bit_cast<float>(warp.reals[reg][lane]);
-      const std::uint32_t half = element == ir::Element::F16 ? check::to_f16(value) : check::to_bf16(value);
-      packet[i / 2][lane] = i % 2 == 0 ? half : packet[i / 2][lane] | (half << 16);
+      auto bits =
+          is_data(type) ? warp.reals[reg][lane] : static_cast<std::uint32_t>(warp.integers.at(reg, lane));
+      if (type == ir::Type::Real) bits = encode(format, std::bit_cast<float>(bits));
+      words[lane] = shift == 0 ? bits : words[lane] | (bits << shift);
     });
   }
 }

@@ -121,7 +121,7 @@ class Cluster {
   };
 
   /// A value of up to 32 bytes in each lane.
-  using Packet = std::array<Words, 8>;
+  using Packet = std::array<Words, 4>;
   /// One k of a wgmma's operand, for all its rows.
   using Column = std::array<float, 256>;
 
@@ -152,7 +152,8 @@ class Cluster {
   void check_predecessor(const Warp& warp, int lane) const;
   void check_hand_over(const Warp& warp, const GlobalBuffer& buffer, std::int64_t offset, int lane) const;
   void execute_load(Warp& warp, const Instruction& instruction);
-  void pack(const Warp& warp, const Instruction& instruction, int count, Packet& packet) const;
+  void pack(const Warp& warp, const Instruction& instruction, const std::vector<ir::Expr>& values,
+            Packet& packet) const;
   void execute_copy(Warp& warp, const Instruction& instruction);
   void execute_atomic(Warp& warp, const Instruction& instruction);
 

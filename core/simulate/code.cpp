@@ -13,9 +13,8 @@ namespace {
 using ir::Expr;
 using ir::Op;
 
-
 bool has_load(const Expr& expr) {
-  return expr->op == Op::Load || std::ranges::any_of(expr->operands, has_load);
+  return expr->op == Op::Load || expr->op == Op::IsZero || std::ranges::any_of(expr->operands, has_load);
 }
 
 class Compiler {
@@ -23,7 +22,7 @@ class Compiler {
   Compiler(const ir::Kernel& kernel, Code& code) : code_(&code), out_(code) {
     for (const ir::SharedPlacement& placement : kernel.shared) {
       homes_[placement.buffer.get()] = {placement.offset, code.mbarriers};
-      if (placement.buffer->element == ir::Element::Mbarrier)
+      if (placement.buffer->element == DataType::Mbarrier)
         code.mbarriers += static_cast<int>(placement.buffer->count);
     }
     for (const ir::Parameter& parameter : kernel.parameters) {
@@ -141,7 +140,7 @@ class Compiler {
 
   Reg choose(const Expr& condition, const Expr& then, const Expr& otherwise) {
     const Reg test = integer(condition);
-    const bool is_real = then->type == ir::Type::Real;
+    const bool is_real = is_data(then->type);
     if (!is_real && !has_load(then) && !has_load(otherwise)) {
       const Reg first = integer(then);
       return out_.arithmetic(Opcode::Choose, test, first, integer(otherwise));
@@ -153,13 +152,15 @@ class Compiler {
 
   Reg load(const Expr& expr, Reg to) {
     const ir::Ref from{expr->buffer, expr->operands[0]};
-    emit({.opcode = Opcode::Load, .to = to, .place = places({{from, bytes(from, 1)}})});
+    emit({.opcode = is_data(expr->type) ? Opcode::Load : Opcode::LoadIndex,
+          .to = to,
+          .place = places({{from, bytes(from, 1)}})});
     return to;
   }
 
   Reg integer(const Expr& expr) {
     if (!expr.defined()) return kAbsent;
-    ensure(expr->type != ir::Type::Real, "a real stands where an integer should");
+    ensure(!is_data(expr->type), "a real stands where an integer should");
     const std::vector<Expr>& operands = expr->operands;
     const auto binary = [&](Opcode opcode) {
       const Reg first = integer(operands[0]);
@@ -183,6 +184,12 @@ class Compiler {
       case Op::Shl: return binary(Opcode::Shl);
       case Op::Less: return binary(Opcode::Less);
       case Op::Equal: return binary(Opcode::Equal);
+      case Op::IsZero: {
+        const Reg value = real(operands[0]);
+        const Reg to = out_.fresh();
+        emit({.opcode = Opcode::IsZero, .to = to, .a = value});
+        return to;
+      }
       case Op::Not: return out_.arithmetic(Opcode::Equal, integer(operands[0]), kZero);
       case Op::And: return choose(operands[0], operands[1], Expr(0));
       case Op::Or: return choose(operands[0], Expr(1), operands[1]);
@@ -204,7 +211,7 @@ class Compiler {
   }
 
   Reg real(const Expr& expr) {
-    ensure(expr->type == ir::Type::Real, "an integer stands where a real should");
+    ensure(is_data(expr->type), "an integer stands where a real should");
     const auto apply = [&](Opcode opcode) {
       std::array<Reg, 3> regs{kAbsent, kAbsent, kAbsent};
       for (std::size_t i = 0; i < expr->operands.size(); ++i) regs.at(i) = real(expr->operands[i]);
@@ -222,9 +229,10 @@ class Compiler {
       case Op::Named: return real(expr->operands[0]);
       case Op::Select: return choose(expr->operands[0], expr->operands[1], expr->operands[2]);
       case Op::Load: return load(expr, temporary());
-      case Op::RealAdd: return apply(Opcode::RealAdd);
+      case Op::ToReal: return apply(Opcode::ToReal);
+      case Op::RealAdd: return apply(expr->type == ir::Type::Word ? Opcode::WordAdd : Opcode::RealAdd);
       case Op::RealSub: return apply(Opcode::RealSub);
-      case Op::RealMul: return apply(Opcode::RealMul);
+      case Op::RealMul: return apply(expr->type == ir::Type::Word ? Opcode::WordMul : Opcode::RealMul);
       case Op::Fma: return apply(Opcode::Fma);
       case Op::Relu: return apply(Opcode::Relu);
       case Op::Gelu: return apply(Opcode::Gelu);
@@ -234,7 +242,7 @@ class Compiler {
   }
 
   void assign(Reg to, const Expr& value) {
-    const bool is_real = value->type == ir::Type::Real;
+    const bool is_real = is_data(value->type);
     emit({.opcode = is_real ? Opcode::RealAssign : Opcode::Assign,
           .to = to,
           .a = is_real ? real(value) : integer(value)});
@@ -243,7 +251,7 @@ class Compiler {
   // Operands.
 
   static int bytes(const ir::Ref& ref, std::size_t count) {
-    return ir::bytes_of(ref.buffer->element) * static_cast<int>(count);
+    return bytes_of(ref.buffer->element) * static_cast<int>(count);
   }
 
   Place place(const ir::Ref& ref, int width) {
@@ -259,7 +267,7 @@ class Compiler {
     const bool is_sum = ref.index->op == Op::Sum;
     return {.buffer = &buffer,
             .scope = buffer.scope,
-            .element_bytes = ir::bytes_of(buffer.element),
+            .element_bytes = bytes_of(buffer.element),
             .bytes = width,
             .index = is_sum ? terms(ref.index) : integer(ref.index),
             .offset = is_sum ? ref.index->value : 0,
@@ -356,10 +364,13 @@ class Compiler {
   static void statement(const ir::Tile& /*unused*/) { internal_error("a tile operation was not lowered"); }
 
   void statement(const ir::Store& s) {
-    ensure(s.values.size() <= 8, "a store has more than 8 values");
+    ensure(bytes(s.to, s.values.size()) <= kWidestAccess, "a store is too wide");
+    const ir::Type type = s.values.front()->type;
+    ensure(type == ir::Type::Real || s.to.buffer->element == DataType::I32,
+           "only reals are rounded as they are stored");
     emit({.opcode = Opcode::Store,
           .place = places({{s.to, bytes(s.to, s.values.size())}}),
-          .list = list(s.values, s.to.buffer->element == ir::Element::I32)});
+          .list = list(s.values, !is_data(type))});
   }
 
   void statement(const ir::Move& s) {
@@ -431,7 +442,9 @@ class Compiler {
 
   void statement(const ir::Wgmma& s) {
     ensure(s.n >= 8 && s.n <= 256 && s.n % 8 == 0, "no wgmma has that width");
-    emit({.opcode = Opcode::Wgmma, .place = places({{s.accumulators, 2 * s.n}, {s.a, 16}, {s.b, 16}})});
+    emit({.opcode = Opcode::Wgmma,
+          .a = integer(s.accumulate),
+          .place = places({{s.accumulators, 2 * s.n}, {s.a, 16}, {s.b, 16}})});
   }
 
   Code* code_;

@@ -12,7 +12,7 @@
 
 namespace tilewright::simulate {
 
-/// A register. Integers (with conditions, as 0 and 1) and reals are numbered apart.
+/// A register. Integers (with conditions, as 0 and 1) and data (reals and words) are numbered apart.
 using Reg = std::int32_t;
 inline constexpr Reg kAbsent = -1;
 
@@ -37,6 +37,7 @@ enum class Opcode : std::uint8_t {
   // Integers, in the active lanes.
   Assign,
   Elect,
+  IsZero,   ///< Of the real a.
   Promise,  ///< Register a must keep what Code::promised[number] declares.
   // Control. `number` is the distance to the instruction named.
   If,    ///< To its Else.
@@ -45,8 +46,11 @@ enum class Opcode : std::uint8_t {
   Loop,  ///< to = a; to its Next.
   Test,  ///< Lanes stay while to < a; when none does, goes past the Next.
   Next,  ///< to += a; back to the Loop.
-  // Reals.
+  // Data, in the registers of reals.
   RealAssign,
+  WordAdd,
+  WordMul,
+  ToReal,
   RealAdd,
   RealSub,
   RealMul,
@@ -55,6 +59,7 @@ enum class Opcode : std::uint8_t {
   Gelu,
   Silu,
   Load,
+  LoadIndex,  ///< Into an integer.
   // The statements of the same names. Their Refs are places and their other expressions a and b, both in the
   // order of the statement's members; values and coordinates are a list.
   Alloc,

@@ -1,7 +1,9 @@
 // A warp's instruction loop: control flow and arithmetic. The lanes of a warp take both sides of a branch in
 // turn, and meet again after it.
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 #include "simulate/cluster.h"
@@ -33,10 +35,23 @@ float gelu(float x) {
   return 0.5F * x * (1 + std::tanh(scale * (x + (0.044715F * x * x * x))));
 }
 
+/// Wraps round, as the GPU does.
+template <typename Function>
+void map_words(std::vector<Words>& reals, const Instruction& instruction, const Function& function) {
+  std::ranges::transform(reals[instruction.a], reals[instruction.b], reals[instruction.to].begin(), function);
+}
+
 void compute_real(std::vector<Words>& reals, const Instruction& i) {
   switch (i.opcode) {
     case Opcode::Fma:
       map_reals(reals, i, [](float a, float b, float c) { return fused_multiply_add(a, b, c); });
+      break;
+    case Opcode::WordAdd: map_words(reals, i, std::plus()); break;
+    case Opcode::WordMul: map_words(reals, i, std::multiplies()); break;
+    case Opcode::ToReal:
+      std::ranges::transform(reals[i.a], reals[i.to].begin(), [](std::uint32_t word) {
+        return std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(word)));
+      });
       break;
     case Opcode::RealAdd: map_reals(reals, i, [](float a, float b, float) { return a + b; }); break;
     case Opcode::RealSub: map_reals(reals, i, [](float a, float b, float) { return a - b; }); break;
@@ -151,16 +166,24 @@ bool Cluster::execute(Warp& warp, const Instruction& i) {
       break;
     }
     case Opcode::RealAssign: blend(warp.reals[i.to], warp.reals[i.a], warp.active); break;
+    case Opcode::IsZero: {
+      Integers::Values truths;
+      std::ranges::transform(warp.reals[i.a], truths.begin(),
+                             [](std::uint32_t word) { return word << 1U == 0 ? 1 : 0; });
+      warp.integers.set(i.to, truths);
+      break;
+    }
+    case Opcode::LoadIndex:
     case Opcode::Load: execute_load(warp, i); break;
     case Opcode::Alloc: warp.local.allocate(code_->places[i.place]); break;
     case Opcode::Store: {
       const Place& place = code_->places[i.place];
-      if (place.bytes == 4 && place.buffer->element == ir::Element::F32) {
+      if (place.bytes == 4 && place.buffer->element == DataType::F32) {
         store(warp, i.place, warp.active, &warp.reals[code_->lists[i.list]]);
         break;
       }
       Packet packet;
-      pack(warp, i, place.bytes / place.element_bytes, packet);
+      pack(warp, i, i.as<ir::Store>().values, packet);
       store(warp, i.place, warp.active, packet.data());
       break;
     }

@@ -91,7 +91,7 @@ std::byte* GlobalMemory::write(const GlobalBuffer& buffer, std::int64_t offset, 
   if (!buffer.allocation->writable())
     trap(FaultKind::OutOfBounds, lane, "writes {}, an input", name(buffer, offset));
   if (buffer.has_padding) {
-    const int width = ir::bytes_of(buffer.node->element);
+    const int width = bytes_of(buffer.node->element);
     for (std::int64_t at = offset; at < offset + bytes; at += width) {
       if (trial_->position_of(kTensorC, at / width)) continue;
       trap(FaultKind::OutOfBounds, lane, "writes {}, in the padding between its rows", name(buffer, at));
@@ -104,13 +104,13 @@ std::byte* GlobalMemory::write(const GlobalBuffer& buffer, std::int64_t offset, 
 }
 
 std::string GlobalMemory::name(const GlobalBuffer& buffer, std::int64_t offset) {
-  return fmt::format("{}[{}]", buffer.node->name, offset / ir::bytes_of(buffer.node->element));
+  return fmt::format("{}[{}]", buffer.node->name, offset / bytes_of(buffer.node->element));
 }
 
 void GlobalMemory::trap_outside(const char* verb, const GlobalBuffer& buffer, std::int64_t offset, int lane) {
   const bool starts_inside = offset >= 0 && offset < buffer.bytes;
   trap(FaultKind::OutOfBounds, lane, "{} {}{}, outside its {} elements", verb, name(buffer, offset),
-       starts_inside ? " and on" : "", buffer.bytes / ir::bytes_of(buffer.node->element));
+       starts_inside ? " and on" : "", buffer.bytes / bytes_of(buffer.node->element));
 }
 
 void GlobalMemory::check_unwritten(const GlobalBuffer& buffer, std::int64_t offset, int lane) const {

@@ -30,14 +30,14 @@ class Allocation {
 
   struct Page {
     std::array<std::byte, kPageBytes> bytes;
-    std::array<std::uint64_t, kPageBytes / 128> written{};  ///< A bit for every two bytes.
-    std::vector<Writer> writers;                            ///< Empty until one is recorded.
+    std::array<std::uint64_t, kPageBytes / 64> written{};  ///< A bit for each byte.
+    std::vector<Writer> writers;                           ///< Empty until one is recorded.
 
     [[nodiscard]] bool is_written(std::int64_t address, int count) const {
-      return (~written[within(address) / 128] & bits(address, count)) == 0;
+      return (~written[within(address) / 64] & bits(address, count)) == 0;
     }
     void mark_written(std::int64_t address, int count) {
-      written[within(address) / 128] |= bits(address, count);
+      written[within(address) / 64] |= bits(address, count);
     }
     std::byte* at(std::int64_t address) { return &bytes[within(address)]; }
     Writer& writer(std::int64_t address) {
@@ -48,7 +48,7 @@ class Allocation {
    private:
     static std::size_t within(std::uint64_t address) { return address % kPageBytes; }
     static std::uint64_t bits(std::uint64_t address, int count) {
-      return ((std::uint64_t{1} << (count / 2)) - 1) << (address / 2 % 64);
+      return ((std::uint64_t{1} << count) - 1) << (address % 64);
     }
   };
 

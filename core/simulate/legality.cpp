@@ -11,6 +11,9 @@ using check::FaultKind;
 /// The name of the statement's instruction if the target lacks it, else null.
 const char* lacking_instruction(const ir::StmtNode& stmt, const Target& target) {
   if (stmt.as<ir::Wgmma>() != nullptr && !target.has_wgmma) return "wgmma";
+  if (const auto* mma = stmt.as<ir::Mma>();
+      mma != nullptr && target.sm < info(mma->a.buffer->element).least_sm)
+    return "mma of that type";
   if (stmt.as<ir::StoreMatrix>() != nullptr && !target.has_tma) return "stmatrix";
   if ((stmt.as<ir::TmaLoad>() != nullptr || stmt.as<ir::TmaStore>() != nullptr) && !target.has_tma)
     return "TMA";
@@ -37,7 +40,7 @@ std::optional<Fault> find_illegality(const ir::Kernel& kernel, const Target& tar
   for (const ir::SharedPlacement& placement : kernel.shared) {
     const ir::BufferNode& buffer = *placement.buffer;
     if (placement.offset < 0 ||
-        placement.offset + (buffer.count * ir::bytes_of(buffer.element)) > kernel.shared_bytes) {
+        placement.offset + (buffer.count * bytes_of(buffer.element)) > kernel.shared_bytes) {
       return Fault{FaultKind::OutOfBounds,
                    fmt::format("{} does not fit the block's {} B of shared memory", buffer.name,
                                with_commas(kernel.shared_bytes)),

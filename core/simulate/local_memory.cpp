@@ -17,6 +17,8 @@ namespace {
        place.name_at(address));
 }
 
+std::uint32_t low_bytes(int count) { return (1U << (8 * count)) - 1; }
+
 }  // namespace
 
 void LocalMemory::reset() {
@@ -47,20 +49,21 @@ inline std::int64_t LocalMemory::locate(const Place& place, int alignment, std::
 
 inline void LocalMemory::read_at(const Place& place, std::int64_t address, Mask mask, Words* out) const {
   const std::int64_t first = address / 4;
-  if (place.bytes == 2) {
-    const auto half = static_cast<int>(address / 2 % 2);
+  if (place.bytes < 4) {
+    const auto byte = static_cast<int>(address % 4);
     const State& state = states_[first];
-    if (!contains(state.written[half], mask)) trap_unwritten(place, address, mask & ~state.written[half]);
+    const Mask written = state.written[byte] & state.written[byte + place.bytes - 1];
+    if (!contains(written, mask)) trap_unwritten(place, address, mask & ~written);
     if (state.lent_until > completed_) trap_lent("reads", place, address, mask);
-    Words halves;
+    Words parts;
     for (int lane = 0; lane < kWarpSize; ++lane)
-      halves[lane] = (words_[first][lane] >> (16 * half)) & 0xffffU;
-    blend(*out, halves, mask);
+      parts[lane] = (words_[first][lane] >> (8 * byte)) & low_bytes(place.bytes);
+    blend(*out, parts, mask);
     return;
   }
   for (int i = 0; i < place.bytes / 4; ++i) {
     const State& state = states_[first + i];
-    const Mask written = state.written[0] & state.written[1];
+    const Mask written = state.wholly_written();
     if (!contains(written, mask)) trap_unwritten(place, (first + i) * 4, mask & ~written);
     if (state.lent_until > completed_) trap_lent("reads", place, (first + i) * 4, mask);
     blend(out[i], words_[first + i], mask);
@@ -69,23 +72,22 @@ inline void LocalMemory::read_at(const Place& place, std::int64_t address, Mask 
 
 inline void LocalMemory::write_at(const Place& place, std::int64_t address, Mask mask, const Words* in) {
   const std::int64_t first = address / 4;
-  for (int i = 0; i < (place.bytes + 2) / 4; ++i) {
+  for (int i = 0; i < (place.bytes + 3) / 4; ++i) {
     State& state = states_[first + i];
     if (state.lent_until > completed_) trap_lent("writes", place, (first + i) * 4, mask);
     state.written_after_fence = fences_;
-    if (place.bytes > 2) {
-      state.written[0] |= mask;
-      state.written[1] |= mask;
+    if (place.bytes >= 4) {
+      for (Mask& written : state.written) written |= mask;
       blend(words_[first + i], in[i], mask);
       continue;
     }
-    const auto half = static_cast<int>(address / 2 % 2);
-    state.written[half] |= mask;
+    const auto byte = static_cast<int>(address % 4);
+    state.written[byte] |= mask;
+    state.written[byte + place.bytes - 1] |= mask;
+    const std::uint32_t changed = low_bytes(place.bytes) << (8 * byte);
     Words merged;
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      merged[lane] =
-          (words_[first][lane] & (0xffff0000U >> (16 * half))) | (((*in)[lane] & 0xffffU) << (16 * half));
-    }
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      merged[lane] = (words_[first][lane] & ~changed) | (((*in)[lane] << (8 * byte)) & changed);
     blend(words_[first], merged, mask);
   }
 }
@@ -112,7 +114,7 @@ void LocalMemory::write(const Place& place, int alignment, const Integers& integ
   });
 }
 
-Words* LocalMemory::lend(const Place& place, const Integers& integers, Time time) {
+Words* LocalMemory::lend(const Place& place, const Integers& integers, Time time, bool overwrites) {
   const auto index = integers.common(place.index, kAllLanes);
   if (!index)
     trap(FaultKind::Illegal, Trap::kWholeWarp, "gives a wgmma registers of {} that differ from lane to lane",
@@ -120,7 +122,9 @@ Words* LocalMemory::lend(const Place& place, const Integers& integers, Time time
   const std::int64_t first = locate(place, 4, *index, kAllLanes) / 4;
   for (std::int64_t word = first; word < first + (place.bytes / 4); ++word) {
     State& state = states_[word];
-    const Mask written = state.written[0] & state.written[1];
+    if (overwrites && state.wholly_written() == 0)
+      state = {{kAllLanes, kAllLanes, kAllLanes, kAllLanes}, 0, fences_ - 1};
+    const Mask written = state.wholly_written();
     if (written != kAllLanes) trap_unwritten(place, word * 4, ~written);
     if (state.written_after_fence == fences_) {
       trap(FaultKind::MissingFence, Trap::kWholeWarp,

@@ -2,10 +2,10 @@
 // / 4 of an 8-row matrix: the (l % 4)th.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "check/hash.h"
-#include "check/numbers.h"
 #include "simulate/cluster.h"
 #include "simulate/descriptor.h"
 
@@ -13,15 +13,39 @@ namespace tilewright::simulate {
 namespace {
 
 constexpr int kRowsOfAWarp = 16;
-constexpr int kDeepest = 16;
+constexpr int kDeepest = 32;
+constexpr int kTransposedDepth = 16;  ///< Only 16-bit operands can be transposed.
+constexpr int kFp8FractionBits = 13;
 
-/// The values that a word of an operand holds.
-int values_per_word(DataType type) { return type == DataType::TF32 ? 1 : 2; }
+// The simulator reads an instruction's types from its buffers, and takes nothing from the table of
+// instructions.
 
+int values_per_word(DataType type) { return elements_in(4, type); }
+
+/// An f32 buffer is multiplied as tf32.
 float value_of(DataType type, std::uint32_t word, int which) {
-  if (type == DataType::TF32) return std::bit_cast<float>(word & ~0x1fffU);
-  const auto half = static_cast<std::uint16_t>(word >> (16 * which));
-  return type == DataType::F16 ? check::from_f16(half) : check::from_bf16(half);
+  if (type == DataType::F32) return std::bit_cast<float>(word & ~0x1fffU);
+  return decode(format_of(type), word >> (bits_of(type) * which));
+}
+
+/// How Hopper and Ada add FP8 products: each term is cut off 13 bits below the largest's leading one, and the
+/// sum 13 bits below its own.
+float add_truncating(std::span<const float> terms) {
+  const auto last_place = [](float value) {
+    return std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & 0x7f800000U) / (1 << kFp8FractionBits);
+  };
+  float largest = 0;
+  float plain = 0;
+  for (const float term : terms) {
+    largest = std::max(largest, std::abs(term));
+    plain += term;
+  }
+  if (largest == 0 || !std::isfinite(plain)) return plain;
+  const float unit = last_place(largest);
+  std::int32_t units = 0;
+  for (const float term : terms) units += static_cast<std::int32_t>(term / unit);
+  const float sum = static_cast<float>(units) * unit;
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(sum) & (~0U << (23 - kFp8FractionBits)));
 }
 
 /// Calls `put(row, k, value)` for a fragment of 4 registers (16 rows) or 2 (8 rows).
@@ -42,17 +66,28 @@ void unpack(DataType type, std::span<const Words> registers, const Put& put) {
 
 /// Adds the products of 16 rows of `a` and n of `b`, both indexed [k][row], to the accumulators.
 template <typename A, typename B>
-void multiply(const A& a, const B& b, int depth, int n, Words* accumulators) {
+void multiply(const A& a, const B& b, DataType type, int n, Words* accumulators) {
+  const int depth = 8 * values_per_word(type);
+  const bool truncates = !is_integer(type) && bits_of(type) == 8;
   for (int row = 0; row < kRowsOfAWarp; ++row) {
     for (int first = 0; first < n; first += 8) {
+      // 32 products of 8-bit integers add exactly in a float.
       std::array<float, 8> sums{};
-      for (int k = 0; k < depth; ++k) {
+      for (int k = 0; k < depth && !truncates; ++k) {
         for (int column = 0; column < 8; ++column) sums[column] += a[k][row] * b[k][first + column];
       }
       for (int column = 0; column < 8; ++column) {
         std::uint32_t& word =
             accumulators[(first / 2) + (row / 8 * 2) + (column % 2)][(row % 8 * 4) + (column / 2)];
-        word = std::bit_cast<std::uint32_t>(std::bit_cast<float>(word) + sums[column]);
+        if (is_integer(type)) {
+          word += static_cast<std::int32_t>(sums[column]);
+        } else if (truncates) {
+          std::array<float, kDeepest + 1> terms{std::bit_cast<float>(word)};
+          for (int k = 0; k < kDeepest; ++k) terms[k + 1] = a[k][row] * b[k][first + column];
+          word = std::bit_cast<std::uint32_t>(add_truncating(terms));
+        } else {
+          word = std::bit_cast<std::uint32_t>(std::bit_cast<float>(word) + sums[column]);
+        }
       }
     }
   }
@@ -72,7 +107,16 @@ void for_matrix_places(bool transposed, const Visit& visit) {
 
 std::uint32_t half_of(std::uint32_t word, int which) { return (word >> (16 * which)) & 0xffffU; }
 
-void check_type(DataType type) { ensure(type != DataType::F32, "tensor cores are given true f32"); }
+DataType type_of(const Place& place) { return place.buffer->element; }
+
+/// `places` are the accumulators and the two operands.
+void check_types(const Place* places) {
+  const DataType a = type_of(places[1]);
+  const DataType b = type_of(places[2]);
+  const bool both_fp8 = bits_of(a) == 8 && bits_of(b) == 8 && !is_integer(a) && !is_integer(b);
+  ensure((a == b || both_fp8) && type_of(places[0]) == (is_integer(a) ? DataType::I32 : DataType::F32),
+         "no tensor-core instruction has these types");
+}
 
 }  // namespace
 
@@ -87,8 +131,10 @@ void Cluster::execute_shuffle(Warp& warp, const Instruction& instruction) {
     if (partner < 0 || partner >= kWarpSize || (warp.lanes & bit(partner)) == 0) {
       trap(FaultKind::Uninitialised, lane, "shuffles with lane {}, which its warp lacks", partner);
     }
-    sums[lane] = std::bit_cast<std::uint32_t>(std::bit_cast<float>(values[lane]) +
-                                              std::bit_cast<float>(values[partner]));
+    sums[lane] = is_integer(type_of(code_->places[instruction.place]))
+                     ? values[lane] + values[partner]
+                     : std::bit_cast<std::uint32_t>(std::bit_cast<float>(values[lane]) +
+                                                    std::bit_cast<float>(values[partner]));
   });
   store(warp, instruction.place, warp.active, &sums);
   work_ += 100;
@@ -116,7 +162,7 @@ void Cluster::execute_store_matrix(Warp& warp, const Instruction& instruction) {
   ensure(code_->places[instruction.place].element_bytes == 2, "stmatrix stores 16-bit values");
   const int matrices = static_cast<int>(statement.values.size()) / 2;
   Packet fragments;
-  pack(warp, instruction, 2 * matrices, fragments);
+  pack(warp, instruction, statement.values, fragments);
   std::array<Words, 4> rows{};
   for (int matrix = 0; matrix < matrices; ++matrix) {
     for_matrix_places(statement.transposed, [&](int row, int column, int lane, int which) {
@@ -129,19 +175,19 @@ void Cluster::execute_store_matrix(Warp& warp, const Instruction& instruction) {
 }
 
 void Cluster::execute_mma(Warp& warp, const Instruction& instruction) {
-  const DataType type = instruction.as<ir::Mma>().type;
-  check_type(type);
   converge(warp, "mma", true);
   const Place* const places = &code_->places[instruction.place];
+  check_types(places);
   std::array<Words, 4> registers;
   std::array<std::array<float, kRowsOfAWarp>, kDeepest> a;
   std::array<std::array<float, 8>, kDeepest> b;
   warp.local.read(places[1], 4, warp.integers, kAllLanes, registers.data());
-  unpack(type, registers, [&](int row, int k, float value) { a[k][row] = value; });
+  unpack(type_of(places[1]), registers, [&](int row, int k, float value) { a[k][row] = value; });
   warp.local.read(places[2], 4, warp.integers, kAllLanes, registers.data());
-  unpack(type, std::span(registers).first(2), [&](int row, int k, float value) { b[k][row] = value; });
+  unpack(type_of(places[2]), std::span(registers).first(2),
+         [&](int row, int k, float value) { b[k][row] = value; });
   warp.local.read(places[0], 4, warp.integers, kAllLanes, registers.data());
-  multiply(a, b, 8 * values_per_word(type), 8, registers.data());
+  multiply(a, b, type_of(places[1]), 8, registers.data());
   warp.local.write(places[0], 4, warp.integers, kAllLanes, registers.data());
   work_ += 1000;
 }
@@ -154,9 +200,10 @@ void Cluster::read_operand(Warp& warp, const Instruction& instruction, bool is_a
   const std::uint64_t bits = is_a ? wgmma.a_bits : wgmma.b_bits;
   const bool transposed = is_a ? wgmma.a_transposed : wgmma.b_transposed;
   if (place.scope != ir::Scope::Shared || !warp.integers.common(place.index, kAllLanes) ||
-      (bits & ~Descriptor::kKnownBits) != 0 || (transposed && wgmma.type == DataType::TF32)) {
+      (bits & ~Descriptor::kKnownBits) != 0 || (transposed && place.element_bytes != 2)) {
     trap(FaultKind::Illegal, Trap::kWholeWarp,
-         "describes {} to a wgmma wrongly: it needs one shared address, no reserved bits, and K-major tf32",
+         "describes {} to a wgmma wrongly: it needs one shared address, no reserved bits, and K-major tf32 "
+         "and 8-bit operands",
          place.buffer->name);
   }
   const std::int64_t start = addresses(warp, place, bit(0))[0];
@@ -182,24 +229,25 @@ void Cluster::read_operand(Warp& warp, const Instruction& instruction, bool is_a
   };
   const int first_row = is_a ? in_block(warp.number) % 4 * kRowsOfAWarp : 0;
   const int rows = is_a ? kRowsOfAWarp : wgmma.n;
-  const int shift = values_per_word(wgmma.type) - 1;
+  const int shift = std::countr_zero(static_cast<unsigned>(values_per_word(type_of(place))));
   const int per_unit = 4 << shift;
   for (int unit = 0; unit < 2 * rows; ++unit) {
     // A unit holds half the depth of one row, or one k of eight rows.
-    const int row = transposed ? unit / kDeepest * 8 : unit / 2;
-    const int k = transposed ? unit % kDeepest : unit % 2 * per_unit;
+    const int row = transposed ? unit / kTransposedDepth * 8 : unit / 2;
+    const int k = transposed ? unit % kTransposedDepth : unit % 2 * per_unit;
     const auto words = unit_at(transposed ? descriptor.mn_major((first_row + row) / 8, k)
                                           : descriptor.k_major(first_row + row, unit % 2));
     for (int i = 0; i < per_unit; ++i) {
       (transposed ? columns[k][row + i] : columns[k + i][row]) =
-          value_of(wgmma.type, words[i >> shift], i & shift);
+          value_of(type_of(place), words[i >> shift], i & ((1 << shift) - 1));
     }
   }
 }
 
 void Cluster::execute_wgmma(Warp& warp, const Instruction& instruction) {
   const auto& wgmma = instruction.as<ir::Wgmma>();
-  check_type(wgmma.type);
+  const Place* const places = &code_->places[instruction.place];
+  check_types(places);
   converge(warp, "a wgmma", true);
   if (((in_block(warp.number) / 4) + 1) * kWarpgroupSize > kernel_->threads()) {
     trap(FaultKind::DivergentBarrier, Trap::kWholeWarp, "issues a wgmma, but is in no whole warpgroup");
@@ -207,15 +255,19 @@ void Cluster::execute_wgmma(Warp& warp, const Instruction& instruction) {
   const Time time = warp.knowledge.access(Track::Wgmma, kAllLanes, instruction.place).time;
   std::array<Column, kDeepest> a;
   std::array<Column, kDeepest> b;
-  if (const Place& place = code_->places[instruction.place + 1]; place.scope == ir::Scope::Local) {
-    unpack(wgmma.type, {warp.local.lend(place, warp.integers, time), 4},
+  if (const Place& place = places[1]; place.scope == ir::Scope::Local) {
+    unpack(type_of(place), {warp.local.lend(place, warp.integers, time), 4},
            [&](int row, int k, float value) { a[k][row] = value; });
   } else {
     read_operand(warp, instruction, true, a);
   }
   read_operand(warp, instruction, false, b);
-  multiply(a, b, 8 * values_per_word(wgmma.type), wgmma.n,
-           warp.local.lend(code_->places[instruction.place], warp.integers, time));
+  const Mask accumulating = instruction.a == kAbsent ? kAllLanes : warp.integers.truth(instruction.a);
+  if (accumulating != 0 && accumulating != kAllLanes)
+    trap(FaultKind::Illegal, Trap::kWholeWarp, "has lanes that differ on whether a wgmma accumulates");
+  Words* const accumulators = warp.local.lend(places[0], warp.integers, time, accumulating == 0);
+  if (accumulating == 0) std::fill_n(accumulators, wgmma.n / 2, Words{});
+  multiply(a, b, type_of(places[1]), wgmma.n, accumulators);
   work_ += 1000 + (std::int64_t{250} * wgmma.n);  // with the reference's share, which is as much again
 }
 

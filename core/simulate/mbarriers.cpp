@@ -20,7 +20,7 @@ void for_alike_lanes(Mask lanes, const Key& key, const Visit& visit) {
 }
 
 std::int64_t number_of(const Place& place, std::int64_t address) {
-  ensure(place.buffer->element == ir::Element::Mbarrier, "an mbarrier lies in a buffer of data");
+  ensure(place.buffer->element == DataType::Mbarrier, "an mbarrier lies in a buffer of data");
   return place.first_mbarrier + ((address - place.base) / place.element_bytes);
 }
 

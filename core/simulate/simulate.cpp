@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "check/judge.h"
-#include "check/numbers.h"
 #include "simulate/cluster.h"
 #include "simulate/legality.h"
 #include "simulate/sampling.h"
@@ -90,8 +89,8 @@ class Run {
 
  private:
   void compare_written(check::Judge& judge) {
-    const ir::Element element = element_of(program_->workload.tensors[kTensorC].type);
-    const int width = ir::bytes_of(element);
+    const DataType element = stored_as(program_->workload.tensors[kTensorC].type);
+    const int width = bytes_of(element);
     std::vector<std::pair<check::Position, float>> batch;
     const auto compare_batch = [&] {
       // In narrow strips, so that the reference keeps the columns of B that it needs.
@@ -107,7 +106,7 @@ class Run {
       Allocation::Page& page = memory_.c().page(first);
       for (std::int64_t address = first; address < first + Allocation::kPageBytes; address += width) {
         if (!page.is_written(address, width)) continue;
-        const float got = check::decode(element, page.at(address));
+        const float got = decode(element, page.at(address));
         if (fed_by_gaps_ && std::isnan(got)) continue;
         batch.emplace_back(trial_->position_of(kTensorC, address / width).value_or(check::Position{}), got);
       }

@@ -47,8 +47,7 @@ tl::expected<TensorMap, std::string> encode(const ir::TensorMap& map, const ir::
                     .swizzle_bytes = map.swizzle_bytes};
   for (std::size_t i = 0; i < dimensions; ++i) {
     encoded.extents[i] = ir::evaluate(map.extents[i], bindings);
-    encoded.strides[i] =
-        i == 0 ? ir::bytes_of(map.buffer->element) : ir::evaluate(map.strides[i - 1], bindings);
+    encoded.strides[i] = i == 0 ? bytes_of(map.buffer->element) : ir::evaluate(map.strides[i - 1], bindings);
     encoded.box[i] = map.box[i];
   }
   const std::string rule = broken_rule(encoded);

@@ -1,9 +1,12 @@
 // The fixed text of generated kernels. A kernel gets the helpers that it calls, and those that they call.
-// Each is a paragraph whose first line is a comment that starts with its name and a colon.
+// Each reaches from a line that gives its name, after "//@", to the next such line. Conversions come from the table
+// of types.
 
+//@TensorMap
 // TensorMap: what cuTensorMapEncodeTiled writes.
 struct alignas(64) TensorMap { unsigned long long opaque[16]; };
 
+//@Bits
 // Bits: a type of that many bytes.
 template <int bytes> struct Bits;
 template <> struct Bits<2> { using Type = unsigned short; };
@@ -11,6 +14,7 @@ template <> struct Bits<4> { using Type = unsigned; };
 template <> struct Bits<8> { using Type = uint2; };
 template <> struct Bits<16> { using Type = uint4; };
 
+//@copy
 // copy: one aligned load and one store; zeros, and no load, if not valid.
 template <int bytes>
 __device__ __forceinline__ void copy(void* to, const void* from, bool valid = true) {
@@ -20,6 +24,7 @@ __device__ __forceinline__ void copy(void* to, const void* from, bool valid = tr
   *(Type*)to = value;
 }
 
+//@copy_coherent
 // copy_coherent: reads past L1 what another block wrote.
 template <int bytes>
 __device__ __forceinline__ void copy_coherent(void* to, const void* from) {
@@ -27,6 +32,7 @@ __device__ __forceinline__ void copy_coherent(void* to, const void* from) {
   *(Type*)to = __ldcg((const Type*)from);
 }
 
+//@store
 // store: to global memory. The compiler would tear a plain vector store apart to share it between two branches.
 __device__ __forceinline__ void store(void* to, uint2 v) {
   asm volatile("st.global.v2.b32 [%0], {%1, %2};" :: "l"(to), "r"(v.x), "r"(v.y));
@@ -41,21 +47,25 @@ __device__ __forceinline__ void store(void* to, float4 v) {
   asm volatile("st.global.v4.f32 [%0], {%1, %2, %3, %4};" :: "l"(to), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w));
 }
 
+//@copy_out
 // copy_out: one aligned load, and one store to global memory.
 template <int bytes>
 __device__ __forceinline__ void copy_out(void* to, const void* from) { store(to, *(const typename Bits<bytes>::Type*)from); }
 
+//@shared_address
 // shared_address: of a pointer into shared memory.
 __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return (unsigned)__cvta_generic_to_shared(pointer);
 }
 
+//@in_block
 // in_block: the same place in the shared memory of another block of the cluster.
 __device__ __forceinline__ const void* in_block(const void* pointer, int rank) {
   asm("mapa.u64 %0, %0, %1;" : "+l"(pointer) : "r"(rank));
   return pointer;
 }
 
+//@copy_async
 // copy_async: from global to shared memory; zeros, and no load, if not valid.
 template <int bytes>
 __device__ __forceinline__ void copy_async(void* to, const void* from, bool valid = true) {
@@ -68,65 +78,34 @@ __device__ __forceinline__ void copy_async(void* to, const void* from, bool vali
   }
 }
 
+//@async_commit
 // async_commit: closes a group of this thread's async copies.
 __device__ __forceinline__ void async_commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
+//@async_wait
 // async_wait: until at most that many groups are still in flight.
 template <int pending>
 __device__ __forceinline__ void async_wait() { asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory"); }
 
-// from_f16: exact.
-__device__ __forceinline__ float from_f16(unsigned short bits) {
-  float value;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-  return value;
-}
-
-// to_f16: to nearest even. Paired with a constant: where ptxas pairs two values itself, it may serialise wgmma.
-__device__ __forceinline__ unsigned short to_f16(float value) {
-  unsigned short bits;
-  asm("{ .reg .b32 pair; cvt.rn.f16x2.f32 pair, 0f3F800000, %1; cvt.u16.u32 %0, pair; }" : "=h"(bits) : "f"(value));
-  return bits;
-}
-
-// pack_f16: two neighbours, to nearest even.
-__device__ __forceinline__ unsigned pack_f16(float first, float second) {
-  unsigned bits;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
-  return bits;
-}
-
-// from_bf16: exact.
-__device__ __forceinline__ float from_bf16(unsigned short bits) { return __uint_as_float((unsigned)bits << 16); }
-
-// to_bf16: to nearest even. Paired with a constant: where ptxas pairs two values itself, it may serialise wgmma.
-__device__ __forceinline__ unsigned short to_bf16(float value) {
-  unsigned short bits;
-  asm("{ .reg .b32 pair; cvt.rn.bf16x2.f32 pair, 0f3F800000, %1; cvt.u16.u32 %0, pair; }" : "=h"(bits) : "f"(value));
-  return bits;
-}
-
-// pack_bf16: two neighbours, to nearest even.
-__device__ __forceinline__ unsigned pack_bf16(float first, float second) {
-  unsigned bits;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
-  return bits;
-}
-
+//@relu
 // relu: a NaN stays one.
 __device__ __forceinline__ float relu(float x) { return x < 0.0f ? 0.0f : x; }
 
+//@gelu
 // gelu: the tanh form, as 0.5 (1 + tanh u) = 1 / (1 + exp(-2u)).
 __device__ __forceinline__ float gelu(float x) {
   return __fdividef(x, 1.0f + __expf(-1.5957691216f * fmaf(0.044715f * x * x, x, x)));
 }
 
+//@silu
 // silu: x times its sigmoid.
 __device__ __forceinline__ float silu(float x) { return __fdividef(x, 1.0f + __expf(-x)); }
 
+//@uniform
 // uniform: tells the compiler that all lanes of the warp have this value.
 __device__ __forceinline__ int uniform(int value) { return __shfl_sync(0xffffffffu, value, 0); }
 
+//@elect_one
 // elect_one: true in one lane of the warp, the same each time.
 __device__ __forceinline__ bool elect_one() {
   unsigned elected;
@@ -134,56 +113,67 @@ __device__ __forceinline__ bool elect_one() {
   return elected;
 }
 
+//@barrier_sync
 // barrier_sync: waits until that many threads have come.
 __device__ __forceinline__ void barrier_sync(int id, int threads) {
   asm volatile("bar.sync %0, %1;" :: "r"(id), "r"(threads) : "memory");
 }
 
+//@barrier_arrive
 // barrier_arrive: counts as having come, and goes on.
 __device__ __forceinline__ void barrier_arrive(int id, int threads) {
   asm volatile("bar.arrive %0, %1;" :: "r"(id), "r"(threads) : "memory");
 }
 
+//@cluster_sync
 // cluster_sync: a barrier for all threads of the cluster.
 __device__ __forceinline__ void cluster_sync() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
+//@cluster_sync_relaxed
 // cluster_sync_relaxed: a barrier for all threads of the cluster, which orders no ordinary memory.
 __device__ __forceinline__ void cluster_sync_relaxed() {
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
+//@fence_proxy
 // fence_proxy: orders plain accesses to shared memory with those of TMA and wgmma.
 __device__ __forceinline__ void fence_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
+//@mbarrier_init
 // mbarrier_init: a phase ends after that many arrivals.
 __device__ __forceinline__ void mbarrier_init(void* barrier, int arrivals) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;" :: "r"(shared_address(barrier)), "r"(arrivals) : "memory");
 }
 
+//@fence_mbarrier_init
 // fence_mbarrier_init: shows new mbarriers to TMA and to the cluster.
 __device__ __forceinline__ void fence_mbarrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
+//@mbarrier_arrive
 // mbarrier_arrive: in this block.
 __device__ __forceinline__ void mbarrier_arrive(void* barrier) {
   asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
                :: "r"(shared_address(barrier)) : "memory");
 }
 
+//@mbarrier_arrive_expecting
 // mbarrier_arrive_expecting: the phase also waits for that many bytes from TMA.
 __device__ __forceinline__ void mbarrier_arrive_expecting(void* barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
                :: "r"(shared_address(barrier)), "r"(bytes) : "memory");
 }
 
+//@mbarrier_arrive_async
 // mbarrier_arrive_async: once this thread's async copies have landed.
 __device__ __forceinline__ void mbarrier_arrive_async(void* barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" :: "r"(shared_address(barrier)) : "memory");
 }
 
+//@mbarrier_arrive_in
 // mbarrier_arrive_in: another block of the cluster.
 __device__ __forceinline__ void mbarrier_arrive_in(void* barrier, int rank) {
   asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
@@ -191,6 +181,7 @@ __device__ __forceinline__ void mbarrier_arrive_in(void* barrier, int rank) {
                :: "r"(shared_address(barrier)), "r"(rank) : "memory");
 }
 
+//@mbarrier_publish_in
 // mbarrier_publish_in: arrives in another block of the cluster, and shows it this block's writes.
 __device__ __forceinline__ void mbarrier_publish_in(void* barrier, int rank) {
   asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
@@ -198,6 +189,7 @@ __device__ __forceinline__ void mbarrier_publish_in(void* barrier, int rank) {
                :: "r"(shared_address(barrier)), "r"(rank) : "memory");
 }
 
+//@mbarrier_wait
 // mbarrier_wait: until the phase of this parity is over. On a fresh barrier, parity 1 is over at once.
 __device__ __forceinline__ void mbarrier_wait(void* barrier, int parity) {
   unsigned over;
@@ -207,6 +199,7 @@ __device__ __forceinline__ void mbarrier_wait(void* barrier, int parity) {
   } while (!over);
 }
 
+//@mbarrier_poll
 // mbarrier_poll: until the phase of this parity is over, on a GPU that cannot sleep on it.
 __device__ __forceinline__ void mbarrier_poll(void* barrier, int parity) {
   unsigned over;
@@ -216,6 +209,7 @@ __device__ __forceinline__ void mbarrier_poll(void* barrier, int parity) {
   } while (!over);
 }
 
+//@mbarrier_acquire
 // mbarrier_acquire: waits for the phase, and sees what other blocks published in it.
 __device__ __forceinline__ void mbarrier_acquire(void* barrier, int parity) {
   unsigned over;
@@ -226,18 +220,22 @@ __device__ __forceinline__ void mbarrier_acquire(void* barrier, int parity) {
   } while (!over);
 }
 
+//@prefetch_map
 // prefetch_map: spares the first copy the wait for its tensor map.
 __device__ __forceinline__ void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" :: "l"(&map)); }
 
+//@bulk_commit
 // bulk_commit: closes a group of this thread's TMA stores.
 __device__ __forceinline__ void bulk_commit() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
+//@bulk_wait_read
 // bulk_wait_read: until at most that many groups still read shared memory.
 template <int pending>
 __device__ __forceinline__ void bulk_wait_read() {
   asm volatile("cp.async.bulk.wait_group.read %0;" :: "n"(pending) : "memory");
 }
 
+//@evict_first
 // evict_first: an L2 policy for what is read once.
 __device__ __forceinline__ unsigned long long evict_first() {
   unsigned long long policy;
@@ -245,6 +243,7 @@ __device__ __forceinline__ unsigned long long evict_first() {
   return policy;
 }
 
+//@evict_last
 // evict_last: an L2 policy for what is read again.
 __device__ __forceinline__ unsigned long long evict_last() {
   unsigned long long policy;
@@ -252,6 +251,7 @@ __device__ __forceinline__ unsigned long long evict_last() {
   return policy;
 }
 
+//@descriptor
 // descriptor: of the wgmma operand that starts `offset` units of 16 bytes into a tile.
 // The mask drops the block's rank, which a cluster puts in the address's high bits.
 __device__ __forceinline__ unsigned long long descriptor(const void* tile, int offset, unsigned long long layout) {
@@ -259,18 +259,22 @@ __device__ __forceinline__ unsigned long long descriptor(const void* tile, int o
   return layout >> 32 << 32 | low;
 }
 
+//@wgmma_fence
 // wgmma_fence: orders earlier accesses to registers before the next wgmma.
 __device__ __forceinline__ void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
+//@wgmma_commit
 // wgmma_commit: closes a group of wgmma.
 __device__ __forceinline__ void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
+//@wgmma_wait
 // wgmma_wait: until at most that many groups still run.
 template <int pending>
 __device__ __forceinline__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(pending) : "memory");
 }
 
+//@pin
 // pin: keeps the compiler from moving uses of these registers past a wgmma fence or wait.
 template <int count>
 __device__ __forceinline__ void pin(float (&registers)[count]) {
@@ -283,16 +287,28 @@ __device__ __forceinline__ void pin(unsigned short (&registers)[count]) {
   for (int i = 0; i < count; i += 2) asm volatile("" : "+r"(*(unsigned*)&registers[i]) :: "memory");
 }
 
+//@pin_words
+// pin_words: as pin, for integer accumulators and 8-bit operands.
+template <typename Element, int count>
+__device__ __forceinline__ void pin_words(Element (&registers)[count]) {
+#pragma unroll
+  for (int i = 0; i < count; i += 4 / sizeof(Element)) asm volatile("" : "+r"(*(int*)&registers[i]) :: "memory");
+}
+
+//@grow_registers
 // grow_registers: takes what the producer gave up.
 template <int count>
 __device__ __forceinline__ void grow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(count)); }
 
+//@shrink_registers
 // shrink_registers: gives the rest to the consumers.
 template <int count>
 __device__ __forceinline__ void shrink_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(count)); }
 
+//@await_predecessor
 // await_predecessor: until the kernel before this one in the stream has ended.
 __device__ __forceinline__ void await_predecessor() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 
+//@release_successor
 // release_successor: lets the next kernel start, if it is one that awaits this one's end itself.
 __device__ __forceinline__ void release_successor() { asm volatile("griddepcontrol.launch_dependents;"); }

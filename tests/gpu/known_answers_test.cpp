@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 
-#include "check/numbers.h"
 #include "gpu/gpu_test.h"
 #include "gpu/session.h"
 #include "runner/build.h"
@@ -37,7 +36,7 @@ class KnownAnswers : public GpuTest {
     const DataType type = script.workload.tensors[kTensorC].type;
     std::vector<float> values;
     for (std::size_t at = 0; at < bytes.size(); at += bytes_of(type))
-      values.push_back(check::decode(element_of(type), &bytes[at]));
+      values.push_back(decode(stored_as(type), &bytes[at]));
     return values;
   }
 };

@@ -27,7 +27,7 @@ QString role_of(const Nest& nest, LoopId id) {
   QStringList roles;
   if (loop.binding != Binding::Serial) roles << qt(name_of(loop.binding));
   if (const auto& t = nest.tensorization; t && (t->rows == id || t->columns == id || t->depth == id)) {
-    roles << (t->instruction == Instruction::Mma ? "mma" : "wgmma");
+    roles << qt(t->atom->name);
   }
   if (nest.persistence && nest.persistence->loop == id) roles << "persistent";
   if (loop.rfactor_step >= 0) roles << "partial sums";

@@ -6,14 +6,18 @@
 #include <QFormLayout>
 #include <QSpinBox>
 
+#include "numeric/types.h"
 #include "ui/code/code_view.h"
+#include "ui/common/text.h"
 #include "ui/common/widgets.h"
 
 namespace tilewright::ui {
 
 QComboBox* type_box() {
   auto* box = named("Type", new QComboBox);
-  box->addItems({"f32", "tf32", "f16", "bf16"});
+  for (const ScalarType& type : kTensorTypes) {
+    if (type.accumulator) box->addItem(qt(type.name));
+  }
   box->setToolTip("The type of the tensors");
   return box;
 }

@@ -83,9 +83,12 @@ QStringList values_for(const Parameter& parameter, const Schedule& above) {
 
 QStringList words_outside_calls(const QString& before, const Schedule& above) {
   const QString keyword = before.trimmed().section(' ', 0, 0);
-  if (keyword == "tensor")
-    return before.contains(']') ? QStringList{"f32", "tf32", "f16", "bf16", "strided", "constant"}
-                                : QStringList{};
+  if (keyword == "tensor") {
+    if (!before.contains(']')) return {};
+    QStringList words;
+    for (const ScalarType& type : kTensorTypes) words << qt(type.name);
+    return words << "strided" << "constant";
+  }
   if (keyword == "compute") return {"relu", "gelu", "silu"};
   if (keyword == "size")
     return before.contains('=') ? QStringList{"dynamic", "multiple", "max"} : QStringList{};

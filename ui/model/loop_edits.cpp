@@ -5,6 +5,7 @@
 #include "language/edit.h"
 #include "language/syntax.h"
 #include "language/text.h"
+#include "schedule/steps.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
@@ -244,9 +245,9 @@ class Menu {
     const auto& old = nest_.tensorization;
     const std::vector<LoopId> inner(nest_.order.end() - std::min<std::ptrdiff_t>(3, std::ssize(nest_.order)),
                                     nest_.order.end());
-    for (const auto& [instruction, word] :
-         {std::pair(Instruction::Mma, "mma"), {Instruction::Wgmma, "wgmma"}}) {
-      const bool on = old && old->instruction == instruction;
+    for (const std::string_view name : find_step("tensorize")->parameters.back().words) {
+      const std::string word(name);
+      const bool on = old && old->atom->name == name;
       Text text = refuse("an instruction takes the three innermost loops: " + listed(built_, inner));
       if (std::ranges::find(inner, id_) != inner.end()) {
         if (!old) {
@@ -255,7 +256,7 @@ class Menu {
           text = on ? without_step(built_, old->step) : with_argument(built_, old->step, 3, word);
         }
       }
-      entries_.push_back({"Tensorize", word, "tensorize", text, on && text});
+      entries_.push_back({"Tensorize", qt(word), "tensorize", text, on && text});
     }
   }
 

@@ -124,14 +124,16 @@ std::vector<LoopId> bound_to(const Nest& nest, std::initializer_list<Binding> bi
 
 int threads_per_instruction(const Nest& nest) {
   if (!nest.tensorization) return 1;
-  return nest.tensorization->instruction == Instruction::Wgmma ? kWarpgroupSize : kWarpSize;
+  return nest.tensorization->atom->threads;
 }
 
-/// The lane that holds an accumulator of mma or wgmma, as the PTX manual lays them out.
+/// The thread, of an instruction's, that holds an accumulator.
 std::int64_t lane_of(const Nest& nest, const Position& at) {
   if (!nest.tensorization) return 0;
   const std::int64_t row = at.value(nest.tensorization->rows);
-  return (row / 16 * kWarpSize) + (row % 8 * 4) + (at.value(nest.tensorization->columns) % 8 / 2);
+  const MmaAtom& atom = *nest.tensorization->atom;
+  return (row / atom.rows_per_warp() * kWarpSize) +
+         atom.d().lane_of<std::int64_t>({row, at.value(nest.tensorization->columns)});
 }
 
 /// The reducing loops inside the one that stages tiles, or else inside the outermost serial one.

@@ -69,7 +69,7 @@ void add_shared(QTreeWidget* table, const ir::Kernel& kernel, std::int64_t limit
       add(table, "Shared memory", bytes_text(kernel.shared_bytes) + " of " + bytes_text(limit));
   set_gauge(total, 0, kernel.shared_bytes, limit);
   for (const ir::SharedPlacement& placed : kernel.shared) {
-    const std::int64_t bytes = placed.buffer->count * ir::bytes_of(placed.buffer->element);
+    const std::int64_t bytes = placed.buffer->count * bytes_of(placed.buffer->element);
     auto* item = new QTreeWidgetItem(total, {qt(placed.buffer->name), bytes_text(bytes)});
     set_gauge(item, placed.offset, placed.offset + bytes, limit);
   }

@@ -166,8 +166,8 @@ class PlanPrinter {
       const ir::TensorMap& map = plan_.tensor_maps[i];
       attempt(fmt::format(
           "encode(&maps[{}], {}, {{{}, {}, {{{}}}, {{{}}}, {{{}}}, CU_TENSOR_MAP_SWIZZLE_{}}})", i,
-          pointer_to(map.buffer), ir::bytes_of(map.buffer->element), map.extents.size(),
-          spell_all(map.extents), spell_all(map.strides), spell_all({map.box.begin(), map.box.end()}),
+          pointer_to(map.buffer), bytes_of(map.buffer->element), map.extents.size(), spell_all(map.extents),
+          spell_all(map.strides), spell_all({map.box.begin(), map.box.end()}),
           map.swizzle_bytes == 0 ? "NONE" : fmt::format("{}B", map.swizzle_bytes)));
     }
   }

@@ -75,7 +75,7 @@ void Collector::add(const ForeignProduct& product, int line) {
     return;
   }
   const std::optional<DataType> output = data_type_named(product.d_type);
-  if (!output || element_of(*output) != element_of(*type)) {
+  if (!output || stored_as(*output) != stored_as(*type)) {
     note(fmt::format("an output of {} is listed with its inputs' type, {}", quoted_cell(product.d_type),
                      name_of(*type)),
          line);

@@ -6,7 +6,7 @@
 #ifndef __CUDACC_RTC__
 #include <cmath>
 
-#include "check/numbers.h"
+#include "numeric/types.h"
 #endif
 
 namespace tilewright::gpu::device {
@@ -14,7 +14,7 @@ namespace tilewright::gpu::device {
 using Index = long long;
 using Bits = unsigned long long;
 
-enum class Element : unsigned char { F32, F16, BF16 };  // as ir::Element
+enum class Element : unsigned char { F32, F16, BF16 };
 
 #ifdef __CUDACC_RTC__
 inline unsigned short narrow(Element element, float value) {
@@ -36,11 +36,11 @@ inline float widen(Element element, unsigned short bits) {
 using std::exp, std::fabs, std::isfinite, std::isinf, std::isnan, std::tanh;
 
 inline unsigned short narrow(Element element, float value) {
-  return element == Element::F16 ? check::to_f16(value) : check::to_bf16(value);
+  return encode(format_of(element == Element::F16 ? DataType::F16 : DataType::BF16), value);
 }
 
 inline float widen(Element element, unsigned short bits) {
-  return element == Element::F16 ? check::from_f16(bits) : check::from_bf16(bits);
+  return decode(format_of(element == Element::F16 ? DataType::F16 : DataType::BF16), bits);
 }
 #endif
 

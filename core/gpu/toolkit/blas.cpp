@@ -50,10 +50,7 @@ void check_blas(cublasStatus_t status, const char* call) {
               fmt::format("{} failed: {}", call, TW_FUNCTION(cublas, cublasGetStatusString)(status)));
 }
 
-cudaDataType storage_of(DataType type) {
-  if (type == DataType::F16) return CUDA_R_16F;
-  return type == DataType::BF16 ? CUDA_R_16BF : CUDA_R_32F;
-}
+cudaDataType storage_of(DataType type) { return static_cast<cudaDataType>(info(type).blas.value); }
 
 /// Only the pedantic mode is true f32 whatever the environment says, but it would deny halves the tensor
 /// cores.

@@ -30,9 +30,7 @@ std::uint64_t bits_of(const Operand& operand, const Script& script, const Buffer
 }
 
 CUtensorMap encode(const TensorMapShape& shape, CUdeviceptr address) {
-  CUtensorMapDataType type = CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
-  if (shape.element == ir::Element::F16) type = CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
-  if (shape.element == ir::Element::BF16) type = CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+  const auto type = static_cast<CUtensorMapDataType>(info(shape.element).tma.value);
   CUtensorMapSwizzle swizzle = CU_TENSOR_MAP_SWIZZLE_NONE;
   if (shape.swizzle_bytes == 32) swizzle = CU_TENSOR_MAP_SWIZZLE_32B;
   if (shape.swizzle_bytes == 64) swizzle = CU_TENSOR_MAP_SWIZZLE_64B;

@@ -11,8 +11,6 @@
 namespace tilewright {
 namespace {
 
-constexpr int kWidestAccessBytes = 16;
-
 /// A wider vector than the hardware has is narrowed, so that one schedule serves every type.
 int vector_width(const StepArgument& vector, DataType type) {
   const auto elements = static_cast<std::uint64_t>(vector.number);
@@ -23,7 +21,7 @@ int vector_width(const StepArgument& vector, DataType type) {
         fmt::format("a vector holds a power of two of elements, not {}; try {}", elements, lower),
         vector.span, lower);
   }
-  return static_cast<int>(std::min<std::int64_t>(vector.number, kWidestAccessBytes / bytes_of(type)));
+  return static_cast<int>(std::min<std::int64_t>(vector.number, elements_in(kWidestAccess, type)));
 }
 
 /// The cache that a new one of that scope reads, or -1 for the tensor. An unnamed cache, as one under `if`

@@ -68,7 +68,7 @@ ir::Expr shifted_start(const NestBuilder& builder, const StepCall& call) {
   std::int64_t unit = 1;
   for (const Tensor& tensor : builder.workload().tensors) {
     if (!tensor.axes.empty() && tensor.axes.back() == axis)
-      unit = std::max<std::int64_t>(unit, 16 / bytes_of(tensor.type));
+      unit = std::max<std::int64_t>(unit, elements_in(16, tensor.type));
   }
   return ir::round_up(ir::max(builder.loop(loop).extent - tile, 0), std::gcd(unit, tile));
 }

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "check/judge.h"
-#include "check/numbers.h"
 
 namespace tilewright::check {
 namespace {
@@ -24,7 +23,7 @@ Workload matmul(DataType input, DataType output, std::int64_t m, std::int64_t n,
 
 /// A kernel on the CPU, with the flaws that a check must find.
 struct Kernel {
-  ir::Element accumulator = ir::Element::F32;
+  DataType accumulator = DataType::F32;
   std::int64_t dropped_terms = 0;
   bool truncates_to_tf32 = false;
   std::function<float(float)> epilogue = [](float sum) { return sum; };
@@ -32,8 +31,8 @@ struct Kernel {
 
   [[nodiscard]] std::vector<std::byte> run(const Trial& trial) const {
     const Sizes& sizes = trial.arguments().sizes;
-    const ir::Element element = element_of(trial.workload().tensors[kTensorC].type);
-    std::vector<std::byte> c(trial.span(kTensorC) * ir::bytes_of(element));
+    const DataType element = stored_as(trial.workload().tensors[kTensorC].type);
+    std::vector<std::byte> c(trial.span(kTensorC) * bytes_of(element));
     trial.fill(kTensorC, 0, c);
     const auto operand = [&](int tensor, const Position& at) {
       const float value = trial.value(tensor, trial.offset_of(tensor, at));
@@ -44,7 +43,7 @@ struct Kernel {
       for (; at[Axis::K] < sizes[Axis::K] - dropped_terms; ++at[Axis::K]) {
         sum = round_to(accumulator, sum + (operand(kTensorA, at) * operand(kTensorB, at)));
       }
-      encode(element, epilogue(sum), &c[trial.offset_of(kTensorC, at) * ir::bytes_of(element)]);
+      encode(element, epilogue(sum), &c[trial.offset_of(kTensorC, at) * bytes_of(element)]);
     }
     spoil(c);
     return c;
@@ -63,25 +62,6 @@ std::string verdict(const Workload& workload, const Kernel& kernel) {
   return report.fault ? report.fault->message : "ok";
 }
 
-TEST(Numbers, EverySixteenBitValueSurvivesTheRoundTrip) {
-  for (int i = 0; i < 65536; ++i) {
-    const auto bits = static_cast<std::uint16_t>(i);
-    ASSERT_EQ(to_f16(from_f16(bits)), std::isnan(from_f16(bits)) ? 0x7fff : bits);
-    ASSERT_EQ(to_bf16(from_bf16(bits)), std::isnan(from_bf16(bits)) ? 0x7fff : bits);
-  }
-}
-
-TEST(Numbers, TiesGoToEven) {
-  EXPECT_EQ(round_to(ir::Element::F16, 2049), 2048);
-  EXPECT_EQ(round_to(ir::Element::F16, 2051), 2052);
-  EXPECT_EQ(round_to(ir::Element::F16, 65519), 65504);
-  EXPECT_EQ(round_to(ir::Element::F16, 65520), std::numeric_limits<float>::infinity());
-  EXPECT_EQ(round_to(ir::Element::F16, 0x1p-25F), 0);
-  EXPECT_EQ(round_to(ir::Element::F16, 0x3p-25F), 0x1p-23F);
-  EXPECT_EQ(round_to(ir::Element::BF16, 257), 256);
-  EXPECT_EQ(round_to(ir::Element::BF16, 259), 260);
-}
-
 TEST(Check, AcceptsARightKernelOfEveryTypeAndDepth) {
   for (const DataType type : {DataType::F32, DataType::TF32, DataType::F16, DataType::BF16}) {
     for (const std::int64_t k : {0, 1, 33, 1000}) {
@@ -97,7 +77,7 @@ TEST(Check, FindsOneDroppedTermInALongSum) {
 
 TEST(Check, FindsSumsKeptInHalfPrecision) {
   for (const std::int64_t k : {8, 20000}) {
-    EXPECT_THAT(verdict(matmul(DataType::F16, DataType::F16, 3, 3, k), {.accumulator = ir::Element::F16}),
+    EXPECT_THAT(verdict(matmul(DataType::F16, DataType::F16, 3, 3, k), {.accumulator = DataType::F16}),
                 HasSubstr("should be"));
   }
 }

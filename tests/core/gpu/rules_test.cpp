@@ -77,7 +77,7 @@ void expect_same_verdicts(const check::Trial& trial) {
       ASSERT_DOUBLE_EQ(got.magnitude, wanted.magnitude);
     }
     for (const double off : {0.0, 1e-7, -1e-5, 1e-3, -0.1, double{NAN}, double{INFINITY}}) {
-      const float stored = check::round_to(element_of(c.type), static_cast<float>(wanted.value + off));
+      const float stored = round_to(stored_as(c.type), static_cast<float>(wanted.value + off));
       ASSERT_EQ(device::is_acceptable(got, job.c.element, stored), check::accepts(wanted, c.type, stored));
     }
   }

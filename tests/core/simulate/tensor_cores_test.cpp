@@ -38,11 +38,11 @@ Body load_a(const Workbench& w, const Buffer& fragment, int per_word) {
 
 TEST(Mma, MultipliesEachType) {
   for (const DataType type : {DataType::F16, DataType::BF16, DataType::TF32}) {
-    const int per_word = 4 / bytes_of(type);
+    const int per_word = elements_in(4, type);
     Workbench w(type, 16, 8, 8 * per_word, 32);
-    const Buffer sums = w.local("sums", Element::F32, 4);
-    const Buffer a = w.local("a", element_of(type), 4 * per_word);
-    const Buffer b = w.local("b", element_of(type), 2 * per_word);
+    const Buffer sums = w.local("sums", DataType::F32, 4);
+    const Buffer a = w.local("a", stored_as(type), 4 * per_word);
+    const Buffer b = w.local("b", stored_as(type), 2 * per_word);
     w.add(zero(sums) + load_a(w, a, per_word) +
           repeat("r", 2,
                  [&](const Expr& r) {
@@ -50,7 +50,7 @@ TEST(Mma, MultipliesEachType) {
                                     {w.b, ((w.thread / 4 * 8) + (r * 4) + (w.thread % 4)) * per_word},
                                     per_word});
                  }) +
-          just(Mma{type, {sums, 0}, {a, 0}, {b, 0}}) + store_results(w, sums, 8));
+          just(Mma{find_atom("mma", type, type), {sums, 0}, {a, 0}, {b, 0}}) + store_results(w, sums, 8));
     EXPECT_EQ(w.verdict(), "ok") << name_of(type);
   }
 }
@@ -59,17 +59,17 @@ TEST(Mma, IsFedByLdmatrixPlainAndTransposed) {
   Workbench w(DataType::F16, 16, 8, 16, 32);
   w.program.workload.tensors[kTensorB].axes = {Axis::K, Axis::N};
   w.program.workload.tensors[kTensorC].axes = {Axis::N, Axis::M};
-  const Buffer as = w.shared("As", Element::F16, 256);
-  const Buffer bs = w.shared("Bs", Element::F16, 128);
-  const Buffer cs = w.shared("Cs", Element::F16, 128);
-  const Buffer sums = w.local("sums", Element::F32, 4);
-  const Buffer a = w.local("a", Element::F16, 8);
-  const Buffer b = w.local("b", Element::F16, 4);
+  const Buffer as = w.shared("As", DataType::F16, 256);
+  const Buffer bs = w.shared("Bs", DataType::F16, 128);
+  const Buffer cs = w.shared("Cs", DataType::F16, 128);
+  const Buffer sums = w.local("sums", DataType::F32, 4);
+  const Buffer a = w.local("a", DataType::F16, 8);
+  const Buffer b = w.local("b", DataType::F16, 4);
   w.add(just(Move{{as, w.thread * 8}, {w.a, w.thread * 8}, 8}) +
         just(Move{{bs, w.thread * 4}, {w.b, w.thread * 4}, 4}) + barrier() + zero(sums) +
         just(LoadMatrix{{a, 0}, {as, (w.thread % 16 * 16) + (w.thread / 16 * 8)}, 4}) +
         just(LoadMatrix{{b, 0}, {bs, w.thread * 8}, 2, true}) +
-        just(Mma{DataType::F16, {sums, 0}, {a, 0}, {b, 0}}) +
+        just(Mma{find_atom("mma", DataType::F16, DataType::F16), {sums, 0}, {a, 0}, {b, 0}}) +
         just(StoreMatrix{{cs, (w.thread % 8 * 16) + (w.thread / 8 * 8)},
                          {load(sums, 0), load(sums, 1), load(sums, 2), load(sums, 3)},
                          true}) +
@@ -109,10 +109,10 @@ struct OneWgmma {
     Workbench w(type, 64, 128, k, 128);
     if (mn_major) w.program.workload.tensors[kTensorB].axes = {Axis::K, Axis::N};
     const int map = w.tensor_map({"B_map", w.b, {columns, rows}, {columns * size}, {width, rows}, swizzle});
-    const Buffer bs = w.shared("Bs", element_of(type), boxes * rows * width);
-    const Ref full{w.shared("full", Element::Mbarrier, 1), 0};
-    const Buffer sums = w.local("sums", Element::F32, 64);
-    const Buffer a = w.local("a", element_of(type), 16 / size);
+    const Buffer bs = w.shared("Bs", stored_as(type), boxes * rows * width);
+    const Ref full{w.shared("full", DataType::Mbarrier, 1), 0};
+    const Buffer sums = w.local("sums", DataType::F32, 64);
+    const Buffer a = w.local("a", stored_as(type), 16 / size);
     const std::uint64_t bits = mn_major && swizzle == 0
                                    ? descriptor_bits(0, 128, box_bytes)
                                    : descriptor_bits(described_swizzle, box_bytes, 8 * width * size);
@@ -124,7 +124,8 @@ struct OneWgmma {
                           })) +
           barrier() + zero(sums) + load_a(w, a, 4 / size) + just(MbarrierWait{full, 0}) +
           sync(Kind::WgmmaFence) +
-          just(Wgmma{type, 128, {sums, 0}, {a, 0}, {bs, 0}, 0, bits, false, mn_major}) +
+          just(Wgmma{
+              find_atom("wgmma", type, type), 128, {sums, 0}, {a, 0}, {bs, 0}, 0, bits, false, mn_major}) +
           sync(Kind::WgmmaCommit) + sync(Kind::WgmmaWait) + store_results(w, sums, 128));
     return w.verdict();
   }
@@ -166,12 +167,12 @@ struct Hopper {
     const int a_map = w.tensor_map({"A_map", w.a, {k, 100}, {k * 2}, {64, 64}, 128});
     const int b_map = w.tensor_map({"B_map", w.b, {k, 56}, {k * 2}, {64, 32}, 128});
     const int c_map = w.tensor_map({"C_map", w.c, {56, 100}, {112}, {64, 16}, 128});
-    const Buffer as = w.shared("As", Element::F16, 8192);
-    const Buffer bs = w.shared("Bs", Element::F16, 8192);
-    const Buffer cs = w.shared("Cs", Element::F16, 4096);
-    const Buffer full = w.shared("full", Element::Mbarrier, 2);
-    const Buffer empty = w.shared("empty", Element::Mbarrier, 2);
-    const Buffer sums = w.local("sums", Element::F32, 32);
+    const Buffer as = w.shared("As", DataType::F16, 8192);
+    const Buffer bs = w.shared("Bs", DataType::F16, 8192);
+    const Buffer cs = w.shared("Cs", DataType::F16, 4096);
+    const Buffer full = w.shared("full", DataType::Mbarrier, 2);
+    const Buffer empty = w.shared("empty", DataType::Mbarrier, 2);
+    const Buffer sums = w.local("sums", DataType::F32, 32);
     const Expr lane = w.thread % 32;
     const Expr warp = w.thread / 32;
     const std::int64_t steps = (k + 63) / 64;
@@ -196,7 +197,13 @@ struct Hopper {
              repeat("ks", 4,
                     [&](const Expr& ks) {
                       const Expr at = (ko % 2 * 4096) + (ks * 16);
-                      return just(Wgmma{DataType::F16, 64, {sums, 0}, {as, at}, {bs, at}, bits, bits});
+                      return just(Wgmma{find_atom("wgmma", DataType::F16, DataType::F16),
+                                        64,
+                                        {sums, 0},
+                                        {as, at},
+                                        {bs, at},
+                                        bits,
+                                        bits});
                     }) +
              sync(Kind::WgmmaCommit) + sync(Kind::WgmmaWait, wait_before_release ? 1 : 2) +
              when(both(less(0, ko), less(lane, 2)), just(MbarrierArrive{{empty, (ko + 1) % 2}, lane}));
@@ -261,7 +268,7 @@ TEST(Hopper, TensorMapsAreValidated) {
 
 TEST(Mbarrier, AWaiterThatCouldMissItsPhaseIsNamed) {
   Workbench w(DataType::F32, 1, 1, 0, 64);
-  const Ref ready{w.shared("ready", Element::Mbarrier, 1), 0};
+  const Ref ready{w.shared("ready", DataType::Mbarrier, 1), 0};
   const Expr leader = equal(w.thread, 0);
   const Body arrive = when(leader, just(MbarrierArrive{ready}));
   // Whether warp 1 looks between the two arrivals is up to the order of the warps.

@@ -28,9 +28,9 @@ struct Staged {
   [[nodiscard]] Workbench build() const {
     Workbench w(DataType::F32, m, n, k, 64);
     w.kernel().grid[0] = (m + 7) / 8 * (n / 8);
-    const Buffer as = w.shared("As", Element::F32, 64);
-    const Buffer bs = w.shared("Bs", Element::F32, 64);
-    const Buffer sum = w.local("sum", Element::F32, 1);
+    const Buffer as = w.shared("As", DataType::F32, 64);
+    const Buffer bs = w.shared("Bs", DataType::F32, 64);
+    const Buffer sum = w.local("sum", DataType::F32, 1);
     const Expr row = (w.block / (n / 8) * 8) + (w.thread / 8);
     const Expr first_column = w.block % (n / 8) * 8;
     const auto copy = [&](const Ref& to, const Ref& from, const Expr& valid) {
@@ -132,7 +132,7 @@ Workbench empty_sum(int threads, int blocks = 1) {
 TEST(Threads, LanesOfOneWarpNeedASyncToo) {
   for (const bool synced : {true, false}) {
     Workbench w = empty_sum(26);
-    const Buffer s = w.shared("S", Element::F32, 26);
+    const Buffer s = w.shared("S", DataType::F32, 26);
     w.add(put(s, w.thread, real(0)) + only_if(synced, sync(Kind::Warp)) +
           put(w.c, w.thread, load(s, (w.thread + 1) % 26)));
     EXPECT_THAT(w.verdict(), HasSubstr(synced ? "ok" : "unordered access"));
@@ -141,8 +141,8 @@ TEST(Threads, LanesOfOneWarpNeedASyncToo) {
 
 TEST(Threads, OverlappingBuffersAreOneMemory) {
   Workbench w = empty_sum(64);
-  const Buffer first = w.shared("First", Element::F32, 64);
-  const Buffer second = w.shared("Second", Element::F16, 128);
+  const Buffer first = w.shared("First", DataType::F32, 64);
+  const Buffer second = w.shared("Second", DataType::F16, 128);
   w.kernel().shared.back().offset = 0;
   w.add(put(first, w.thread, real(0)) + put(second, 127 - w.thread, real(0)));
   EXPECT_THAT(w.verdict(),
@@ -151,7 +151,7 @@ TEST(Threads, OverlappingBuffersAreOneMemory) {
 
 TEST(Threads, UnwrittenAndMisalignedSharedMemoryIsNamed) {
   Workbench w = empty_sum(32);
-  const Buffer s = w.shared("S", Element::F32, 256);
+  const Buffer s = w.shared("S", DataType::F32, 256);
   Workbench misaligned = w;
   w.add(put(w.c, w.thread, load(s, w.thread)));
   EXPECT_THAT(w.verdict(), MatchesRegex("uninitialised read: .* reads S.0. .*"));
@@ -210,17 +210,17 @@ struct LastArriver {
   [[nodiscard]] std::string verdict() const {
     Workbench w(DataType::F32, 1, 64, 2, 64);
     w.kernel().grid[0] = 2;
-    const Buffer counter = w.scratch("arrivals", Element::I32, 1);
-    const Buffer parts = w.scratch("parts", Element::F32, 128);
+    const Buffer counter = w.scratch("arrivals", DataType::I32, 1);
+    const Buffer parts = w.scratch("parts", DataType::F32, 128);
     w.program.plan.zeroed_bytes = 4;
-    const Buffer flag = w.shared("flag", Element::I32, 1);
-    const Buffer got = w.local("got", Element::F32, 2);
+    const Buffer flag = w.shared("flag", DataType::I32, 1);
+    const Buffer got = w.local("got", DataType::F32, 2);
     const Var before = make_var("before", {0, 1});
     const Expr leader = equal(w.thread, 0);
     w.add(put(parts, (w.block * 64) + w.thread, load(w.a, w.block) * load(w.b, (w.thread * 2) + w.block)) +
           only_if(fence, sync(Kind::DeviceFence)) + only_if(barrier_before_count, barrier()) +
           when(leader, just(AtomicIncrement{before, {counter, 0}}) + put(flag, 0, before)) + barrier() +
-          when(equal(load(flag, 0), 1),
+          when(equal(load_index(flag, 0), 1),
                repeat("part", 2,
                       [&](const Expr& part) {
                         return just(Move{{got, part}, {parts, (part * 64) + w.thread}, 1, {}, {}, coherent});
@@ -242,7 +242,7 @@ TEST(Threads, BlocksHandOverPartialSumsOnlyByTheRules) {
 
 TEST(Threads, UnwrittenWorkspaceIsNamed) {
   Workbench w = empty_sum(32);
-  w.add(put(w.c, w.thread, load(w.scratch("parts", Element::F32, 32), w.thread)));
+  w.add(put(w.c, w.thread, load(w.scratch("parts", DataType::F32, 32), w.thread)));
   EXPECT_THAT(w.verdict(), MatchesRegex("uninitialised read: .* reads parts.0. .*"));
 }
 
@@ -250,7 +250,7 @@ TEST(Threads, AnotherBlocksMemoryNeedsClusterBarriersOnBothSides) {
   const auto verdict = [](Kind before, bool after) {
     Workbench w = empty_sum(32, 2);
     w.kernel().cluster = 2;
-    const Buffer s = w.shared("S", Element::F32, 32);
+    const Buffer s = w.shared("S", DataType::F32, 32);
     w.add(put(s, w.thread, real(0)) + sync(before) +
           just(Move{{w.c, (w.block * 32) + w.thread}, {s, w.thread}, 1, {}, 1 - w.block}) +
           only_if(after, sync(Kind::ClusterRelaxed)));

@@ -16,7 +16,7 @@ Workbench::Workbench(DataType type, std::int64_t m, std::int64_t n, std::int64_t
   }
   program.kernels = {{.suffix = "kernel", .block = {threads, 1, 1}, .grid = {1, 1, 1}}};
   for (const Tensor& tensor : program.workload.tensors) {
-    const ir::Buffer buffer = ir::make_buffer({tensor.name, ir::Scope::Global, element_of(type)});
+    const ir::Buffer buffer = ir::make_buffer({tensor.name, ir::Scope::Global, stored_as(type)});
     program.plan.tensors.push_back({buffer, {}, 16});
     kernel().parameters.push_back({.buffer = buffer});
   }
@@ -25,23 +25,23 @@ Workbench::Workbench(DataType type, std::int64_t m, std::int64_t n, std::int64_t
   c = program.plan.tensors[kTensorC].buffer;
 }
 
-ir::Buffer Workbench::shared(std::string name, ir::Element element, std::int64_t count) {
+ir::Buffer Workbench::shared(std::string name, DataType element, std::int64_t count) {
   ir::Buffer buffer = ir::make_buffer({std::move(name), ir::Scope::Shared, element, count});
   const std::int64_t offset = (kernel().shared_bytes + 1023) / 1024 * 1024;
   kernel().shared.push_back({buffer, offset});
-  kernel().shared_bytes = offset + (count * ir::bytes_of(element));
+  kernel().shared_bytes = offset + (count * bytes_of(element));
   return buffer;
 }
 
-ir::Buffer Workbench::local(std::string name, ir::Element element, std::int64_t count) {
+ir::Buffer Workbench::local(std::string name, DataType element, std::int64_t count) {
   ir::Buffer buffer = ir::make_buffer({std::move(name), ir::Scope::Local, element, count});
   add(ir::just(ir::Alloc{buffer}));
   return buffer;
 }
 
-ir::Buffer Workbench::scratch(std::string name, ir::Element element, std::int64_t count) {
+ir::Buffer Workbench::scratch(std::string name, DataType element, std::int64_t count) {
   ir::Buffer buffer = ir::make_buffer({std::move(name), ir::Scope::Global, element});
-  const std::int64_t bytes = count * ir::bytes_of(element);
+  const std::int64_t bytes = count * bytes_of(element);
   program.plan.scratch.push_back({buffer, program.plan.workspace_bytes, bytes});
   program.plan.workspace_bytes = ir::round_up(program.plan.workspace_bytes + bytes, ir::kWorkspaceAlignment);
   kernel().parameters.push_back({.buffer = buffer, .written = true});

@@ -13,10 +13,10 @@ struct Workbench {
 
   ir::Kernel& kernel() { return program.kernels.front(); }
   /// Placed after the others.
-  ir::Buffer shared(std::string name, ir::Element element, std::int64_t count);
+  ir::Buffer shared(std::string name, DataType element, std::int64_t count);
   /// Declared at the end of the body so far.
-  ir::Buffer local(std::string name, ir::Element element, std::int64_t count);
-  ir::Buffer scratch(std::string name, ir::Element element, std::int64_t count);
+  ir::Buffer local(std::string name, DataType element, std::int64_t count);
+  ir::Buffer scratch(std::string name, DataType element, std::int64_t count);
   int tensor_map(ir::TensorMap map);
   void add(const ir::Body& body) { ir::operator+=(kernel().body, body); }
 

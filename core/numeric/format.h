@@ -1,0 +1,105 @@
+#pragma once
+
+// How a number lies in its bits, and the conversions that follow from that alone.
+
+#include <cstring>
+
+namespace tilewright {
+
+struct Format {
+  enum class Kind : unsigned char {
+    Float,            ///< As IEEE 754: what is too large becomes Inf.
+    SaturatingFloat,  ///< It has Infs, but conversions stop at the largest finite value.
+    FiniteFloat,      ///< It saturates too, and has no Inf: all ones is NaN, and the rest are numbers.
+    Signed,           ///< An integer in two's complement. Conversions saturate, and turn NaN into 0.
+    Unsigned,
+    Opaque,  ///< No number.
+  };
+
+  Kind kind;
+  int bits;
+  int fraction_bits;  ///< Of a float. Its other bits are the sign and the exponent.
+
+  [[nodiscard]] constexpr bool is_float() const { return kind < Kind::Signed; }
+  [[nodiscard]] constexpr bool is_integer() const { return kind == Kind::Signed || kind == Kind::Unsigned; }
+  [[nodiscard]] constexpr bool has_infinity() const { return kind < Kind::FiniteFloat; }
+  [[nodiscard]] constexpr unsigned mask() const { return ~0U >> (32 - bits); }
+
+  // Of a float.
+  [[nodiscard]] constexpr int bias() const { return (1 << (bits - fraction_bits - 2)) - 1; }
+  [[nodiscard]] constexpr unsigned nan() const { return mask() >> 1U; }
+  /// The bits of the largest finite value. Those of Inf, if there is one, come next.
+  [[nodiscard]] constexpr unsigned largest() const {
+    return nan() - (has_infinity() ? 1U << fraction_bits : 1U);
+  }
+
+  // Of an integer.
+  [[nodiscard]] constexpr long long least() const { return kind == Kind::Signed ? -(1LL << (bits - 1)) : 0; }
+  [[nodiscard]] constexpr long long most() const { return least() + mask(); }
+};
+
+inline float float_from_bits(unsigned bits) {
+  float value = 0;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+inline unsigned bits_of_float(float value) {
+  unsigned bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+/// The integer in the low bits.
+inline long long decode_integer(Format format, unsigned bits) {
+  const long long value = bits & format.mask();
+  return value > format.most() ? value - format.mask() - 1 : value;
+}
+
+/// The number in the low bits. It is exact, but for an integer past 2^24.
+inline float decode(Format format, unsigned bits) {
+  if (format.is_integer()) return static_cast<float>(decode_integer(format, bits));
+  const int shift = 23 - format.fraction_bits;
+  if (format.bias() == 127) return float_from_bits(bits << shift);
+  const unsigned sign = (bits >> (format.bits - 1)) << 31U;
+  const unsigned size = bits & format.nan();
+  if (size > format.largest()) {
+    const bool is_infinite = format.has_infinity() && size == format.largest() + 1;
+    return float_from_bits(sign | (is_infinite ? 0x7f800000U : 0x7fffffffU));
+  }
+  const unsigned rebias = 127U - format.bias();
+  if (size >> format.fraction_bits != 0) return float_from_bits(sign | ((size << shift) + (rebias << 23U)));
+  const float last_place = float_from_bits((rebias + 1 - format.fraction_bits) << 23U);
+  return float_from_bits(sign | bits_of_float(static_cast<float>(size) * last_place));
+}
+
+/// The bits of the nearest number, with ties to even.
+inline unsigned encode(Format format, float value) {
+  const unsigned bits = bits_of_float(value);
+  const unsigned size = bits & 0x7fffffffU;
+  if (format.is_integer()) {
+    if (size > 0x7f800000U) return 0;
+    if (value >= static_cast<float>(format.most())) return format.most() & format.mask();
+    if (value <= static_cast<float>(format.least())) return format.least() & format.mask();
+    const auto whole = static_cast<long long>(value);
+    const float rest = float_from_bits(bits_of_float(value - static_cast<float>(whole)) & 0x7fffffffU);
+    const bool away = rest > 0.5F || (rest == 0.5F && whole % 2 != 0);
+    return (whole + (away ? (value < 0 ? -1 : 1) : 0)) & format.mask();
+  }
+  if (format.bits == 32) return bits;
+  if (size > 0x7f800000U) return format.nan();
+
+  // Below the format's least normal exponent, more of the significand is dropped.
+  const int own_exponent = static_cast<int>(size >> 23U);
+  const unsigned significand = (size & 0x7fffffU) | (own_exponent > 0 ? 0x800000U : 0);
+  const int exponent = (own_exponent > 0 ? own_exponent : 1) - 127 + format.bias();
+  const int dropped = 23 - format.fraction_bits + (exponent < 1 ? 1 - exponent : 0);
+  unsigned rounded = 0;
+  if (dropped < 25)
+    rounded = (significand + (1U << (dropped - 1)) - 1 + ((significand >> dropped) & 1U)) >> dropped;
+  if (exponent > 1) rounded += static_cast<unsigned>(exponent - 1) << format.fraction_bits;
+  const unsigned limit = format.largest() + (format.kind == Format::Kind::Float ? 1 : 0);
+  return (rounded < limit ? rounded : limit) | ((bits >> 31U) << (format.bits - 1));
+}
+
+}  // namespace tilewright
