@@ -1,100 +1,78 @@
 #include "language/text.h"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <memory>
 
 namespace tilewright::language {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr char32_t kReplacement = 0xFFFD;
+constexpr wchar_t kReplacement = 0xFFFD;
 
-constexpr bool is_surrogate(char32_t code) { return code >= 0xD800 && code < 0xE000; }
 constexpr bool is_continuation(char byte) { return (static_cast<std::uint8_t>(byte) & 0xC0) == 0x80; }
 
-/// Collects characters as UTF-8.
-class Decoded {
- public:
-  void add(char32_t code) {
-    const bool second_of_pair = after_return_ && code == '\n';
-    after_return_ = code == '\r';
-    if (second_of_pair || (code == 0xFEFF && text_.empty())) return;
-    if (code == '\r') code = '\n';
-    if (code == 0 || code > 0x10FFFF || is_surrogate(code)) code = kReplacement;
-    if (code < 0x80) {
-      text_ += static_cast<char>(code);
-      return;
-    }
-    const int tail = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-    text_ += static_cast<char>((0xFF80U >> tail) | (code >> (6 * tail)));
-    for (int i = tail - 1; i >= 0; --i) text_ += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-  }
-
-  std::string take() { return std::move(text_); }
-
- private:
-  std::string text_;
-  bool after_return_ = false;
+struct Encoding {
+  std::string_view start;  ///< A dot stands for any byte.
+  const char* name;
+  std::size_t unit;
 };
 
-/// The length of the well-formed UTF-8 sequence that starts `bytes`, with its character; or 0.
-int read_utf8(std::string_view bytes, char32_t& code) {
-  const auto lead = static_cast<std::uint8_t>(bytes[0]);
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const int tail = 1 + static_cast<int>(lead >= 0xE0) + static_cast<int>(lead >= 0xF0);
-  if (bytes.size() <= static_cast<std::size_t>(tail)) return 0;
-  code = lead & (0x3F >> tail);
-  for (int i = 1; i <= tail; ++i) {
-    if (!is_continuation(bytes[i])) return 0;
-    code = (code << 6) | (bytes[i] & 0x3F);
-  }
-  const bool overlong = (tail == 2 && code < 0x800) || (tail == 3 && code < 0x10000);
-  return overlong ? 0 : tail + 1;
-}
+/// A schedule starts with an ASCII character, so without a byte order mark a zero byte gives UTF-16 away.
+constexpr std::array<Encoding, 7> kEncodings{{{"\xFF\xFE\0\0"sv, "UTF-32LE", 4},
+                                              {"\0\0\xFE\xFF"sv, "UTF-32BE", 4},
+                                              {"\xFF\xFE", "UTF-16LE", 2},
+                                              {".\0"sv, "UTF-16LE", 2},
+                                              {"\xFE\xFF", "UTF-16BE", 2},
+                                              {"\0."sv, "UTF-16BE", 2},
+                                              {"", "UTF-8", 1}}};
 
-std::string decode_narrow(std::string_view bytes) {
-  Decoded decoded;
-  while (!bytes.empty()) {
-    char32_t code = 0;
-    const int length = read_utf8(bytes, code);
-    decoded.add(length > 0 ? code : static_cast<std::uint8_t>(bytes[0]));
-    bytes.remove_prefix(std::max(length, 1));
+/// iconv over the whole of `bytes`. A byte that is no UTF-8 is Latin-1, which shares Unicode's numbers.
+template <typename String>
+String convert(std::string_view bytes, const char* from, std::size_t unit, const char* to) {
+  iconv_t opened = ::iconv_open(to, from);
+  ensure(reinterpret_cast<std::intptr_t>(opened) != -1, "the C library lacks a Unicode converter");
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, ::iconv_close);
+  String text(bytes.size(), 0);
+  char* in = const_cast<char*>(bytes.data());  // NOLINT(*-const-cast): iconv only reads it.
+  std::size_t unread = bytes.size() - (bytes.size() % unit);
+  std::size_t done = 0;
+  while (unread > 0) {
+    char* out = reinterpret_cast<char*>(text.data() + done);
+    std::size_t room = (text.size() - done) * sizeof(text[0]);
+    ::iconv(converter.get(), &in, &unread, &out, &room);
+    done = text.size() - (room / sizeof(text[0]));
+    if (unread == 0) break;
+    text[done++] = static_cast<typename String::value_type>(unit == 1 ? static_cast<std::uint8_t>(*in) : kReplacement);
+    in += unit;
+    unread -= unit;
   }
-  return decoded.take();
-}
-
-std::string decode_wide(std::string_view bytes, std::size_t width, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    char32_t code = 0;
-    for (std::size_t i = 0; i < width; ++i) {
-      code = (code << 8) | static_cast<std::uint8_t>(bytes[at + (big_endian ? i : width - 1 - i)]);
-    }
-    return code;
-  };
-  Decoded decoded;
-  for (std::size_t at = 0; at + width <= bytes.size(); at += width) {
-    char32_t code = unit(at);
-    if (width == 2 && (code & 0xFC00) == 0xD800 && at + 4 <= bytes.size() &&
-        (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    decoded.add(code);
-  }
-  return decoded.take();
+  text.resize(done);
+  return text;
 }
 
 }  // namespace
 
 std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE\0\0"sv)) return decode_wide(bytes, 4, false);
-  if (bytes.starts_with("\0\0\xFE\xFF"sv)) return decode_wide(bytes, 4, true);
-  // A schedule starts with an ASCII character, so without a mark a zero byte gives UTF-16 away.
-  const bool has_pair = bytes.size() >= 2;
-  if (bytes.starts_with("\xFF\xFE") || (has_pair && bytes[1] == 0)) return decode_wide(bytes, 2, false);
-  if (bytes.starts_with("\xFE\xFF") || (has_pair && bytes[0] == 0)) return decode_wide(bytes, 2, true);
-  return decode_narrow(bytes);
+  const Encoding& encoding = *std::ranges::find_if(kEncodings, [&](const Encoding& each) {
+    return std::ranges::equal(each.start, bytes.substr(0, each.start.size()),
+                              [](char wanted, char byte) { return wanted == '.' || wanted == byte; });
+  });
+  auto text = convert<std::wstring>(bytes, encoding.name, encoding.unit, "WCHAR_T");
+  text.erase(0, text.find_first_not_of(L'\uFEFF'));
+  wchar_t* end = text.data();
+  bool after_return = false;
+  for (const wchar_t code : std::wstring_view(text)) {
+    if (code != '\n' || !after_return) *end++ = code == '\r' ? L'\n' : code;
+    if (code == 0 || code > 0x10FFFF) end[-1] = kReplacement;
+    after_return = code == '\r';
+  }
+  const std::string_view clean(reinterpret_cast<const char*>(text.data()), (end - text.data()) * sizeof(wchar_t));
+  return convert<std::string>(clean, "WCHAR_T", sizeof(wchar_t), "UTF-8");
 }
 
 std::vector<std::string_view> lines_of(std::string_view text) {

@@ -49,6 +49,9 @@ TEST(Text, EveryEncodingDecodesAlike) {
   }
   EXPECT_EQ(decode_text("\xFF\xFE\0\0#\0\0\0\xE9\0\0\0"s), "#é");
   EXPECT_EQ(decode_text("# caf\xE9\n"), "# café\n");
+  EXPECT_EQ(decode_text("# é \xE9\xC3"), "# é éÃ");
+  EXPECT_EQ(decode_text(widened(u"#\xD83Dx", false) + "\n"), "#\uFFFDx");
+  EXPECT_EQ(decode_text("# \0\r\r\n"s), "# \uFFFD\n\n");
 }
 
 TEST(Text, SpansCountCharacters) {
