@@ -137,6 +137,9 @@ std::string apply_remedy(const std::vector<Advice>& advice, const Source& source
   if (options.output.empty() && source.name != options.files[0]) {
     throw refusal("an exported file cannot be edited in place; give -o a name for the schedule");
   }
+  if (options.output.empty() && !options.problem.empty())
+    throw refusal(
+        "the edited schedule would compute that --problem and not its own; give -o another name for it");
   const analyze::Remedy& remedy = *advice[options.apply - 1].remedy;
   const std::string& path = options.output.empty() ? source.name : options.output;
   spare_inputs(path, options, Product::Schedule);

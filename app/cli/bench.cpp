@@ -56,8 +56,7 @@ int run_bench(const Options& options) {
   std::vector<jobs::SweepPoint> points;
   for (const explore::Shape& shape : shapes_of(options)) {
     for (const Source& source : sources) {
-      points.push_back(
-          {request_of({source, shape.overrides}, options), source.name, shape.name, shape.count});
+      points.push_back(jobs::sweep_point(request_of({source, {}}, options), source.name, shape));
     }
   }
   const std::unique_ptr<Runner> runner = open_runner(options);
@@ -67,21 +66,15 @@ int run_bench(const Options& options) {
   const BenchOptions how{.method = options.sustained ? gpu::Method::Sustained : gpu::Method::Cold,
                          .cublas = !options.no_cublas};
   const gpu::Inventory inventory = must(jobs::devices(*runner));
-  std::unique_ptr<explore::Store> store = inventory.cards.empty() ? nullptr : open_store(options);
+  const std::unique_ptr<jobs::Recorder> recorder = inventory.cards.empty() ? nullptr : open_recorder(options);
   Troubles troubles;
   const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
     troubles.tell(points[index], row, target);
     show_progress(fmt::format("{} of {}: {}, {:.2f} us", index + 1, points.size(), problem_text(row),
                               row.measurement.us()));
-    if (!store || row.not_run) return;
-    const Result<void> kept = store->add({.source = row.source,
-                                          .schedule = row.text,
-                                          .libraries = explore::library_versions(inventory.libraries),
-                                          .method = std::string(name_of(how.method)),
-                                          .measurement = row.measurement});
-    if (kept) return;
-    warn(kept.error().message() + "; further results are not kept");
-    store.reset();
+    if (!recorder) return;
+    recorder->add(row, inventory.libraries, how.method);
+    if (const std::string warning = recorder->take_warning(); !warning.empty()) warn(warning);
   };
   const jobs::Sweep sweep = jobs::sweep(*runner, points, how, on_point, {.stop = interruptible().stop});
   if (sweep.stopped && sweep.results.rows.empty()) throw Stop(*sweep.stopped, {});

@@ -44,6 +44,14 @@ Overrides base_overrides(const Options& options) {
   return overrides;
 }
 
+std::shared_ptr<const ProblemFile> named_problem(const Options& options) {
+  if (options.problem.empty()) return nullptr;
+  auto problem = std::make_shared<const ProblemFile>(must(find_problem(options.problem)));
+  const Source file{problem->name, problem->text};
+  print_diagnostics(must(check_problem(file.text), file), file);
+  return problem;
+}
+
 const Target* named_target(const Options& options) {
   if (options.arch.empty()) return nullptr;
   if (const Target* target = find_target(options.arch)) return target;
@@ -88,6 +96,7 @@ void spare_inputs(const std::string& path, const Options& options, Product produ
     if (product != (input.ends_with(".cu") ? Product::Export : Product::Schedule)) spare(input);
   }
   spare(options.shapes);
+  spare(options.problem);
 }
 
 explore::ShapeList read_list(const Options& options) {
@@ -100,16 +109,26 @@ explore::ShapeList read_list(const Options& options) {
 std::vector<explore::Shape> shapes_of(const Options& options) {
   const Overrides base = base_overrides(options);
   const explore::SizeOptions sizes{joined(options.sizes), options.samples, options.seed.value_or(1)};
-  if (options.shapes.empty()) return must(explore::expand_shapes(nullptr, sizes, base));
-  const explore::ShapeList list = read_list(options);
-  std::vector<explore::Shape> shapes = must(explore::expand_shapes(&list, sizes, base));
+  const std::shared_ptr<const ProblemFile> problem = named_problem(options);
+  const explore::ShapeList list = options.shapes.empty() ? explore::ShapeList() : read_list(options);
+  std::vector<explore::Shape> shapes =
+      must(explore::expand_shapes(options.shapes.empty() ? nullptr : &list, sizes, base));
+  for (explore::Shape& shape : shapes) {
+    if (!shape.problem) shape.problem = problem;
+  }
   const auto differs = [&](const explore::Shape& shape) {
     return (base.type && shape.overrides.type != base.type) ||
-           (!base.layout.empty() && shape.overrides.layout != base.layout);
+           (!base.layout.empty() && shape.overrides.layout != base.layout) ||
+           (problem && shape.problem->text != problem->text);
   };
   if (std::ranges::any_of(shapes, differs))
-    warn("--dtype and --layout apply only to the rows that give none");
+    warn(std::string(problem ? "--problem, " : "") +
+         "--dtype and --layout apply only to the rows that give none");
   return shapes;
+}
+
+Input input_of(const Source& source, const explore::Shape& shape) {
+  return {{source.name, must(shape.schedule_from(source.text, true), source)}, shape.overrides};
 }
 
 Input single_input(const Options& options) {
@@ -121,7 +140,7 @@ Input single_input(const Options& options) {
     warn(fmt::format("{} holds {} schedules; this is the first, and --pick chooses another", options.files[0],
                      sources.size()));
   }
-  return {std::move(sources[0]), std::move(shapes[0].overrides)};
+  return input_of(sources[0], shapes[0]);
 }
 
 std::vector<std::unique_ptr<Runner>> open_runners(const Options& options) {
@@ -171,12 +190,8 @@ Result<Kernel> lower_input(const Input& input, const Target& target) {
   return Kernel{std::move(*schedule), std::move(*lowered), std::move(warnings)};
 }
 
-std::unique_ptr<explore::Store> open_store(const Options& options) {
-  if (options.no_store) return nullptr;
-  Result<std::unique_ptr<explore::Store>> store = explore::Store::open();
-  if (store) return std::move(*store);
-  warn(store.error().message() + ". This run's results are not kept there");
-  return nullptr;
+std::unique_ptr<jobs::Recorder> open_recorder(const Options& options) {
+  return options.no_store ? nullptr : std::make_unique<jobs::Recorder>();
 }
 
 }  // namespace tilewright::cli

@@ -9,7 +9,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "explore/shapes.h"
-#include "explore/store.h"
+#include "jobs/recorder.h"
 #include "lower/lower.h"
 #include "runner/messages.h"
 #include "runner/runner.h"
@@ -22,7 +22,8 @@ std::vector<Source> read_sources(const Options& options);
 /// Reads --shapes and prints its warnings.
 explore::ShapeList read_list(const Options& options);
 
-/// The problems that --shapes, --size, --samples, --dtype and --layout give, each with the knobs of --set.
+/// The problems that --shapes, --problem, --size, --samples, --dtype and --layout give, each with the knobs
+/// of --set.
 std::vector<explore::Shape> shapes_of(const Options& options);
 
 /// One schedule on one problem.
@@ -30,6 +31,9 @@ struct Input {
   Source source;
   Overrides overrides;
 };
+
+/// The shape's problem is written into the source, whose lines stay where they are in its file.
+Input input_of(const Source& source, const explore::Shape& shape);
 
 Input single_input(const Options& options);
 
@@ -52,8 +56,8 @@ struct Kernel {
 
 Result<Kernel> lower_input(const Input& input, const Target& target);
 
-/// Null under --no-store, or after a warning that it cannot be used.
-std::unique_ptr<explore::Store> open_store(const Options& options);
+/// Null under --no-store.
+std::unique_ptr<jobs::Recorder> open_recorder(const Options& options);
 
 enum class Product : std::uint8_t { Schedule, Export, Other };
 

@@ -84,7 +84,10 @@ class CommandLine {
         app, "--size", options_.sizes, "m=100,n=64",
         files == Files::One ? "Sizes" : "Sizes: values (m=1,16), or ranges (m=1..4096, m=n=128..1024:128)");
     add_repeatable(app, "--set", options_.knobs, "KNOB=VALUE,...", "Knobs");
-    app.add_option("--dtype", options_.dtype, "The type of every tensor")->type_name("f32|tf32|f16|bf16");
+    app.add_option("--problem", options_.problem, "Compute this in place of the schedule's own problem")
+        ->type_name("NAME|FILE");
+    app.add_option("--dtype", options_.dtype, "Another type for A and B, and for the other tensors with them")
+        ->type_name("f32|tf32|f16|bf16");
     app.add_option("--layout", options_.layout, "nn is A[m,k] B[k,n]; t transposes one")
         ->type_name("nn|nt|tn|tt");
     app.add_option("--arch", options_.arch, "The architecture (default: the runner's GPU, else sm_90a)")

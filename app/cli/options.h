@@ -13,6 +13,7 @@ struct Options {
   int pick = 0;  ///< Which schedule of an exported file, counted from 1; 0 if not given.
   std::vector<std::string> sizes;
   std::vector<std::string> knobs;
+  std::string problem;
   std::string dtype;
   std::string layout;
   std::string arch;

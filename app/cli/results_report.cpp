@@ -39,8 +39,9 @@ std::string speedup_text(double speedup) {
 std::vector<std::string> cells_of(const ResultRow& row, const Group& group, const ModelReport* model) {
   const Measurement& measured = row.measurement;
   const gpu::Timing& ours = measured.times.ours;
-  std::vector<std::string> cells{row.name, sizes_text(measured.sizes), measured.dtype, measured.layout,
-                                 group.source.empty() ? stem_of(row.source) : ""};
+  std::vector<std::string> cells{
+      row.name,       stem_of(row.problem), sizes_text(measured.sizes),
+      measured.dtype, measured.layout,      group.source.empty() ? stem_of(row.source) : ""};
   if (!measured.ok) {
     cells.emplace_back(row.not_run ? "not run" : "FAILED");
     return cells;
@@ -73,9 +74,9 @@ std::string summary_text(const ModelReport& model) {
 std::string group_text(const Group& group) {
   const ModelReport model = jobs::weigh(group.rows);
   const bool weighted = std::ranges::any_of(group.rows, [](const ResultRow& row) { return row.count != 1; });
-  Table table("lrlllrrrrlrrr");
-  table.add({"name", "[bx]mxnxk", "dtype", "layout", "schedule", "us", "p20-p80", "TFLOPS", "cuBLAS us",
-             "speedup", "count", "count x us", "share"});
+  Table table("llrlllrrrrlrrr");
+  table.add({"name", "problem", "[bx]mxnxk", "dtype", "layout", "schedule", "us", "p20-p80", "TFLOPS",
+             "cuBLAS us", "speedup", "count", "count x us", "share"});
   for (std::size_t i = 0; i < group.rows.size(); ++i) {
     table.add(
         cells_of(group.rows[weighted ? model.heaviest_first[i] : i], group, weighted ? &model : nullptr));
@@ -142,8 +143,9 @@ std::optional<Failure> failure_of(const jobs::Results& results, const std::optio
 
 std::string problem_text(const ResultRow& row) {
   const Measurement& measured = row.measurement;
-  return fmt::format("{}{}{} {} {}", row.name, row.name.empty() ? "" : " ", sizes_text(measured.sizes),
-                     measured.dtype, measured.layout);
+  return fmt::format("{}{}{}{}{} {} {}", row.name, row.name.empty() ? "" : " ", stem_of(row.problem),
+                     row.problem.empty() ? "" : " ", sizes_text(measured.sizes), measured.dtype,
+                     measured.layout);
 }
 
 }  // namespace tilewright::cli

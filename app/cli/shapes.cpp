@@ -10,8 +10,9 @@ namespace {
 
 explore::ShapeList with_values(const Options& options) {
   explore::ShapeList list{.format = "CSV"};
-  for (const auto& [name, count, overrides] : shapes_of(options)) {
-    explore::ShapeRow row{.name = name, .type = overrides.type, .layout = overrides.layout, .count = count};
+  for (const auto& [name, count, overrides, problem] : shapes_of(options)) {
+    explore::ShapeRow row{
+        .name = name, .type = overrides.type, .layout = overrides.layout, .count = count, .problem = problem};
     for (const Axis axis : kAxes) row.sizes[axis] = std::to_string(overrides.sizes[axis].value_or(1));
     list.rows.push_back(std::move(row));
   }
@@ -26,7 +27,8 @@ Json row_json(const explore::ShapeRow& row) {
   }
   object.update({{"dtype", row.type ? Json(name_of(*row.type)) : Json()},
                  {"layout", row.layout.empty() ? Json() : Json(row.layout)},
-                 {"count", row.count}});
+                 {"count", row.count},
+                 {"problem", row.problem ? Json(row.problem->name) : Json()}});
   return object;
 }
 

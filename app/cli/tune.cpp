@@ -1,5 +1,3 @@
-#include "jobs/tune.h"
-
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
@@ -10,6 +8,7 @@
 #include "cli/results_report.h"
 #include "cuda/export.h"
 #include "explore/shapes/cells.h"
+#include "jobs/tune_list.h"
 #include "support/file.h"
 
 namespace tilewright::cli {
@@ -18,6 +17,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kFaultsShown = 5;
+constexpr double kLeastCheckSeconds = 0.5;
 
 PerAxis<bool> dynamic_axes(const Options& options) {
   PerAxis<bool> dynamic;
@@ -106,28 +106,23 @@ class Campaign {
     std::vector<jobs::TuneSource> sources;
     sources.reserve(sources_.size());
     for (const auto& [name, text] : sources_) sources.push_back({name, text});
-    const std::vector<std::vector<std::size_t>> groups = jobs::group_shapes(shapes_, how.dynamic);
-    for (std::size_t i = 0; i < groups.size() && !stopped_; ++i) {
-      std::vector<explore::Shape> shapes;
-      for (const std::size_t index : groups[i]) shapes.push_back(shapes_[index]);
-      const std::string place = fmt::format("[{}/{}]", i + 1, groups.size());
-      how.progress = [&](const jobs::TuneProgress& now) {
-        show_progress(fmt::format(
-            "{} {:.1f}/{:.1f} s, {} legal, {} timed{}", place, now.counts.seconds, now.budget_seconds,
-            now.counts.legal, now.counts.measured + now.counts.recalled,
-            now.us > 0 ? "; best " + best_text(now.source, now.knobs, now.us, now.cublas_us) : ""));
-      };
-      // Starting the worker comes out of the first shape's time.
-      const double set_up = i == 0 ? std::chrono::duration<double>(Clock::now() - start).count() : 0;
-      how.seconds =
-          std::max(options_.seconds - (set_up / static_cast<double>(shapes.size())), options_.seconds / 2);
-      jobs::Tuned tuned = must(jobs::tune(machine, sources, shapes, how));
-      if (!tuned.store_problem.empty()) {
-        warn(tuned.store_problem + "; further results are not kept");
-        how.store = nullptr;
-      }
-      take(std::move(tuned), groups[i], place);
-    }
+    std::string place;
+    how.progress = [&](const jobs::TuneProgress& now) {
+      show_progress(fmt::format(
+          "{} {:.1f}/{:.1f} s, {} legal of {}, {} timed{}", place, now.counts.seconds, now.budget_seconds,
+          now.counts.legal, now.counts.visited, now.counts.measured + now.counts.recalled,
+          now.us > 0 ? "; best " + best_text(now.source, now.knobs, now.us, now.cublas_us) : ""));
+    };
+    const jobs::ListOptions list{
+        .folder = folder_,
+        .set_up_seconds = std::chrono::duration<double>(Clock::now() - start).count(),
+        .on_start =
+            [&](const jobs::ListedSearch& search) {
+              place = fmt::format("[{}/{}]", search.number + 1, search.searches);
+            },
+        .on_result = [&](const jobs::ListedSearch& search,
+                         const jobs::Tuned& tuned) { take(tuned, search.shapes, place); }};
+    must(jobs::tune_list(machine, sources, shapes_, how, list));
     for (auto& [index, row] : rows_) results_.rows.push_back(std::move(row));
   }
 
@@ -167,34 +162,21 @@ class Campaign {
   static constexpr std::string_view kEstimateNote =
       "ESTIMATE: the cost model's ranking. Nothing was compiled, checked or timed.";
 
-  std::string save_winner(const jobs::Tuned& tuned) {
-    const jobs::ResultRow& row = tuned.rows[0];
-    const Measurement& problem = row.measurement;
-    const std::string stem = fmt::format("{}{}_{}_{}", row.name.empty() ? "" : launcher_name(row.name) + "_",
-                                         sizes_text(problem.sizes), problem.dtype, problem.layout);
-    const int repeat = ++stems_[stem];
-    const std::string path =
-        fmt::format("{}/{}{}.tw", folder_, stem, repeat > 1 ? fmt::format("_{}", repeat) : "");
-    must(save_file(
-        path, (estimated_ ? "# These knobs are the cost model's estimate; they were not measured.\n" : "") +
-                  tuned.ranking[0].text));
-    return path;
-  }
-
-  void take(jobs::Tuned tuned, const std::vector<std::size_t>& group, const std::string& place) {
+  void take(const jobs::Tuned& tuned, const std::vector<std::size_t>& group, const std::string& place) {
     stopped_ = tuned.stopped;
     tell_faults(tuned);
     const jobs::ResultRow& first = tuned.rows[0];
-    std::string path;
+    for (const std::string& warning : tuned.warnings) {
+      if (told_.insert(warning).second) warn(warning);
+    }
     if (tuned.ranking.empty()) {
       if (stopped_) return;
       defeat_ =
           fail(FailureKind::Refused, fmt::format("{}: {}", problem_text(first), first.measurement.failure))
               .value();
-      if (!sources_.empty()) print_diagnostics(tuned.refusal, sources_[0]);
+      if (!sources_.empty()) print_diagnostics(tuned.refusal, {sources_[0].name, first.text});
       print_diagnostics(defeat_->diagnostics);
     } else {
-      if (!folder_.empty()) path = save_winner(tuned);
       if (estimated_) estimates_ += estimate_text(tuned);
       const jobs::RankedSchedule& best = tuned.ranking[0];
       if (!estimated_) {
@@ -205,11 +187,12 @@ class Campaign {
             tuned.counts.recalled > 0 ? fmt::format(", {} recalled", tuned.counts.recalled) : "",
             tuned.counts.seconds,
             tuned.evidence == jobs::Evidence::Quick ? "; a quick time, NOT confirmed" : ""));
-        print_diagnostics(first.measurement.warnings, {first.source, first.text});
+        for (const Diagnostic& warning : first.measurement.warnings) {
+          if (!told_.contains(warning.message)) print_diagnostics({warning}, {first.source, first.text});
+        }
       }
     }
     for (std::size_t i = 0; i < group.size(); ++i) {
-      tuned.rows[i].schedule_path = path;
       rows_[group[i]] = tuned.rows[i];
       details_[group[i]] = search_json(tuned);
     }
@@ -223,41 +206,28 @@ class Campaign {
   bool estimated_ = false;
   std::map<std::size_t, jobs::ResultRow> rows_;  ///< By the index of their shape.
   std::map<std::size_t, Json> details_;
-  std::map<std::string, int> stems_;
+  std::set<std::string> told_;
   std::string estimates_;
   std::optional<Failure> defeat_;  ///< Of a shape that no candidate suits.
   std::optional<Failure> stopped_;
 };
 
-/// The errors that no setting of the knobs is likely to mend: those that a spread of settings all have.
-Diagnostics lasting_errors(const Source& source, const Overrides& problem) {
-  constexpr int kSettingsTried = 200;
-  Draft own = read_draft(source.text, problem);
-  const explore::Space space(own.schedule.knobs, problem.knobs);
-  Overrides other = problem;
-  for (int turn = 0; turn < kSettingsTried && !own.errors.empty() && space.scattered(turn); ++turn) {
-    other.knobs = space.settings(*space.scattered(turn));
-    const Diagnostics errors = read_draft(source.text, other).errors;
-    std::erase_if(own.errors, [&](const Diagnostic& error) {
-      return std::ranges::count(errors, error.message, &Diagnostic::message) == 0;
-    });
-  }
-  return own.errors;
-}
-
 /// A mistake in a file is shown against its text at once, rather than found by searching in vain.
-void check_sources(const std::vector<Source>& sources, const std::vector<explore::Shape>& shapes) {
+void check_sources(const std::vector<Source>& sources, std::vector<explore::Shape> shapes, double seconds) {
+  for (explore::Shape& shape : shapes) {
+    if (sources.size() > 1) shape.overrides.knobs.clear();
+  }
   for (const Source& source : sources) {
-    Diagnostics errors;
-    for (std::size_t i = 0; i < shapes.size(); ++i) {
-      Overrides problem = shapes[i].overrides;
-      if (sources.size() > 1) problem.knobs.clear();
-      must(write_overrides(source.text, problem), source);
-      if (i == 0 || !errors.empty()) errors = lasting_errors(source, problem);
-    }
-    if (!errors.empty() && sources.size() == 1) throw Stop({FailureKind::Refused, errors}, source);
+    const Source shown = input_of(source, shapes.back()).source;
+    const auto is_declared = [&](const explore::Shape& shape) {
+      return write_overrides(input_of(source, shape).source.text, shape.overrides).has_value();
+    };
+    if (std::ranges::none_of(shapes, is_declared))
+      must(write_overrides(shown.text, shapes.back().overrides), shown);
+    Diagnostics errors = jobs::lasting_errors(source.text, shapes, seconds, interruptible().stop);
+    if (!errors.empty() && sources.size() == 1) throw Stop({FailureKind::Refused, errors}, shown);
     for (Diagnostic& error : errors) error.severity = Severity::Warning;
-    print_diagnostics(errors, source);
+    print_diagnostics(errors, shown);
   }
 }
 
@@ -279,15 +249,16 @@ int run_tune(const Options& options) {
   Clock::time_point start = Clock::now();
   const std::vector<Source> sources = read_sources(options);
   const std::vector<explore::Shape> shapes = shapes_of(options);
-  check_sources(sources, shapes);
-  jobs::TuneOptions how{.arch = request_of({}, options).arch,
+  check_sources(sources, shapes, std::max(options.seconds / 4, kLeastCheckSeconds));
+  jobs::TuneOptions how{.seconds = options.seconds,
+                        .arch = request_of({}, options).arch,
                         .dynamic = dynamic_axes(options),
                         .fresh = options.fresh,
                         .stop = interruptible().stop};
   const std::vector<std::unique_ptr<Runner>> runners = open_runners(options);
   const std::vector<std::unique_ptr<jobs::Pool>> pools = find_pools(runners, options);
-  const std::unique_ptr<explore::Store> store = pools.empty() ? nullptr : open_store(options);
-  how.store = store.get();
+  const std::unique_ptr<jobs::Recorder> recorder = pools.empty() ? nullptr : open_recorder(options);
+  how.recorder = recorder.get();
 
   // Times of different kinds of card are never compared: each kind gets a search, and winners, of its own.
   Json object;

@@ -28,6 +28,10 @@ constexpr double kFinalistRatio = 1.05;
 constexpr double kStragglerSeconds = 0.15;
 /// After this many, a search that has no result yet no longer overruns its time.
 constexpr int kMostFailuresInVain = 50;
+/// However short its time, a search looks this long for a legal point, and gives a slow estimate this much
+/// more.
+constexpr double kLeastPatienceSeconds = 1.5;
+constexpr double kSlowEstimateSeconds = 1;
 constexpr std::size_t kListed = 10;
 
 constexpr double kBarrenHandicap = 5;
@@ -118,6 +122,10 @@ class Search {
     return (has_result || counts_.failed >= kMostFailuresInVain) && seconds_left() < seconds;
   }
 
+  [[nodiscard]] bool is_in_vain(double grace = 0) const {
+    return counts_.legal == 0 && elapsed() > std::max(options_.seconds, kLeastPatienceSeconds) + grace;
+  }
+
   void explore() {
     const std::stop_callback forward(options_.stop, [this] { halt_.request_stop(); });
     Lock lock(mutex_);
@@ -125,7 +133,8 @@ class Search {
     for (running_ = 0; running_ < std::max(options_.threads, 1); ++running_)
       threads.emplace_back([this] { work(); });
     while (!finished_.wait_for(lock, kTick, [this] { return running_ == 0; })) {
-      const bool overdue = known_.empty() && recalling_ == 0 && is_late(-kStragglerSeconds);
+      const bool overdue = known_.empty() && recalling_ == 0 &&
+                           (is_late(-kStragglerSeconds) || is_in_vain(kSlowEstimateSeconds));
       const SearchCounts now = counts();
       const std::vector<const Entrant*> leader = field_.leaders(1);
       const std::optional<Entrant> best = leader.empty() ? std::nullopt : std::optional(*leader[0]);
@@ -191,7 +200,8 @@ class Search {
     ++counts_.visited;
     const std::optional<std::uint64_t> kernel = unlocked(lock, [&] { return subject_.identify(candidate); });
     if (!kernel || !kernels_.emplace(candidate.space, *kernel).second) return nullptr;
-    const std::optional<double> estimate = unlocked(lock, [&] { return subject_.estimate(candidate); });
+    const std::optional<double> estimate =
+        unlocked(lock, [&] { return subject_.estimate(candidate, halt_.get_token()); });
     if (!estimate) return nullptr;
     ++counts_.legal;
     walks_[candidate.space].fruitful = true;
@@ -201,8 +211,7 @@ class Search {
   /// Spaces get equal time rather than equal turns, since an illegal point costs little.
   bool rank_one(Lock& lock) {
     const auto walk = std::ranges::min_element(walks_, {}, &Walk::turn_order);
-    const bool in_vain = counts_.legal == 0 && elapsed() > options_.seconds && counts_.visited > kMostRanked;
-    if (walk == walks_.end() || walk->finished || in_vain || counts_.visited >= kMostVisited ||
+    if (walk == walks_.end() || walk->finished || is_in_vain() || counts_.visited >= kMostVisited ||
         counts_.legal >= kMostRanked)
       return false;
     const int space = static_cast<int>(walk - walks_.begin());

@@ -27,8 +27,8 @@ class Subject {
 
   /// A cheap first sieve: nothing for an illegal point, and equal numbers for points that give one kernel.
   virtual std::optional<std::uint64_t> identify(const Candidate& candidate) = 0;
-  /// The cost model's time in microseconds, above 0; nothing for an illegal point.
-  virtual std::optional<double> estimate(const Candidate& candidate) = 0;
+  /// The cost model's time in microseconds, above 0; nothing for an illegal point, or once stopped.
+  virtual std::optional<double> estimate(const Candidate& candidate, const std::stop_token& stop) = 0;
   /// What an earlier search found, if it still holds.
   virtual std::optional<Verdict> recall(const Candidate& candidate) = 0;
   /// Checks and times quickly. Above `enough_us`, if that is not 0, a rough time will do.
@@ -48,7 +48,7 @@ struct SearchCounts {
 };
 
 struct SearchOptions {
-  double seconds = 10;  ///< For everything. It runs longer only until one candidate has worked.
+  double seconds = 10;  ///< For everything. It runs longer only until one legal candidate has worked.
   int threads = 1;
   int problems = 1;              ///< How many problems each measurement runs.
   bool estimate_only = false;    ///< Ranks by the model, and measures nothing.

@@ -3,11 +3,13 @@
 // Lists of problems, as users bring them. docs/shapes.md describes the formats.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "schedule/problem.h"
 #include "schedule/schedule.h"
 #include "support/result.h"
 
@@ -20,7 +22,8 @@ struct ShapeRow {
   std::optional<DataType> type;
   std::string layout;
   std::int64_t count = 1;
-  int line = 0;  ///< Where it first appears.
+  int line = 0;                                ///< Where it first appears.
+  std::shared_ptr<const ProblemFile> problem;  ///< Null: the schedule's own.
 };
 
 struct ShapeList {
@@ -53,6 +56,11 @@ struct Shape {
   std::string name;
   std::int64_t count = 1;
   Overrides overrides;
+  std::shared_ptr<const ProblemFile> problem;  ///< Null: the schedule's own.
+
+  /// `text` with the problem written in, if there is one. The overrides are still to be applied.
+  [[nodiscard]] Result<std::string> schedule_from(const std::string& text, bool keep_lines = false) const;
+  [[nodiscard]] std::string problem_name() const { return problem ? problem->name : ""; }
 };
 
 struct SizeOptions {

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "support/file.h"
+#include "support/hash.h"
 
 namespace tilewright::gpu {
 namespace {
@@ -17,13 +18,6 @@ namespace {
 constexpr std::uintmax_t kCacheBytes = std::uintmax_t{1} << 30;
 constexpr std::size_t kEntryBytes = std::size_t{1} << 28;
 constexpr std::uint64_t kStoresPerTrim = 256;
-
-/// FNV-1a. It only names entries and notices damage: an entry holds its whole key.
-std::uint64_t hash_of(std::string_view bytes) {
-  std::uint64_t hash = 0xcbf29ce484222325ULL;
-  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3ULL;
-  return hash;
-}
 
 /// Followed by the key, the cubin, the PTX and the log.
 struct Header {
@@ -34,7 +28,7 @@ struct Header {
 }  // namespace
 
 std::string BinaryCache::path_of(std::string_view key) const {
-  return fmt::format("{}/{:016x}.v1", folder_, hash_of(key));
+  return fmt::format("{}/{:016x}.v1", folder_, stable_hash(key));
 }
 
 std::optional<Binary> BinaryCache::find(std::string_view key) const {
@@ -44,7 +38,7 @@ std::optional<Binary> BinaryCache::find(std::string_view key) const {
   Header header{};
   std::memcpy(&header, entry->data(), sizeof header);
   std::string_view rest = std::string_view(*entry).substr(sizeof header);
-  if (hash_of(rest) != header.checksum) return std::nullopt;
+  if (stable_hash(rest) != header.checksum) return std::nullopt;
   std::array<std::string, 4> parts;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (header.lengths[i] > rest.size()) return std::nullopt;
@@ -58,7 +52,7 @@ std::optional<Binary> BinaryCache::find(std::string_view key) const {
 
 void BinaryCache::store(std::string_view key, const Binary& binary) const {
   std::string entry = std::string(key) + binary.cubin + binary.ptx + binary.log;
-  const Header header{hash_of(entry),
+  const Header header{stable_hash(entry),
                       {key.size(), binary.cubin.size(), binary.ptx.size(), binary.log.size()}};
   entry.insert(0, reinterpret_cast<const char*>(&header), sizeof header);
   if (make_folders(folder_) && save_file(path_of(key), entry) && header.checksum % kStoresPerTrim == 0) {

@@ -44,9 +44,12 @@ ModelReport weigh(std::span<const ResultRow> rows) {
 std::string write_results_csv(const Results& results) {
   using explore::csv_text;
   const auto figure = [](double value) { return value > 0 ? fmt::format("{:.4f}", value) : ""; };
+  const bool has_problems =
+      std::ranges::any_of(results.rows, [](const auto& row) { return !row.problem.empty(); });
   std::string text =
       "name,b,m,n,k,dtype,layout,count,ok,us,us_p20,us_p80,total_us,tflops,cublas_us,speedup,source,knobs,"
-      "device,method,date,failure\n";
+      "device,method,date,failure";
+  text += has_problems ? ",problem\n" : "\n";
   for (const ResultRow& row : results.rows) {
     const Measurement& measured = row.measurement;
     const auto& [b, m, n, k] = measured.sizes.values;
@@ -56,9 +59,10 @@ std::string write_results_csv(const Results& results) {
                                weight_of(row), measured.tflops(), measured.cublas_us(), measured.speedup()}) {
       text += figure(value) + ",";
     }
-    text += fmt::format("{},{},{},{},{},{}\n", csv_text(row.source),
+    text += fmt::format("{},{},{},{},{},{}", csv_text(row.source),
                         csv_text(explore::knobs_text(measured.knobs)), csv_text(results.card.name),
                         gpu::name_of(results.method), csv_text(results.date), csv_text(measured.failure));
+    text += has_problems ? "," + csv_text(row.problem) + "\n" : "\n";
   }
   return text;
 }

@@ -50,6 +50,7 @@ Json write_row(const ResultRow& row, std::ptrdiff_t source) {
     if (!text.empty()) json[key] = text;
   };
   add_text("name", row.name);
+  add_text("problem", row.problem);
   for (const Axis axis : kAxes) json[std::string(name_of(axis))] = measured.sizes[axis];
   json["dtype"] = measured.dtype;
   json["layout"] = measured.layout;
@@ -117,6 +118,7 @@ ResultRow read_row(const Json& json, const Json& sources) {
   const Json& source = sources.at(read_size(json, "source"));
   ResultRow row{source.at("name").get<std::string>(), source.at("text").get<std::string>()};
   read_if_present(json, "name", row.name);
+  read_if_present(json, "problem", row.problem);
   row.count = read_size(json, "count");
   read_if_present(json, "schedule", row.schedule_path);
   if (json.contains("not_run")) {
@@ -182,6 +184,18 @@ Results read_root(const Json& root) {
 }
 
 }  // namespace
+
+ResultRow row_for(const explore::Shape& shape) {
+  const Overrides& given = shape.overrides;
+  ResultRow row{.name = shape.name,
+                .count = shape.count,
+                .measurement = {.layout = given.layout, .knobs = given.knobs},
+                .problem = shape.problem_name()};
+  for (const Axis axis : kAxes)
+    row.measurement.sizes[axis] = given.sizes[axis].value_or(axis == Axis::B ? 1 : 0);
+  if (given.type) row.measurement.dtype = name_of(*given.type);
+  return row;
+}
 
 Results begin_results(const gpu::Inventory& inventory, int gpu, gpu::Method method) {
   const std::time_t now = std::time(nullptr);

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "explore/shapes.h"
 #include "runner/messages.h"
 
 namespace tilewright::jobs {
@@ -24,7 +25,11 @@ struct ResultRow {
   /// Set if the schedule was refused at this point, or the worker failed; `measurement.failure` says why.
   std::optional<FailureKind> not_run;
   Measurement measurement;
+  std::string problem;  ///< The name or path of the problem file that `text` has written in, or empty.
 };
+
+/// As much as a shape says of its row before anything is read or measured.
+ResultRow row_for(const explore::Shape& shape);
 
 struct Results {
   std::string date;  ///< "2026-03-01T09:30:00Z"

@@ -30,21 +30,24 @@ class CompileAhead {
 
 /// As much as can be said of a point that did not run.
 Measurement describe_point(const Request& request, const Failure& failure) {
-  Measurement measurement{
-      .layout = request.overrides.layout, .knobs = request.overrides.knobs, .failure = failure.message()};
-  if (const Result<Schedule> schedule = read_schedule(request.text, request.overrides, 0)) {
-    measurement.sizes = schedule->workload.sample_sizes();
-    measurement.dtype = name_of(schedule->workload.input_type());
-    measurement.layout = schedule->workload.layout();
-    return measurement;
+  Measurement measurement = row_for({.overrides = request.overrides}).measurement;
+  measurement.failure = failure.message();
+  if (const Draft draft = read_draft(request.text, request.overrides, 0); draft.declared) {
+    measurement.sizes = draft.schedule.workload.sample_sizes();
+    measurement.dtype = name_of(draft.schedule.workload.input_type());
+    measurement.layout = draft.schedule.workload.layout();
   }
-  for (const Axis axis : kAxes)
-    measurement.sizes[axis] = request.overrides.sizes[axis].value_or(axis == Axis::B ? 1 : 0);
-  if (request.overrides.type) measurement.dtype = name_of(*request.overrides.type);
   return measurement;
 }
 
 }  // namespace
+
+SweepPoint sweep_point(Request request, std::string source, const explore::Shape& shape) {
+  // Only a text that cannot be read takes no problem, and the point is then refused for that.
+  request.text = shape.schedule_from(request.text, true).value_or(request.text);
+  request.overrides = shape.overrides;
+  return {std::move(request), std::move(source), shape.name, shape.count, shape.problem_name()};
+}
 
 Sweep sweep(Runner& runner, const std::vector<SweepPoint>& points, const BenchOptions& options,
             const OnPoint& on_point, const Control& control) {
@@ -82,6 +85,7 @@ Sweep sweep(Runner& runner, const std::vector<SweepPoint>& points, const BenchOp
     ResultRow& row =
         sweep.results.rows.emplace_back(ResultRow{point.source, point.request.text, point.name, point.count});
     row.measurement = measured ? std::move(*measured) : describe_point(point.request, measured.error());
+    row.problem = point.problem;
     if (!measured) row.not_run = measured.error().kind;
     if (on_point) on_point(sweep.results.rows.size() - 1, row);
   }

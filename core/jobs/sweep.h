@@ -13,10 +13,14 @@ namespace tilewright::jobs {
 
 struct SweepPoint {
   Request request;
-  std::string source;  ///< These three pass into the point's ResultRow.
+  std::string source;  ///< These pass into the point's ResultRow.
   std::string name;
   std::int64_t count = 1;
+  std::string problem;
 };
+
+/// The point at which the schedule of `request` meets a shape. Its lines stay where they were.
+SweepPoint sweep_point(Request request, std::string source, const explore::Shape& shape);
 
 struct Sweep {
   Results results;                 ///< The points that finished, in the order given.

@@ -10,8 +10,10 @@
 #include "analyze/analyze.h"
 #include "cuda/emit.h"
 #include "jobs/tune_contest.h"
+#include "language/edit.h"
 #include "language/text.h"
 #include "lower/lower.h"
+#include "support/hash.h"
 
 namespace tilewright::jobs {
 namespace {
@@ -61,12 +63,13 @@ class Referee : public explore::Subject {
       if (shape > 0 && steps != first) return std::nullopt;
       first = std::move(steps);
     }
-    return std::hash<std::string>()(first);
+    return stable_hash(first);
   }
 
-  std::optional<double> estimate(const Candidate& candidate) override {
+  std::optional<double> estimate(const Candidate& candidate, const std::stop_token& stop) override {
     std::vector<double> times;
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
+      if (stop.stop_requested()) return std::nullopt;
       const Result<double> us =
           lowered(candidate, shape)
               .and_then([&](const Lowered& kernel) { return analyze::analyze(kernel.program, model_); })
@@ -105,14 +108,12 @@ class Referee : public explore::Subject {
 
   /// The candidates of which the store has a quick measurement.
   std::vector<Candidate> load_stored() {
-    if (options_.store == nullptr || options_.fresh || !machine_.bench) return {};
+    if (options_.recorder == nullptr || options_.fresh || !machine_.bench) return {};
     for (int space = 0; space < std::ssize(contest_.spaces); ++space) {
       for (std::size_t shape = 0; shape < shapes(); ++shape) {
         StoredResult pattern = to_store(space, contest_.rows[shape].measurement, gpu::Method::Quick);
         pattern.measurement.device = machine_.card.name;
-        const Result<std::vector<StoredResult>> found = options_.store->find_like(pattern);
-        if (!found) store_problem_ = found.error().message();
-        for (StoredResult& result : found.value_or(std::vector<StoredResult>())) {
+        for (StoredResult& result : options_.recorder->find_like(pattern)) {
           const std::optional<explore::Point> point = contest_.spaces[space].find(result.measurement.knobs);
           if (point) stored_.try_emplace({space, *point}, shapes()).first->second[shape] = std::move(result);
         }
@@ -131,10 +132,7 @@ class Referee : public explore::Subject {
     now.knobs = contest_.overrides(best->candidate, 0).knobs;
     now.us = best->us;
     const std::scoped_lock lock(mutex_);
-    std::vector<double> baselines;
-    for (const Measurement& measurement : latest_.at(best->candidate))
-      baselines.push_back(measurement.cublas_us());
-    now.cublas_us = weighted_mean(baselines);
+    now.cublas_us = weighted_mean(latest_.at(best->candidate), &Measurement::cublas_us);
     return now;
   }
 
@@ -144,16 +142,14 @@ class Referee : public explore::Subject {
                 .faults = faults_,
                 .counts = outcome.counts,
                 .stopped = outcome.stopped,
-                .store_problem = store_problem_};
+                .warnings = contest_.warnings};
+    if (std::string warning = options_.recorder != nullptr ? options_.recorder->take_warning() : "";
+        !warning.empty())
+      tuned.warnings.push_back(std::move(warning));
     if (!machine_.bench) tuned.evidence = Evidence::Estimate;
-    for (const explore::Entrant& entrant : outcome.ranking) {
-      const Contender& contender = contest_.contenders[entrant.candidate.space];
-      const Overrides overrides = contest_.overrides(entrant.candidate, contest_.heaviest);
-      const Result<std::string> text = write_overrides(contender.text, overrides);
-      ensure(text.has_value(), "a candidate that lowered cannot be written");
+    for (const explore::Entrant& entrant : outcome.ranking)
       tuned.ranking.push_back(
-          {contender.name, *text, overrides.knobs, machine_.bench ? entrant.us : entrant.estimate_us});
-    }
+          written_out(entrant.candidate, machine_.bench ? entrant.us : entrant.estimate_us));
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
       ResultRow& row = tuned.rows[shape];
       if (outcome.ranking.empty()) {
@@ -174,13 +170,14 @@ class Referee : public explore::Subject {
  private:
   [[nodiscard]] std::size_t shapes() const { return contest_.rows.size(); }
 
-  [[nodiscard]] double weighted_mean(const std::vector<double>& times) const {
+  template <typename PerShape, typename Figure = std::identity>
+  [[nodiscard]] double weighted_mean(const std::vector<PerShape>& times, Figure figure = {}) const {
     double total = 0;
     double weights = 0;
     for (std::size_t shape = 0; shape < times.size(); ++shape) {
       // A list whose counts are all 0 must still rank.
       const double weight = std::max(static_cast<double>(contest_.rows[shape].count), 1e-9);
-      total += weight * times[shape];
+      total += weight * std::invoke(figure, times[shape]);
       weights += weight;
     }
     return total / weights;
@@ -202,7 +199,7 @@ class Referee : public explore::Subject {
             .value_or("");
     std::string code;
     for (const std::string_view line : language::lines_of(text)) code += line.substr(0, line.find("//"));
-    return fmt::format("{}:{:016x}", target_.name, std::hash<std::string>()(code));
+    return fmt::format("{}:{:016x}", target_.name, stable_hash(code));
   }
 
   [[nodiscard]] ResultRow row_of(const Candidate& candidate, std::size_t shape) const {
@@ -211,6 +208,26 @@ class Referee : public explore::Subject {
     row.text = contest_.contenders[candidate.space].text;
     row.measurement.knobs = contest_.overrides(candidate, shape).knobs;
     return row;
+  }
+
+  [[nodiscard]] RankedSchedule written_out(const Candidate& candidate, double us) const {
+    const Contender& contender = contest_.contenders[candidate.space];
+    const Overrides overrides = contest_.overrides(candidate, contest_.heaviest);
+    const Result<std::string> text = write_overrides(contender.text, overrides);
+    ensure(text.has_value(), "a candidate that lowered cannot be written");
+    return {contender.name, *text, overrides.knobs, us};
+  }
+
+  /// `measurements` are those of all the shapes, unless there is a `failure`.
+  void tell_trial(const Candidate& candidate, const std::vector<Measurement>& measurements,
+                  gpu::Method method, const std::string& failure) const {
+    if (!options_.on_trial) return;
+    if (!failure.empty())
+      return options_.on_trial({.schedule = written_out(candidate, 0), .failure = failure});
+    const double us = weighted_mean(measurements, &Measurement::us);
+    options_.on_trial({written_out(candidate, us),
+                       us > 0 ? weighted_mean(measurements, &Measurement::cublas_us) / us : 0,
+                       method != gpu::Method::Quick, ""});
   }
 
   [[nodiscard]] StoredResult to_store(int space, const Measurement& measurement, gpu::Method method) const {
@@ -231,17 +248,14 @@ class Referee : public explore::Subject {
 
   void keep(const Candidate& candidate, const std::string& kernel, const Measurement& measurement,
             gpu::Method method) {
-    if (options_.store == nullptr) return;
+    if (options_.recorder == nullptr) return;
     StoredResult result = to_store(candidate.space, measurement, method);
     result.kernel = kernel;
     std::unique_lock lock(mutex_);
-    if (!store_problem_.empty()) return;
     const Clock::time_point now = Clock::now();
     result.search_seconds = std::chrono::duration<double>(now - std::exchange(last_kept_, now)).count();
     lock.unlock();
-    const Result<void> added = options_.store->add(result);
-    lock.lock();
-    if (!added) store_problem_ = added.error().message();
+    options_.recorder->add(result);
   }
 
   /// `measurements` has one for each shape, up to the first that failed.
@@ -253,10 +267,9 @@ class Referee : public explore::Subject {
       last_failure_ = fail(FailureKind::Wrong, measurements.back().failure).value();
       return {};
     }
-    std::vector<double> times(measurements.size());
-    std::ranges::transform(measurements, times.begin(), &Measurement::us);
+    const double us = weighted_mean(measurements, &Measurement::us);
     latest_[candidate] = std::move(measurements);
-    return {.ok = true, .us = weighted_mean(times), .kernel = std::hash<std::string>()(kernel)};
+    return {.ok = true, .us = us, .kernel = stable_hash(kernel)};
   }
 
   Result<Verdict> run(const Candidate& candidate, const BenchOptions& how, const std::stop_token& stop) {
@@ -271,22 +284,36 @@ class Referee : public explore::Subject {
         if (kind == FailureKind::Cancelled || kind == FailureKind::Missing || machine_.is_lost())
           return tl::unexpected(measured.error());
         note_fault(row_of(candidate, shape), measured.error());
+        tell_trial(candidate, {}, how.method, measured.error().message());
         return Verdict{};
       }
       keep(candidate, kernel, *measured, how.method);
       measurements.push_back(*measured);
     }
+    tell_trial(candidate, measurements, how.method, measurements.back().failure);
     return conclude(candidate, kernel, std::move(measurements));
   }
 
   void explain_defeat(Tuned& tuned, ResultRow& row) const {
-    Failure reason = fail(FailureKind::Refused, "no setting of the knobs can run this problem").value();
+    double points = 0;
+    for (const explore::Space& space : contest_.spaces) points += space.size();
+    const bool tried_all = static_cast<double>(tuned.counts.visited) >= points;
+    Failure reason =
+        fail(FailureKind::Refused,
+             tried_all
+                 ? "no setting of the knobs can run this problem"
+                 : fmt::format(
+                       "no setting of the knobs can run this problem, of the {} that there was time to try",
+                       with_commas(tuned.counts.visited)))
+            .value();
     if (tuned.stopped || last_failure_) {
       reason = tuned.stopped ? *tuned.stopped : *last_failure_;
     } else if (const Result<Lowered> own =
                    lowered({0, contest_.spaces[0].origin()}, &row - tuned.rows.data());
                !own) {
       tuned.refusal = own.error().diagnostics;
+      row.source = contest_.contenders[0].name;
+      row.text = contest_.contenders[0].text;
     }
     row.not_run = reason.kind;
     row.measurement.failure = reason.message();
@@ -303,7 +330,6 @@ class Referee : public explore::Subject {
   std::map<Candidate, std::vector<Measurement>> latest_;
   std::vector<ResultRow> faults_;
   std::optional<Failure> last_failure_;
-  std::string store_problem_;
   Clock::time_point last_kept_ = Clock::now();
 };
 
@@ -323,7 +349,10 @@ Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& so
                    const std::vector<explore::Shape>& shapes, const TuneOptions& options) {
   return capture_failure([&] {
     ensure(!shapes.empty(), "a search has no problem");
-    const Contest contest = arrange_contest(sources, shapes, options.dynamic);
+    Contest contest = arrange_contest(sources, shapes, options.dynamic);
+    const Target& target = target_for(machine, options.arch);
+    for (Contender& contender : contest.contenders)
+      contender.text = language::set_arch(contender.text, target.name);
     Referee referee(contest, machine, options);
     explore::SearchOptions how{.seconds = options.seconds * static_cast<double>(shapes.size()),
                                .threads = machine.threads,

@@ -9,8 +9,8 @@
 
 #include "explore/search.h"
 #include "explore/shapes.h"
-#include "explore/store.h"
 #include "jobs/pool.h"
+#include "jobs/recorder.h"
 #include "jobs/results.h"
 
 namespace tilewright::jobs {
@@ -45,23 +45,33 @@ struct TuneProgress {
   double cublas_us = 0;
 };
 
+struct RankedSchedule {
+  std::string source;
+  std::string text;  ///< With its knobs, the problem and the architecture written in.
+  explore::Settings knobs;
+  double us = 0;  ///< Over several shapes, the mean weighted by count.
+};
+
+/// A candidate that was measured, or that failed.
+struct Trial {
+  RankedSchedule schedule;
+  double speedup = 0;      ///< cuBLAS's time over its own, or 0.
+  bool confirmed = false;  ///< A finalist, timed afresh and with care.
+  std::string failure;
+};
+
 struct TuneOptions {
   double seconds = 10;  ///< For each shape.
   std::string arch;     ///< Empty: the card's, else sm_90a.
   /// Sizes that become run-time arguments of the one kernel that serves all the shapes.
   PerAxis<bool> dynamic;
-  explore::Store* store = nullptr;  ///< Keeps every measurement, and resumes from those that it has.
-  bool fresh = false;               ///< Ignores what the store has.
+  Recorder* recorder = nullptr;  ///< Keeps every measurement, and resumes from those that it has.
+  bool fresh = false;            ///< Ignores what the store has.
   std::stop_token stop;
   /// Told about ten times a second, on the calling thread.
   std::function<void(const TuneProgress&)> progress;
-};
-
-struct RankedSchedule {
-  std::string source;
-  std::string text;  ///< With its knobs and the problem written in.
-  explore::Settings knobs;
-  double us = 0;  ///< Over several shapes, the mean weighted by count.
+  /// Told of each measurement as it arrives, on any thread.
+  std::function<void(const Trial&)> on_trial;
 };
 
 enum class Evidence : std::uint8_t {
@@ -81,7 +91,7 @@ struct Tuned {
   std::optional<Failure> stopped;  ///< Cancelled, or the GPU was lost.
   /// Why the first of the sources cannot run this problem as written, if no point of any can.
   Diagnostics refusal;
-  std::string store_problem;  ///< Why results could not be kept, or empty.
+  std::vector<std::string> warnings;  ///< Of what the search changed or held, and of the store.
 };
 
 /// Indices of the shapes that differ only in those sizes, in order of first appearance. With no such size,
@@ -89,9 +99,9 @@ struct Tuned {
 std::vector<std::vector<std::size_t>> group_shapes(const std::vector<explore::Shape>& shapes,
                                                    const PerAxis<bool>& dynamic);
 
-/// Finds one kernel for one such group. With no sources it searches the built-in schedules. A knob in a
-/// shape's overrides is held fixed in the sources that have it. It fails if a source's declarations are
-/// refused.
+/// Finds one kernel for one such group. With no sources it searches the built-in schedules, for the shapes'
+/// problem or else a plain product. A knob in a shape's overrides is held fixed in the sources that have it.
+/// It fails if a source's declarations are refused.
 Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& sources,
                    const std::vector<explore::Shape>& shapes, const TuneOptions& options);
 

@@ -23,17 +23,18 @@ std::vector<TuneSource> builtin_sources() {
   return sources;
 }
 
-/// The built-in schedules have no problem of their own to fall back on.
-Overrides completed(Overrides problem) {
-  if (!problem.sizes[Axis::M] || !problem.sizes[Axis::N] || !problem.sizes[Axis::K]) {
-    throw Refusal({},
-                  "give a schedule to tune, or the problem for the built-in ones: --size m=..,n=..,k=.. or "
-                  "--shapes FILE");
+/// The built-in schedules' own sizes are no part of the user's problem.
+Overrides completed(Overrides overrides, const language::SyntaxTree& problem) {
+  for (const Axis axis : kAxes) {
+    if (overrides.sizes[axis] || problem.size_of(name_of(axis)) != nullptr) continue;
+    if (axis != Axis::B) {
+      throw Refusal({},
+                    "give a schedule to tune, or the sizes for the built-in ones: --size m=..,n=..,k=.. or "
+                    "--shapes FILE");
+    }
+    overrides.sizes[axis] = 1;
   }
-  problem.sizes[Axis::B] = problem.sizes[Axis::B].value_or(1);
-  problem.type = problem.type.value_or(DataType::F16);
-  if (problem.layout.empty()) problem.layout = "nn";
-  return problem;
+  return overrides;
 }
 
 /// The default point may break a `require`; only the declarations must be sound.
@@ -48,19 +49,35 @@ bool same_formula(const Formula& one, const Formula& other) {
          std::ranges::equal(one.operands, other.operands, same_formula);
 }
 
+/// Without a batch, its axis makes no difference.
+bool same_tensor(Tensor one, Tensor other, bool has_batch) {
+  if (!has_batch) {
+    std::erase(one.axes, Axis::B);
+    std::erase(other.axes, Axis::B);
+  }
+  return one.type == other.type && one.axes == other.axes;
+}
+
 /// `problem`, with whatever else it takes for the source to compute what `wanted` does.
 Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wanted,
-                 const std::string& rival) {
+                 const std::string& rival, std::vector<std::string>& warnings) {
   const Workload own = declarations_of(source, problem).workload;
   for (const Axis axis : kAxes) problem.sizes[axis] = wanted.sizes[axis].value;
   if (own.input_type() != wanted.input_type()) problem.type = wanted.input_type();
   if (own.layout() != wanted.layout()) problem.layout = wanted.layout();
   const Workload result = declarations_of(source, problem).workload;
+  const auto same = [&](const Tensor& one, const Tensor& other) {
+    return same_tensor(one, other, wanted.sizes[Axis::B].value != 1);
+  };
   if (!same_formula(result.formula, wanted.formula) ||
-      !std::ranges::equal(result.tensors, wanted.tensors, {}, &Tensor::type, &Tensor::type)) {
+      !std::ranges::equal(result.tensors, wanted.tensors, same)) {
     throw Refusal(
         {}, fmt::format("{} and {} compute different things, so they cannot compete; tune them one at a time",
                         rival, source.name));
+  }
+  if (own.input_type() != wanted.input_type() || own.layout() != wanted.layout()) {
+    warnings.push_back(fmt::format("{} is searched as {} {}, to compete with {}", source.name,
+                                   name_of(wanted.input_type()), wanted.layout(), rival));
   }
   return problem;
 }
@@ -68,9 +85,10 @@ Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wa
 /// The values that stand in for questions about dynamic sizes, by the function and its argument.
 using Answers = std::map<std::pair<std::string, std::string>, std::int64_t>;
 
-/// A size is that of the typical problem. A row's length is the alignment that the rows of all of them have.
-Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical,
-                    const PerAxis<bool>& dynamic) {
+/// A size is that of the typical problem. A row's length is the alignment that the rows of all of them have,
+/// and along an `open` axis that of every size which the problem allows.
+Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical, const PerAxis<bool>& dynamic,
+                    const PerAxis<bool>& open) {
   Answers answers;
   for (const Axis axis : kAxes) {
     if (dynamic[axis]) answers[{"size", std::string(name_of(axis))}] = typical[axis];
@@ -81,6 +99,8 @@ Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical,
       if (tensor.axes.empty() || !dynamic[tensor.axes.back()]) continue;
       std::int64_t& shared = answers[{"row_bytes", tensor.name}];
       shared = std::gcd(shared, sample_row_bytes(problem, index));
+      if (open[tensor.axes.back()] && !tensor.strided)
+        shared = std::gcd(shared, problem.sizes[tensor.axes.back()].multiple * bytes_of(tensor.type));
     }
   }
   return answers;
@@ -98,7 +118,8 @@ void write_answers(const language::Expression& expression, const Answers& answer
 
 /// One kernel serves every shape: a `require` that prefers some sizes cannot hold for all, and the steps must
 /// derive the same from a dynamic size whatever its sample is.
-std::string for_any_size(std::string text, const PerAxis<bool>& dynamic, const Answers& answers) {
+std::string for_any_size(std::string text, const PerAxis<bool>& dynamic, const Answers& answers,
+                         const Sizes& typical) {
   if (dynamic == PerAxis<bool>{}) return text;
   const language::SyntaxTree tree = language::parse(text);
   std::vector<language::Edit> edits;
@@ -111,9 +132,55 @@ std::string for_any_size(std::string text, const PerAxis<bool>& dynamic, const A
   for (const language::RequireStatement& requirement : std::views::reverse(tree.requirements))
     text = language::remove_statement(text, requirement.span.line);
   for (const Axis axis : kAxes) {
-    if (dynamic[axis]) text = language::set_dynamic(text, name_of(axis), true);
+    if (dynamic[axis])
+      text =
+          language::set_dynamic(language::set_size(text, name_of(axis), typical[axis]), name_of(axis), true);
   }
   return text;
+}
+
+/// The sources with the shapes' problem written in.
+std::vector<TuneSource> with_problem(std::vector<TuneSource> sources, const std::string& problem,
+                                     bool add_batch) {
+  for (TuneSource& source : sources) {
+    if (problem.empty() && !add_batch) continue;
+    Result<std::string> text =
+        write_problem(source.text, problem.empty() ? source.text : problem, {.add_batch = add_batch});
+    if (!text) throw Refusal(text.error().diagnostics);
+    source.text = *std::move(text);
+  }
+  return sources;
+}
+
+/// A knob that --set names is held, and so is one that would change what is computed.
+void add_spaces(Contest& contest, const std::vector<TuneSource>& sources, const explore::Settings& fixed) {
+  std::set<std::string> used;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    Overrides overrides = contest.contenders[i].problems[0];
+    const std::set<std::string> of_problem = problem_knobs(sources[i].text);
+    explore::Settings held = fixed;
+    for (const Knob& knob : declarations_of(sources[i], overrides).knobs) {
+      if (fixed.contains(knob.name)) {
+        overrides.knobs[*used.insert(knob.name).first] = fixed.at(knob.name);
+      } else if (of_problem.contains(knob.name) && !knob.choices.empty()) {
+        held[knob.name] = knob.value;
+        contest.warnings.push_back(fmt::format("the search holds {} at {}, since it changes what is computed",
+                                               knob.name, knob.value));
+      }
+    }
+    contest.spaces.emplace_back(declarations_of(sources[i], overrides).knobs, held);
+  }
+  for (const auto& [name, value] : fixed) {
+    if (!used.contains(name))
+      throw Refusal({}, fmt::format("no schedule of this search has a knob '{}' to set", name));
+  }
+}
+
+/// The settings among `knobs` that bear on what the source computes.
+explore::Settings problem_settings(const TuneSource& source, explore::Settings knobs) {
+  const std::set<std::string> of_problem = problem_knobs(source.text);
+  std::erase_if(knobs, [&](const auto& setting) { return !of_problem.contains(setting.first); });
+  return knobs;
 }
 
 double work_of(const ResultRow& row) { return static_cast<double>(row.count) * row.measurement.tflops_at(1); }
@@ -128,40 +195,49 @@ Overrides Contest::overrides(const explore::Candidate& candidate, std::size_t sh
 
 Contest arrange_contest(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
                         const PerAxis<bool>& dynamic) {
-  const std::vector<TuneSource> all = sources.empty() ? builtin_sources() : sources;
+  const bool built_in = sources.empty();
+  const explore::Shape& first = shapes[0];
+  std::string problem = first.problem ? first.problem->text : "";
+  if (built_in && !first.problem) problem = plain_product(first.overrides.type.value_or(DataType::F16));
+  const bool add_batch =
+      dynamic[Axis::B] || (!problem.empty() && first.overrides.sizes[Axis::B].value_or(1) != 1);
+  const std::vector<TuneSource> written = built_in ? builtin_sources() : sources;
+  const std::vector<TuneSource> all = with_problem(written, problem, add_batch);
   Contest contest;
   for (const TuneSource& source : all)
     contest.contenders.push_back({source.name, source.text, source.text, {}});
+
   std::vector<Workload> workloads;
   for (const explore::Shape& shape : shapes) {
-    Overrides problem = sources.empty() ? completed(shape.overrides) : shape.overrides;
-    problem.knobs.clear();
-    const Workload& wanted = workloads.emplace_back(declarations_of(all[0], problem).workload);
-    contest.rows.push_back(
-        {.name = shape.name,
-         .count = shape.count,
-         .measurement = {wanted.sample_sizes(), std::string(name_of(wanted.input_type())), wanted.layout()}});
-    for (std::size_t i = 0; i < all.size(); ++i)
-      contest.contenders[i].problems.push_back(fitted(all[i], problem, wanted, all[0].name));
+    Overrides given = built_in ? completed(shape.overrides, language::parse(problem)) : shape.overrides;
+    given.knobs = problem_settings(all[0], shape.overrides.knobs);
+    const Schedule declared = declarations_of(all[0], given);
+    for (const Diagnostic& warning : declared.warnings) contest.warnings.push_back(warning.message);
+    const Workload& wanted = workloads.emplace_back(declared.workload);
+    contest.rows.emplace_back(row_for(shape)).measurement = {
+        wanted.sample_sizes(), std::string(name_of(wanted.input_type())), wanted.layout()};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      given.knobs = problem_settings(all[i], shape.overrides.knobs);
+      contest.contenders[i].problems.push_back(fitted(all[i], given, wanted, all[0].name, contest.warnings));
+    }
   }
   contest.heaviest = std::ranges::max_element(contest.rows, {}, work_of) - contest.rows.begin();
-  const Answers answers = answers_for(workloads, contest.rows[contest.heaviest].measurement.sizes, dynamic);
-  for (Contender& contender : contest.contenders)
-    contender.text = for_any_size(contender.written, dynamic, answers);
-
-  const explore::Settings& fixed = shapes[0].overrides.knobs;
-  std::set<std::string> used;
+  const Sizes& typical = contest.rows[contest.heaviest].measurement.sizes;
   for (std::size_t i = 0; i < all.size(); ++i) {
-    Overrides overrides = contest.contenders[i].problems[0];
-    for (const Knob& knob : declarations_of(all[i], overrides).knobs) {
-      if (fixed.contains(knob.name)) overrides.knobs[*used.insert(knob.name).first] = fixed.at(knob.name);
+    // A size that the problem makes dynamic is so in every schedule, also in one that was not written for
+    // that.
+    PerAxis<bool> varying = dynamic;
+    PerAxis<bool> open;
+    const language::SyntaxTree own = language::parse(written[i].text);
+    for (const Axis axis : kAxes) {
+      const language::SizeStatement* size = own.size_of(name_of(axis));
+      open[axis] = workloads[0].sizes[axis].dynamic && (size == nullptr || !size->dynamic);
+      varying[axis] = varying[axis] || open[axis];
     }
-    contest.spaces.emplace_back(declarations_of(all[i], overrides).knobs, fixed);
+    contest.contenders[i].text =
+        for_any_size(all[i].text, varying, answers_for(workloads, typical, varying, open), typical);
   }
-  for (const auto& [name, value] : fixed) {
-    if (!used.contains(name))
-      throw Refusal({}, fmt::format("no schedule of this search has a knob '{}' to set", name));
-  }
+  add_spaces(contest, all, first.overrides.knobs);
   return contest;
 }
 
@@ -171,7 +247,8 @@ std::vector<std::vector<std::size_t>> group_shapes(const std::vector<explore::Sh
   std::map<std::string, std::size_t> known;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     const Overrides& problem = shapes[i].overrides;
-    std::string key = fmt::format("{} {}", problem.type ? name_of(*problem.type) : "", problem.layout);
+    std::string key = fmt::format("{}\n{} {}", shapes[i].problem_name(),
+                                  problem.type ? name_of(*problem.type) : "", problem.layout);
     for (const Axis axis : kAxes)
       key += dynamic[axis] ? "" : fmt::format(" {}", problem.sizes[axis].value_or(-1));
     const auto [entry, is_new] =

@@ -21,6 +21,7 @@ struct Contest {
   std::vector<explore::Space> spaces;  ///< As `contenders`.
   std::vector<ResultRow> rows;         ///< For each shape: its name, count, sizes, type and layout.
   std::size_t heaviest = 0;            ///< The shape with the most work: the sample of a dynamic kernel.
+  std::vector<std::string> warnings;
 
   [[nodiscard]] Overrides overrides(const explore::Candidate& candidate, std::size_t shape) const;
 };

@@ -233,6 +233,12 @@ const StepStatement* SyntaxTree::step_at(int line) const {
   return found == steps.end() ? nullptr : &*found;
 }
 
+const SizeStatement* SyntaxTree::size_of(std::string_view axis) const {
+  const auto found =
+      std::ranges::find_if(sizes, [&](const SizeStatement& size) { return size.axis.text == axis; });
+  return found == sizes.end() ? nullptr : &*found;
+}
+
 SyntaxTree parse(std::string_view bytes) {
   SyntaxTree tree;
   const bool hopeless = bytes.size() > kLongestFile;

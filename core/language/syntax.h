@@ -154,6 +154,8 @@ struct SyntaxTree {
 
   /// The step on that line, or null.
   [[nodiscard]] const StepStatement* step_at(int line) const;
+  /// The `size` statement of that axis, or null.
+  [[nodiscard]] const SizeStatement* size_of(std::string_view axis) const;
 };
 
 /// Parses a file's bytes. A line with an error does not keep the others from being read.

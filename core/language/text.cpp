@@ -47,7 +47,8 @@ String convert(std::string_view bytes, const char* from, std::size_t unit, const
     ::iconv(converter.get(), &in, &unread, &out, &room);
     done = text.size() - (room / sizeof(text[0]));
     if (unread == 0) break;
-    text[done++] = static_cast<typename String::value_type>(unit == 1 ? static_cast<std::uint8_t>(*in) : kReplacement);
+    text[done++] =
+        static_cast<typename String::value_type>(unit == 1 ? static_cast<std::uint8_t>(*in) : kReplacement);
     in += unit;
     unread -= unit;
   }
@@ -71,7 +72,8 @@ std::string decode_text(std::string_view bytes) {
     if (code == 0 || code > 0x10FFFF) end[-1] = kReplacement;
     after_return = code == '\r';
   }
-  const std::string_view clean(reinterpret_cast<const char*>(text.data()), (end - text.data()) * sizeof(wchar_t));
+  const std::string_view clean(reinterpret_cast<const char*>(text.data()),
+                               (end - text.data()) * sizeof(wchar_t));
   return convert<std::string>(clean, "WCHAR_T", sizeof(wchar_t), "UTF-8");
 }
 

@@ -92,18 +92,12 @@ bool declares_batch(const SyntaxTree& tree) {
   });
 }
 
-const language::SizeStatement* size_statement(const SyntaxTree& tree, Axis axis) {
-  const auto found =
-      std::ranges::find_if(tree.sizes, [&](const auto& size) { return size.axis.text == name_of(axis); });
-  return found == tree.sizes.end() ? nullptr : &*found;
-}
-
 /// Reads the declarations, with 1 for each size that is left out.
 Draft read_problem(const SyntaxTree& tree) {
   if (!tree.complete) throw Refusal(tree.errors);
   Overrides open_sizes;
   for (const Axis axis : kAxes) {
-    if (size_statement(tree, axis) == nullptr) open_sizes.sizes[axis] = 1;
+    if (tree.size_of(name_of(axis)) == nullptr) open_sizes.sizes[axis] = 1;
   }
   Draft draft = read_draft(tree.text, open_sizes, 0);
   if (!draft.declared) throw Refusal(std::move(draft.errors));
@@ -248,8 +242,8 @@ std::string merged(const SyntaxTree& schedule, const SyntaxTree& problem, const 
   };
   for (const auto& [line, statement] : computation_of(problem, add_batch)) write(statement);
   for (const Axis axis : kAxes) {
-    const language::SizeStatement* own = size_statement(schedule, axis);
-    const language::SizeStatement* given = size_statement(problem, axis);
+    const language::SizeStatement* own = schedule.size_of(name_of(axis));
+    const language::SizeStatement* given = problem.size_of(name_of(axis));
     const bool is_wanted = axis != Axis::B || batched;
     const std::string statement(given != nullptr && is_wanted ? language::text_of(problem.text, given->span)
                                                               : "");
@@ -263,6 +257,14 @@ std::string merged(const SyntaxTree& schedule, const SyntaxTree& problem, const 
 }
 
 }  // namespace
+
+std::string plain_product(DataType type, std::string_view layout) {
+  const DataType result = type == DataType::TF32 ? DataType::F32 : type;
+  return fmt::format("tensor A[{1}] {0}\ntensor B[{2}] {0}\ntensor C[m, n] {3}\ncompute C = A @ B\n",
+                     name_of(type), layout.starts_with('t') ? "k, m" : "m, k",
+                     layout.ends_with('t') ? "n, k" : "k, n",
+                     name_of(bytes_of(type) < 2 ? DataType::BF16 : result));
+}
 
 Result<ProblemFile> find_problem(const std::string& name, const std::string& folder) {
   std::vector<std::string> stems;

@@ -3,12 +3,12 @@
 // A problem is what is computed, apart from how: tensors, scalars, a formula, and perhaps sizes. It is put
 // into a schedule as text, so that whatever runs, stores or exports the result needs no other file.
 
-#include <cstdint>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ir/workload.h"
 #include "support/embedded.h"
 #include "support/result.h"
 #include "target/target.h"
@@ -17,6 +17,10 @@ namespace tilewright {
 
 /// The files of samples/problems, in the order of their names.
 std::vector<EmbeddedFile> builtin_problems();
+
+/// The problem `C = A @ B` with operands of that type. C has it too, but for f32 after tf32 and bf16 after 8
+/// bits.
+std::string plain_product(DataType type, std::string_view layout = "nn");
 
 struct ProblemFile {
   std::string name;  ///< A built-in problem's name, or a path.

@@ -51,7 +51,7 @@ std::vector<Rows> group(const Rows& rows) {
   std::vector<Rows> groups;
   std::set<QString> shapes;
   for (const jobs::ResultRow& row : rows) {
-    shapes.insert(qt(row.name) + shape_text(row.measurement));
+    shapes.insert(qt(row.name + row.problem) + shape_text(row.measurement));
     const auto same = std::ranges::find_if(groups, [&](const Rows& known) {
       return known[0].source == row.source && known[0].text == row.text;
     });
@@ -81,7 +81,8 @@ QString Abscissa::value_of(const jobs::ResultRow& row) const {
     if (sizes[axis]) return QString::number(row.measurement.sizes[axis]);
   }
   if (!knob.empty()) return qt(knob_value(row.measurement, knob));
-  return row.name.empty() ? shape_text(row.measurement) : qt(row.name);
+  if (!row.name.empty()) return qt(row.name);
+  return (QFileInfo(qt(row.problem)).completeBaseName() + " " + shape_text(row.measurement)).trimmed();
 }
 
 QString Curve::provenance() const {
@@ -136,13 +137,9 @@ QString describe(const Measurement& measurement) {
 
 Result<std::string> text_of(const jobs::ResultRow& row) {
   const Measurement& measurement = row.measurement;
-  Overrides overrides{.knobs = measurement.knobs, .layout = measurement.layout};
+  Overrides overrides{
+      .knobs = measurement.knobs, .type = parse_type(measurement.dtype), .layout = measurement.layout};
   for (const Axis axis : kAxes) overrides.sizes[axis] = measurement.sizes[axis];
-  // Naming the type that the inputs have already would also change that of C.
-  const Draft draft = read_draft(row.text, {}, 0);
-  if (draft.declared && name_of(draft.schedule.workload.input_type()) != measurement.dtype) {
-    overrides.type = parse_type(measurement.dtype);
-  }
   return write_overrides(row.text, overrides);
 }
 

@@ -4,6 +4,7 @@
 #include <QPointer>
 #include <algorithm>
 
+#include "jobs/recorder.h"
 #include "support/file.h"
 #include "ui/common/text.h"
 #include "ui/model/samples.h"
@@ -78,13 +79,17 @@ void Lab::start_sweep(const Abscissa& abscissa, const Points& shapes) {
   const Machine& machine = bench_.machine();
   std::vector<jobs::SweepPoint> points;
   for (const explore::Shape& shape : shapes) {
-    points.push_back({machine.request(document.good()->text, shape.overrides), document.name().toStdString(),
-                      shape.name, shape.count});
+    points.push_back(
+        jobs::sweep_point(machine.request(document.good()->text), document.name().toStdString(), shape));
   }
   batch_.start("Sweeping", static_cast<int>(points.size()),
-               [this, points, backend = machine.backend()](const Lane::Job& job, const Control& control) {
+               [this, points, backend = machine.backend(), libraries = machine.inventory().libraries](
+                   const Lane::Job& job, const Control& control) {
+                 jobs::Recorder recorder;
                  const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
-                   job.post([this, index, row] {
+                   recorder.add(row, libraries, gpu::Method::Cold);
+                   job.post([this, index, row, warning = qt(recorder.take_warning())] {
+                     if (!warning.isEmpty()) bench_.report(warning);
                      batch_.set_done(static_cast<int>(index) + 1);
                      add_row(row);
                    });

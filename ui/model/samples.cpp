@@ -3,6 +3,8 @@
 #include <QDir>
 #include <algorithm>
 
+#include "ui/model/starter.h"
+
 namespace tilewright::ui {
 namespace {
 
@@ -29,9 +31,11 @@ const std::vector<Sample>& samples() {
     std::vector<Sample> found;
     for (const auto& [group, folder] : {std::pair("Samples", ":/samples"),
                                         {kLessons, ":/samples/lessons"},
-                                        {"Built-in schedules", ":/samples/builtin"}}) {
+                                        {"Built-in schedules", ":/samples/builtin"},
+                                        {"Problems", ":/samples/problems"}}) {
       for (const QFileInfo& file : QDir(folder).entryInfoList({"*.tw"}, QDir::Files, QDir::Name)) {
-        found.push_back({group, file.fileName(), QString::fromUtf8(contents(file.filePath()))});
+        found.push_back(
+            {group, file.fileName(), with_starter_sizes(QString::fromUtf8(contents(file.filePath())))});
       }
     }
     return found;

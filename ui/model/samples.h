@@ -11,7 +11,7 @@
 namespace tilewright::ui {
 
 struct Sample {
-  QString group;  ///< "Lessons", "Samples" or "Built-in schedules".
+  QString group;  ///< "Lessons", "Samples", "Built-in schedules" or "Problems".
   QString name;   ///< "hopper_persistent.tw"
   QString text;
 

@@ -4,59 +4,33 @@
 #include <algorithm>
 #include <tuple>
 
-#include "jobs/tune.h"
+#include "jobs/tune_list.h"
+#include "language/syntax.h"
 #include "ui/common/text.h"
 #include "ui/model/lab.h"
-#include "ui/model/samples.h"
 
 namespace tilewright::ui {
 namespace {
 
-/// The search writes the problem into a built-in schedule, and leaves its opening comment as it is.
-QString built_in_name(const std::string& text) {
-  const QString summary = Sample{.text = qt(text)}.summary();
-  const auto found = std::ranges::find(samples(), summary, &Sample::summary);
-  return found == samples().end() ? "tuned.tw" : found->name;
+Trial trial_of(const jobs::Trial& trial) {
+  const jobs::RankedSchedule& schedule = trial.schedule;
+  return {QFileInfo(qt(schedule.source)).fileName(),
+          schedule.text,
+          schedule.knobs,
+          schedule.us,
+          trial.speedup,
+          trial.confirmed,
+          qt(trial.failure)};
 }
 
-Trial trial_of(const QString& source, const Request& request, const BenchOptions& options,
-               const Result<Measurement>& result) {
-  Trial trial{source.isEmpty() ? built_in_name(request.text) : source,
-              write_overrides(request.text, request.overrides).value_or(request.text),
-              request.overrides.knobs};
-  if (!result || !result->ok) {
-    trial.failure = qt(result ? result->failure : result.error().message());
-    return trial;
+/// What a shape leaves out is the document's: its sizes and, for the built-in schedules, its whole problem.
+void complete(std::vector<explore::Shape>& shapes, const Build& built, bool built_in) {
+  const auto problem = built_in ? std::make_shared<const ProblemFile>(ProblemFile{"", built.text}) : nullptr;
+  for (explore::Shape& shape : shapes) {
+    for (const Axis axis : kAxes)
+      shape.overrides.sizes[axis] = shape.overrides.sizes[axis].value_or(built.workload->sizes[axis].value);
+    if (!shape.problem) shape.problem = problem;
   }
-  trial.us = result->us();
-  trial.speedup = result->speedup();
-  trial.confirmed = options.method != gpu::Method::Quick;
-  return trial;
-}
-
-/// What a shape leaves out is the current problem's. A schedule of the user's has its types and layout
-/// already.
-void complete(Overrides& shape, const Workload& workload, bool built_in) {
-  for (const Axis axis : kAxes) shape.sizes[axis] = shape.sizes[axis].value_or(workload.sizes[axis].value);
-  if (!built_in) return;
-  shape.type = shape.type.value_or(workload.input_type());
-  if (shape.layout.empty()) shape.layout = workload.layout();
-}
-
-/// A shape as a row that has not been measured.
-jobs::ResultRow row_of(const explore::Shape& shape) {
-  jobs::ResultRow row{.name = shape.name, .count = shape.count};
-  for (const Axis axis : kAxes) row.measurement.sizes[axis] = shape.overrides.sizes[axis].value_or(1);
-  row.measurement.knobs = shape.overrides.knobs;
-  return row;
-}
-
-/// A shape that the schedule refuses costs only its own point.
-jobs::Tuned defeat(const explore::Shape& shape, const Failure& failure) {
-  jobs::ResultRow row = row_of(shape);
-  row.not_run = failure.kind;
-  row.measurement.failure = failure.message();
-  return {.rows = {row}};
 }
 
 }  // namespace
@@ -84,19 +58,21 @@ void Search::start(const SearchOrder& order) {
   });
 }
 
-void Search::launch(const SearchOrder& order, std::vector<explore::Shape> shapes,
+void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
                     const std::optional<Abscissa>& abscissa) {
   Document& document = bench_.document();
   const BuildPtr built = document.latest();
   if (!built->workload)
     return bench_.report("There is nothing to search: " + qt(built->diagnostics.front().message));
+  // A problem alone has nothing of its own to search.
+  order.built_in = order.built_in || language::parse(built->text).steps.empty();
   if (!order.built_in &&
       std::ranges::all_of(*built->knobs, [](const Knob& knob) { return knob.choices.size() < 2; })) {
     return bench_.report(
         "This schedule has no knob with choices. Add some, or search the built-in schedules.");
   }
   if (abscissa && !lab_.require_gpu()) return;
-  for (explore::Shape& shape : shapes) complete(shape.overrides, *built->workload, order.built_in);
+  complete(shapes, *built, order.built_in);
   Errand errand{.shapes = std::move(shapes),
                 .abscissa = abscissa,
                 .seconds = order.seconds,
@@ -127,44 +103,38 @@ void Search::run(const Errand& errand, const Lane::Job& job, const Control& cont
                          ? errand.backend->tune_machine(errand.card, errand.partners, {control.stop, tell})
                          : std::make_shared<jobs::TuneMachine>();
   if (!cards) return job.post([this, failure = cards.error()] { bench_.report(failure); });
-  jobs::TuneMachine machine = **cards;
-  const QString source = errand.sources.empty() ? QString() : qt(errand.sources[0].name);
-  if (machine.bench) {
-    machine.bench = [&](const Request& request, const BenchOptions& options, const Control& inner) {
-      auto result = (*cards)->bench(request, options, inner);
-      if (result || result.error().kind != FailureKind::Cancelled) {
-        job.post([this, trial = trial_of(source, request, options, result)] { add(trial); });
-      }
-      return result;
-    };
-  }
-  const auto store = errand.backend ? explore::Store::open() : nullptr;
-  if (!store) tell("Results are not kept: " + store.error().message());
+  const auto recorder = errand.backend ? std::make_unique<jobs::Recorder>() : nullptr;
 
   int seconds_before = 0;
   const jobs::TuneOptions options{
       .seconds = static_cast<double>(errand.seconds),
       .arch = errand.arch,
-      .store = store ? store->get() : nullptr,
+      .recorder = recorder.get(),
       .fresh = true,  // So that every candidate appears.
       .stop = job.stop(),
-      .progress = [&](const jobs::TuneProgress& progress) {
-        const int done = seconds_before + std::min(errand.seconds, static_cast<int>(progress.counts.seconds));
-        job.post([this, done] { lab_.batch().set_done(done); });
-      }};
-  for (const explore::Shape& shape : errand.shapes) {
+      .progress =
+          [&](const jobs::TuneProgress& progress) {
+            const int done =
+                seconds_before + std::min(errand.seconds, static_cast<int>(progress.counts.seconds));
+            job.post([this, done] { lab_.batch().set_done(done); });
+          },
+      .on_trial = [&](const jobs::Trial& trial) { job.post([this, trial] { add(trial_of(trial)); }); }};
+  const auto on_start = [&](const jobs::ListedSearch& search) {
     const Abscissa along = errand.abscissa.value_or(Abscissa{});
-    const QString point = (along.is_shape() ? "" : along.label() + " = ") + along.value_of(row_of(shape));
-    job.post(
-        [this, subject = (source.isEmpty() ? "the built-ins" : source) + " at " + point] { begin(subject); });
+    const QString point = (along.is_shape() ? "" : along.label() + " = ") +
+                          along.value_of(jobs::row_for(errand.shapes[search.shapes[0]]));
+    const QString source = errand.sources.empty() ? "the built-ins" : qt(errand.sources[0].name);
+    job.post([this, subject = source + " at " + point] { begin(subject); });
     control.progress(point.toStdString());
-    const auto outcome = jobs::tune(machine, errand.sources, {shape}, options);
-    const jobs::Tuned tuned = outcome ? *outcome : defeat(shape, outcome.error());
+    seconds_before = errand.seconds * static_cast<int>(search.number);
+  };
+  const auto on_result = [&](const jobs::ListedSearch&, const jobs::Tuned& tuned) {
     job.post([this, tuned] { conclude(tuned); });
-    if (tuned.stopped) return;
-    if (errand.abscissa) job.post([this, row = tuned.rows.front()] { lab_.add_row(row); });
-    seconds_before += errand.seconds;
-  }
+    if (errand.abscissa && !tuned.stopped) job.post([this, row = tuned.rows.front()] { lab_.add_row(row); });
+  };
+  const Result<void> done = jobs::tune_list(**cards, errand.sources, errand.shapes, options,
+                                            {.on_start = on_start, .on_result = on_result});
+  if (!done) job.post([this, failure = done.error()] { bench_.report(failure); });
 }
 
 void Search::begin(const QString& subject) {
@@ -183,8 +153,7 @@ void Search::add(Trial trial) {
 
 void Search::conclude(const jobs::Tuned& tuned) {
   if (estimated_) {
-    for (const jobs::RankedSchedule& ranked : tuned.ranking)
-      add({QFileInfo(qt(ranked.source)).fileName(), ranked.text, ranked.knobs, ranked.us});
+    for (const jobs::RankedSchedule& ranked : tuned.ranking) add(trial_of({ranked}));
   }
   if (tuned.stopped) {
     bench_.report(*tuned.stopped);
@@ -193,6 +162,11 @@ void Search::conclude(const jobs::Tuned& tuned) {
                   " failed, which is a bug in Tilewright: " + qt(tuned.faults.front().measurement.failure));
   } else if (tuned.ranking.empty()) {
     bench_.report("The search found no kernel: " + qt(tuned.rows.front().measurement.failure));
+  } else if (!tuned.warnings.empty()) {
+    QStringList warnings;
+    for (const std::string& warning : tuned.warnings) warnings << "Warning: " + qt(warning);
+    warnings.removeDuplicates();
+    bench_.report(warnings.join('\n'));
   }
 }
 

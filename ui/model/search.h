@@ -66,8 +66,7 @@ class Search : public QObject {
  private:
   struct Errand;
 
-  void launch(const SearchOrder& order, std::vector<explore::Shape> shapes,
-              const std::optional<Abscissa>& abscissa);
+  void launch(SearchOrder order, std::vector<explore::Shape> shapes, const std::optional<Abscissa>& abscissa);
   void run(const Errand& errand, const Lane::Job& job, const Control& control);
   void begin(const QString& subject);
   void add(Trial trial);

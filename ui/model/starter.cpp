@@ -1,11 +1,17 @@
 #include "ui/model/starter.h"
 
+#include <algorithm>
 #include <array>
 
+#include "language/edit.h"
+#include "language/syntax.h"
+#include "schedule/problem.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
 namespace {
+
+constexpr std::int64_t kStarterBatch = 8;
 
 constexpr std::array kFormulas{
     "A @ B",
@@ -41,6 +47,21 @@ QString starter_text(const Starter& starter) {
                  (axis == Axis::M && starter.dynamic_m ? " dynamic" : "");
   }
   return lines.join('\n') + "\n\n";
+}
+
+QString with_starter_sizes(const QString& text) {
+  std::string result = text.toStdString();
+  const language::SyntaxTree tree = language::parse(result);
+  if (!tree.steps.empty() || !check_problem(result)) return text;
+  const bool batched = std::ranges::any_of(tree.tensors, [](const language::TensorStatement& tensor) {
+    return !tensor.axes.empty() && tensor.axes[0].text == "b";
+  });
+  for (const Axis axis : kAxes) {
+    if (tree.size_of(name_of(axis)) == nullptr && (axis != Axis::B || batched))
+      result =
+          language::set_size(result, name_of(axis), axis == Axis::B ? kStarterBatch : Starter().sizes[axis]);
+  }
+  return qt(result);
 }
 
 }  // namespace tilewright::ui

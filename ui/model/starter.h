@@ -23,4 +23,8 @@ QStringList epilogue_names();
 /// The declarations, with no steps yet.
 QString starter_text(const Starter& starter);
 
+/// A problem file with sizes in place of those that it leaves open, so that it can be worked on. Any other
+/// text comes back as it is.
+QString with_starter_sizes(const QString& text);
+
 }  // namespace tilewright::ui

@@ -74,6 +74,14 @@ bool Workbench::open(const QString& path) {
     return false;
   }
   for (int number = 0; const QString& text : loaded->texts) {
+    if (const QString sized = with_starter_sizes(text); sized != text) {
+      // Saving these sizes into the problem file would force them on everything that uses it.
+      add({file.fileName(), {}, sized}, sized);
+      report(
+          file.fileName() +
+          " is a problem with open sizes. This copy has some; Tune searches the built-in schedules for it.");
+      continue;
+    }
     if (!loaded->exported) {
       add({file.fileName(), file.absoluteFilePath(), text}, text);
       continue;
@@ -134,7 +142,28 @@ void Workbench::edit(const Result<std::string>& text) {
 }
 
 void Workbench::override_with(const Overrides& overrides) {
-  edit(write_overrides(current_->text().toStdString(), overrides));
+  const std::string before = current_->text().toStdString();
+  edit(write_overrides(before, overrides));
+  if (!overrides.type) return;
+  // The new text has no trace of the other tensors' old types.
+  const Diagnostics standing = read_draft(before, {}, 0).schedule.warnings;
+  QStringList news;
+  for (const Diagnostic& warning : read_draft(before, overrides, 0).schedule.warnings) {
+    if (std::ranges::count(standing, warning.message, &Diagnostic::message) == 0)
+      news << "Warning: " + qt(warning.message);
+  }
+  if (!news.isEmpty()) report(news.join('\n'));
+}
+
+void Workbench::choose_problem(const ProblemFile& problem) {
+  if (const Result<Diagnostics> sound = check_problem(problem.text); !sound) {
+    const int line = sound.error().diagnostics.front().span.line;
+    return report(qt(problem.name) + (line > 0 ? QString(", line %1").arg(line) : "") + ": " +
+                  qt(sound.error().message()));
+  }
+  const std::string text = current_->text().toStdString();
+  const Draft own = read_draft(text, {}, 0);
+  edit(write_problem(text, problem.text, {.add_batch = own.schedule.workload.sizes[Axis::B].value != 1}));
 }
 
 void Workbench::point_at(Focus focus, const void* pane) {

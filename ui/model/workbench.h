@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "schedule/problem.h"
 #include "ui/model/document.h"
 #include "ui/model/focus.h"
 #include "ui/model/machine.h"
@@ -40,6 +41,8 @@ class Workbench : public QObject {
   /// Puts the outcome of a control into the current document, or reports why there is none.
   void edit(const Result<std::string>& text);
   void override_with(const Overrides& overrides);
+  /// Makes the current schedule compute that problem.
+  void choose_problem(const ProblemFile& problem);
 
   void point_at(Focus focus, const void* pane);
   [[nodiscard]] const Focus& focus() const { return focus_; }

@@ -1,13 +1,18 @@
 #include "ui/window/problem_bar.h"
 
 #include <QComboBox>
+#include <QFileDialog>
 #include <QKeyEvent>
 #include <QLineEdit>
+#include <QMenu>
 #include <QRegularExpressionValidator>
+#include <QToolButton>
 
+#include "support/file.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/edit/new_dialog.h"
+#include "ui/model/samples.h"
 #include "ui/model/workbench.h"
 
 namespace tilewright::ui {
@@ -29,7 +34,11 @@ class SizeField : public QLineEdit {
 
 ProblemBar::ProblemBar(Workbench& bench) : bench_(bench), type_(type_box()), layout_(layout_box()) {
   QHBoxLayout* fields = row({});
-  fields->setContentsMargins(6, 0, 6, 0);
+  fields->setContentsMargins(0, 0, 6, 0);
+  QToolButton* problems = button("Problem  ", "Make this schedule compute another problem", {});
+  problems->setMenu(problem_menu());
+  problems->setPopupMode(QToolButton::InstantPopup);
+  fields->addWidget(problems);
   for (const Axis axis : kAxes) {
     QLineEdit* size = sizes_[axis] = named("Size " + qt(name_of(axis)), new SizeField);
     size->setValidator(new QRegularExpressionValidator(QRegularExpression("[0-9]{1,12}"), size));
@@ -50,6 +59,29 @@ ProblemBar::ProblemBar(Workbench& bench) : bench_(bench), type_(type_box()), lay
           [this] { bench_.override_with({.layout = layout_->currentText().toStdString()}); });
   connect(&bench, &Workbench::built, this, [this] { show_problem(); });
   connect(&bench, &Workbench::switching, this, [this] { commit(); });
+}
+
+QMenu* ProblemBar::problem_menu() {
+  QMenu* menu = named("Problem menu", new QMenu(this));
+  menu->setToolTipsVisible(true);
+  menu->addAction("C = A @ B", this, [this] {
+    const DataType type = parse_type(type_->currentText().toStdString()).value_or(DataType::F32);
+    bench_.choose_problem({"", plain_product(type, layout_->currentText().toStdString())});
+  });
+  for (const EmbeddedFile& file : builtin_problems()) {
+    const ProblemFile problem{stem_of(file.name), std::string(file.text)};
+    menu->addAction(qt(problem.name), this, [this, problem] { bench_.choose_problem(problem); })
+        ->setToolTip(as_tip(Sample{.text = qt(problem.text)}.summary()));
+  }
+  menu->addSeparator();
+  menu->addAction("From a file…", this, [this] {
+    const QString path =
+        QFileDialog::getOpenFileName(window(), "Choose a problem", {}, "Problems (*.tw);;All files (*)");
+    if (path.isEmpty()) return;
+    const Result<ProblemFile> problem = find_problem(path.toStdString());
+    problem ? bench_.choose_problem(*problem) : bench_.report(problem.error());
+  });
+  return menu;
 }
 
 void ProblemBar::commit() {

@@ -6,12 +6,13 @@
 
 class QComboBox;
 class QLineEdit;
+class QMenu;
 
 namespace tilewright::ui {
 
 class Workbench;
 
-/// The sizes, the type and the layout. Changing one edits the text.
+/// The problem, its sizes, the type and the layout. Changing one edits the text.
 class ProblemBar : public QWidget {
  public:
   explicit ProblemBar(Workbench& bench);
@@ -20,6 +21,7 @@ class ProblemBar : public QWidget {
   void commit();
 
  private:
+  QMenu* problem_menu();
   void show_problem();
   void set_size(Axis axis);
 

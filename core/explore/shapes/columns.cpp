@@ -26,6 +26,7 @@ constexpr auto kColumns = std::to_array<Column>({
     {"layout_b", "layoutb blayout bmajor", ""},
     {"major", "major", ""},
     {"count", "count", ""},
+    {"problem", "problem", ""},
 });
 
 /// "Trans_A" as "transa".

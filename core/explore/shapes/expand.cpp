@@ -165,7 +165,7 @@ void check_names(const std::vector<Assignment>& assignments, const ShapeList& li
 
 void expand_row(const ShapeRow& row, const std::vector<Assignment>& assignments,
                 const std::vector<SizePoint>& points, const Overrides& base, std::vector<Shape>& shapes) {
-  Shape shape{row.name, row.count, base};
+  Shape shape{row.name, row.count, base, row.problem};
   if (row.type) shape.overrides.type = row.type;
   if (!row.layout.empty()) shape.overrides.layout = row.layout;
   // Points that differ only in what this row does not use give it the same sizes.
@@ -185,6 +185,11 @@ void expand_row(const ShapeRow& row, const std::vector<Assignment>& assignments,
 }
 
 }  // namespace
+
+Result<std::string> Shape::schedule_from(const std::string& text, bool keep_lines) const {
+  if (!problem) return text;
+  return write_problem(text, problem->text, {overrides.sizes[Axis::B].value_or(1) != 1, keep_lines});
+}
 
 Result<std::vector<Shape>> expand_shapes(const ShapeList* list, const SizeOptions& options,
                                          const Overrides& base) {

@@ -54,7 +54,8 @@ class Collector {
 
 /// The separator with which this line is a header that has m, n and k, or 0.
 char header_separator(std::string_view line);
-ShapeList read_table(Lines& lines, char separator);
+/// The problem files that rows name are looked for in `folder`, then in the working folder.
+ShapeList read_table(Lines& lines, char separator, const std::string& folder);
 
 bool is_tunable_op_line(std::string_view line);
 ShapeList read_tunable_op(Lines& lines);

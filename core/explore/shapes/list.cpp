@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -16,14 +17,16 @@ constexpr std::size_t kMostNotes = 50;
 
 std::string_view type_of(const ShapeRow& row) { return row.type ? name_of(*row.type) : ""; }
 
-ShapeList read_any(Lines& lines) {
+std::string problem_of(const ShapeRow& row) { return row.problem ? row.problem->name : ""; }
+
+ShapeList read_any(Lines& lines, const std::string& folder) {
   bool blank_so_far = true;
   while (lines.advance()) {
     const std::string& line = lines.text();
     if (blank_so_far && starts_json(line)) return read_heuristics_json(lines);
     if (is_cublaslt_line(line)) return read_cublaslt_log(lines);
     if (is_tunable_op_line(line)) return read_tunable_op(lines);
-    if (const char separator = header_separator(line)) return read_table(lines, separator);
+    if (const char separator = header_separator(line)) return read_table(lines, separator, folder);
     blank_so_far = blank_so_far && (trimmed(line).empty() || line.starts_with("//"));
   }
   throw Refusal({}, blank_so_far
@@ -32,10 +35,10 @@ ShapeList read_any(Lines& lines) {
                           "log or CUTLASS list either; start it with a row such as 'name,m,n,k'");
 }
 
-Result<ShapeList> read_from(Lines::Source source) {
+Result<ShapeList> read_from(const std::string& folder, Lines::Source source) {
   return capture_failure([&] {
     Lines lines(std::move(source));
-    return read_any(lines);
+    return read_any(lines, folder);
   });
 }
 
@@ -49,8 +52,8 @@ void make_row_major(ShapeRow& row) {
 
 void Collector::add(ShapeRow row, std::string_view unread) {
   const auto& [b, m, n, k] = row.sizes.values;
-  const std::string key =
-      fmt::format("{},{},{},{},{},{},{}\n{}", b, m, n, k, type_of(row), row.layout, row.name, unread);
+  const std::string key = fmt::format("{},{},{},{},{},{},{}\n{}\n{}", b, m, n, k, type_of(row), row.layout,
+                                      row.name, problem_of(row), unread);
   const auto [entry, is_new] = known_.try_emplace(key, rows_.size());
   if (!is_new) {
     std::int64_t& count = rows_[entry->second].count;
@@ -121,7 +124,7 @@ Result<ShapeList> read_shape_list(const std::string& path) {
   };
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) return fail(FailureKind::Refused, reason());
-  return read_from([&](std::span<char> buffer) {
+  return read_from(std::filesystem::path(path).parent_path(), [&](std::span<char> buffer) {
     const std::size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get());
     if (std::ferror(file.get()) != 0) throw Refusal({}, reason());
     return count;
@@ -129,7 +132,7 @@ Result<ShapeList> read_shape_list(const std::string& path) {
 }
 
 Result<ShapeList> parse_shape_list(std::string_view text) {
-  return read_from([&](std::span<char> buffer) {
+  return read_from("", [&](std::span<char> buffer) {
     const std::size_t count = text.copy(buffer.data(), buffer.size());
     text.remove_prefix(count);
     return count;
@@ -137,11 +140,14 @@ Result<ShapeList> parse_shape_list(std::string_view text) {
 }
 
 std::string write_shape_list(const ShapeList& list) {
-  std::string text = "name,b,m,n,k,dtype,layout,count\n";
+  const bool has_problems =
+      std::ranges::any_of(list.rows, [](const ShapeRow& row) { return bool(row.problem); });
+  std::string text = fmt::format("name,b,m,n,k,dtype,layout,count{}\n", has_problems ? ",problem" : "");
   for (const ShapeRow& row : list.rows) {
     const auto& [b, m, n, k] = row.sizes.values;
-    text += fmt::format("{},{},{},{},{},{},{},{}\n", csv_text(row.name), b.empty() ? "1" : b, m, n, k,
-                        type_of(row), row.layout, row.count);
+    text +=
+        fmt::format("{},{},{},{},{},{},{},{}{}\n", csv_text(row.name), b.empty() ? "1" : b, m, n, k,
+                    type_of(row), row.layout, row.count, has_problems ? "," + csv_text(problem_of(row)) : "");
   }
   return text;
 }

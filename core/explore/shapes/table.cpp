@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <memory>
 
 #include "explore/shapes/columns.h"
 #include "explore/shapes/formats.h"
@@ -34,8 +36,11 @@ Cells without_emphasis(Cells cells, char separator) {
 
 class Table {
  public:
-  Table(Lines& lines, char separator)
-      : lines_(lines), separator_(separator), header_(in_lowercase(read_cells())) {
+  Table(Lines& lines, char separator, std::string folder)
+      : lines_(lines),
+        separator_(separator),
+        folder_(std::move(folder)),
+        header_(in_lowercase(read_cells())) {
     while (header_.back().empty()) header_.pop_back();
     repeated_header_ = header_;
     header_line_ = lines.number();
@@ -141,6 +146,22 @@ class Table {
     return is_variable ? lowercase(text) : std::to_string(number(name_of(axis)));
   }
 
+  /// Null, with a note, for one that cannot be used.
+  std::shared_ptr<const ProblemFile> problem_named(const std::string& name) {
+    if (problems_.contains(name)) return problems_.at(name);
+    Result<ProblemFile> found = find_problem(name, folder_);
+    if (!found) found = find_problem(name).or_else([&](const Failure&) { return found; });
+    const Result<Diagnostics> checked =
+        found.and_then([](const ProblemFile& file) { return check_problem(file.text); });
+    if (checked) return problems_[name] = std::make_shared<const ProblemFile>(*std::move(found));
+    const int line = checked.error().diagnostics.front().span.line;
+    collector_.note(
+        fmt::format("left out a row whose problem is {}: {}{}", quoted_cell(name),
+                    line > 0 ? fmt::format("on its line {}, ", line) : "", checked.error().message()),
+        line_);
+    return nullptr;
+  }
+
   void add_own_row() {
     const auto first = std::ranges::find_if(cells_, [](const std::string& text) { return !text.empty(); });
     if (is_among(lowercase(*first), {"total", "totals", "total:", "grand total"})) {
@@ -155,6 +176,10 @@ class Table {
                                   quoted_cell(cell("dtype"))),
                       line_);
       return;
+    }
+    if (!cell("problem").empty()) {
+      row.problem = problem_named(printable(unprotected(cell("problem"))));
+      if (!row.problem) return;
     }
     for (const Axis axis : kAxes) row.sizes[axis] = size(axis);
     if (!cell("count").empty()) row.count = number("count");
@@ -238,6 +263,8 @@ class Table {
 
   Lines& lines_;
   char separator_;
+  std::string folder_;
+  std::map<std::string, std::shared_ptr<const ProblemFile>> problems_;  ///< By their cells.
   Cells header_;
   Cells repeated_header_;  ///< As written, for files that were joined end to end.
   int header_line_ = 0;
@@ -260,6 +287,8 @@ char header_separator(std::string_view line) {
   return 0;
 }
 
-ShapeList read_table(Lines& lines, char separator) { return Table(lines, separator).read(); }
+ShapeList read_table(Lines& lines, char separator, const std::string& folder) {
+  return Table(lines, separator, folder).read();
+}
 
 }  // namespace tilewright::explore

@@ -39,12 +39,12 @@ class Landscape : public Subject {
   static bool is_legal(const Candidate& candidate) { return candidate.point[0] + candidate.point[1] < 6; }
 
   std::optional<std::uint64_t> identify(const Candidate& candidate) override {
-    pass(1e-5);
+    pass(sieve_seconds);
     std::uint64_t number = 0;
     for (const int choice : candidate.point) number = (number * 8) + choice;
-    return is_legal(candidate) ? std::optional(one_kernel ? 0 : number) : std::nullopt;
+    return is_legal(candidate) && !nothing_legal ? std::optional(one_kernel ? 0 : number) : std::nullopt;
   }
-  std::optional<double> estimate(const Candidate& candidate) override {
+  std::optional<double> estimate(const Candidate& candidate, const std::stop_token&) override {
     pass(1e-3);
     return std::array{80, 160, 60}[candidate.space] * bowl(candidate.point, 2);
   }
@@ -73,6 +73,8 @@ class Landscape : public Subject {
   std::function<Result<Verdict>(const Candidate&)> careful = quick;
   std::vector<Candidate> measured;
   bool one_kernel = false;
+  bool nothing_legal = false;
+  double sieve_seconds = 1e-5;
 
  private:
   static constexpr double kCost = 1.0 / 15;
@@ -160,6 +162,15 @@ TEST(Search, GivesUpWhenNothingWorks) {
   const SearchOutcome outcome = landscape.run({.seconds = 1});
   EXPECT_TRUE(outcome.ranking.empty());
   EXPECT_EQ(outcome.counts.failed, 50);
+}
+
+TEST(Search, KeepsToItsTimeWhenNoPointIsLegal) {
+  Landscape landscape;
+  landscape.nothing_legal = true;
+  landscape.sieve_seconds = 0.01;
+  const SearchOutcome outcome = landscape.run({.seconds = 3});
+  EXPECT_TRUE(outcome.ranking.empty());
+  EXPECT_NEAR(outcome.counts.seconds, 3, 0.02);
 }
 
 TEST(Search, PointsThatGiveOneKernelAreMeasuredOnce) {

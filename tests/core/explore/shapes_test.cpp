@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "explore/shapes/formats.h"
+#include "support/file.h"
+#include "testing/scratch_folder.h"
 
 namespace tilewright::explore {
 namespace {
@@ -225,7 +227,7 @@ std::vector<std::string> expand(std::string_view csv, const SizeOptions& options
   const Result<std::vector<Shape>> shapes = expand_shapes(list ? &*list : nullptr, options);
   if (!shapes) return {shapes.error().message()};
   std::vector<std::string> texts;
-  for (const auto& [name, count, overrides] : *shapes) {
+  for (const auto& [name, count, overrides, problem] : *shapes) {
     texts.push_back(name + std::to_string(overrides.sizes[Axis::M].value_or(-1)) + " " +
                     std::to_string(overrides.sizes[Axis::N].value_or(-1)));
   }
@@ -262,6 +264,26 @@ TEST(Sizes, RefusesWithAWayOut) {
   EXPECT_THAT(refusal("", {"m=5..7"}), HasSubstr("5..7:1"));
   EXPECT_THAT(refusal("", {"m=1..1000:1,n=1..1000:1"}), HasSubstr("over 100,000"));
   EXPECT_THAT(refusal("", {"m=4", 3}), HasSubstr("needs a range"));
+}
+
+TEST(ProblemColumn, NamesABuiltInProblemOrAFileBesideTheList) {
+  const ScratchFolder folder;
+  ASSERT_TRUE(save_file(folder / "mine.tw", plain_product(DataType::F16)));
+  ASSERT_TRUE(save_file(folder / "broken.tw", "tensor A[m, q] f16\n"));
+  ASSERT_TRUE(
+      save_file(folder / "list.csv",
+                "m,n,k,Problem\n1,2,3,fp8_row\n1,2,3,mine.tw\n1,2,3,\n1,2,3,broken.tw\n1,2,3,none\n"));
+  const ShapeList list = read_shape_list(folder / "list.csv").value();
+  const std::vector<Shape> shapes = expand_shapes(&list, {}).value();
+  ASSERT_EQ(shapes.size(), 3);
+  EXPECT_EQ(shapes[0].problem_name(), "fp8_row");
+  EXPECT_EQ(shapes[1].problem->text, plain_product(DataType::F16));
+  EXPECT_EQ(shapes[2].problem, nullptr);
+  ASSERT_EQ(list.warnings.size(), 2);
+  EXPECT_THAT(list.warnings[0].message,
+              testing::HasSubstr("'broken.tw': on its line 1, there is no axis 'q'"));
+  EXPECT_THAT(list.warnings[1].message, testing::HasSubstr("there is no problem 'none'"));
+  EXPECT_EQ(write_shape_list(parse_shape_list(write_shape_list(list)).value()), write_shape_list(list));
 }
 
 }  // namespace

@@ -6,6 +6,10 @@
 #include <set>
 
 #include "jobs/model_report.h"
+#include "jobs/tune_list.h"
+#include "language/edit.h"
+#include "lower/lower.h"
+#include "support/file.h"
 #include "testing/scratch_folder.h"
 
 namespace tilewright::jobs {
@@ -102,8 +106,8 @@ TEST_F(Tune, EndsWhenTheWorkerIsLost) {
 
 TEST_F(Tune, ResumesFromTheStoreOnTheSameCardOnly) {
   const ScratchFolder folder;
-  const std::unique_ptr<explore::Store> store = explore::Store::open(folder / "store").value();
-  options_.store = store.get();
+  Recorder recorder(folder / "store");
+  options_.recorder = &recorder;
   run({shape(8)});
   const Tuned again = run({shape(8)});
   EXPECT_EQ(quick_calls_, 9);
@@ -161,6 +165,69 @@ TEST_F(Tune, RivalsMustComputeTheSame) {
   other.replace(other.find("A @ B"), 5, "relu(A @ B)");
   EXPECT_THAT(tune(machine_, {{"a.tw", kSchedule}, {"b.tw", other}}, {shape(4)}, options_).error().message(),
               HasSubstr("a.tw and b.tw compute different things"));
+}
+
+TEST_F(Tune, ARivalsTensorsHaveTheSameAxesAndItsOtherTypeIsAnnounced) {
+  const std::string with_bias = language::replace_statement(kSchedule, 8, "compute C = A @ B + bias");
+  const std::vector<TuneSource> rivals{{"a.tw", with_bias + "tensor bias[m] f32\n"},
+                                       {"b.tw", with_bias + "tensor bias[n] f32\n"}};
+  EXPECT_THAT(tune(machine_, rivals, {shape(4)}, options_).error().message(),
+              HasSubstr("compute different things"));
+  const std::string halves = write_overrides(kSchedule, {.type = DataType::F16}).value();
+  EXPECT_THAT(tune(machine_, {{"a.tw", kSchedule}, {"b.tw", halves}}, {shape(4)}, options_).value().warnings,
+              ElementsAre("b.tw is searched as f32 nn, to compete with a.tw"));
+}
+
+TEST_F(Tune, HoldsAKnobThatChangesWhatIsComputed) {
+  const std::string text = language::replace_statement(kSchedule, 8, "compute C = A @ B + unused");
+  const Tuned tuned = tune(machine_, {{"a.tw", text}}, {shape(4)}, options_).value();
+  for (const RankedSchedule& ranked : tuned.ranking) EXPECT_EQ(ranked.knobs.at("unused"), "0");
+  EXPECT_THAT(tuned.warnings, ElementsAre(HasSubstr("holds unused at 0")));
+}
+
+TEST_F(Tune, ASizeThatOnlyTheOptionsGiveCanBeDynamic) {
+  options_.dynamic[Axis::M] = options_.dynamic[Axis::B] = true;
+  explore::Shape batch = shape(4);
+  batch.overrides.sizes[Axis::B] = 3;
+  const Tuned tuned =
+      tune(machine_, {{"a.tw", language::remove_statement(kSchedule, 9)}}, {batch}, options_).value();
+  EXPECT_THAT(tuned.ranking.at(0).text,
+              testing::AllOf(HasSubstr("size m = 4 dynamic"), HasSubstr("size b = 3 dynamic")));
+}
+
+TEST_F(Tune, TheBuiltInsTakeEverySizeThatAProblemAllows) {
+  options_.seconds = 0.01;
+  const std::string problem = find_problem("linear_residual").value().text +
+                              "size m = 256\nsize n = 256\nsize k = 512 dynamic max 9000\n";
+  const Tuned tuned =
+      tune({}, {}, {{.problem = std::make_shared<ProblemFile>(ProblemFile{"mine.tw", problem})}}, options_)
+          .value();
+  EXPECT_EQ(tuned.rows.at(0).problem, "mine.tw");
+  const std::string& winner = tuned.ranking.at(0).text;
+  EXPECT_THAT(winner, HasSubstr("compute C = A @ B + bias + R"));
+  Overrides odd;
+  odd.sizes[Axis::K] = 77;
+  const Schedule schedule = read_schedule(winner, odd).value();
+  EXPECT_FALSE(schedule.workload.batched());
+  EXPECT_EQ(schedule.workload.sizes[Axis::K].max, 9000);
+  EXPECT_TRUE(lower(schedule, default_target()));
+}
+
+TEST_F(Tune, AListSavesItsWinnersAndARefusedShapeCostsOnlyItself) {
+  const ScratchFolder folder;
+  const std::vector<TuneSource> sources{
+      {"a.tw", language::replace_statement(kSchedule, 9, "size m = 4 dynamic max 8")}};
+  std::vector<Tuned> results;
+  const ListOptions list{.folder = folder.path(), .on_result = [&](const ListedSearch&, const Tuned& tuned) {
+                           results.push_back(tuned);
+                         }};
+  ASSERT_TRUE(tune_list(machine_, sources, {shape(16), shape(8), shape(8)}, options_, list));
+  ASSERT_EQ(results.size(), 3);
+  EXPECT_THAT(results[0].rows.at(0).measurement.failure, HasSubstr("breaks the promise 'max 8'"));
+  EXPECT_EQ(results[2].rows.at(0).schedule_path, folder / "8x64x64_f32_nn_2.tw");
+  EXPECT_EQ(read_file(results[1].rows.at(0).schedule_path, 1 << 20).value(), results[1].ranking.at(0).text);
+  EXPECT_THAT(tune_list(machine_, sources, {shape(16)}, options_, list).error().message(),
+              HasSubstr("max 8"));
 }
 
 TEST_F(Tune, AnEstimateIsNeverAResult) {

@@ -212,6 +212,25 @@ TEST_F(Measuring, ASearchListsItsCandidatesAndOneIsAdopted) {
   EXPECT_EQ(user->message(), "");
 }
 
+TEST_F(Measuring, AProblemFileOpensWithSizesAndAnotherCanBeChosen) {
+  const std::string problem = find_problem("linear_residual").value().text;
+  restart({write("layer.tw", QByteArray::fromStdString(problem))});
+  user->settle();
+  EXPECT_THAT(user->message(), Holds("a problem with open sizes"));
+  EXPECT_TRUE(user->window.bench().document().has_kernel());
+  EXPECT_EQ(user->window.bench().document().path(), "");
+
+  user->open_sample("hopper_cooperative.tw");
+  entry(user->find<QMenu>("Problem menu"), {"linear_residual"}).trigger();
+  user->settle();
+  EXPECT_THAT(user->text(), AllOf(Holds("tensor A[m, k] bf16\n"), Holds("compute C = A @ B + bias + R\n")));
+  EXPECT_TRUE(user->window.bench().document().has_kernel());
+
+  user->type_over("tensor C[m, n] bf16", "tensor C[m, n] f32");
+  user->choose("Type", "f16");
+  EXPECT_THAT(user->message(), Holds("turns C from f32 into f16"));
+}
+
 TEST_F(Measuring, EachShapeOfAModelIsTunedAndItsWinnerOpens) {
   user->open_sample("09_wgmma_and_tma.tw");
   user->choose("Sweep over", "llama3-8b.csv");
