@@ -20,12 +20,13 @@ tilewright_embed(tw_schedule builtin_problems ${PROJECT_SOURCE_DIR}/samples/prob
 tilewright_module(lower tw_schedule)
 
 tilewright_module(cuda tw_ir tw_target)
+tilewright_embed(tw_cuda device_files ${PROJECT_SOURCE_DIR}/resources/device/*.cuh)
 
 tilewright_module(check tw_ir)
 
-target_link_libraries(tw_cuda PUBLIC tw_check tw_language ${CMAKE_DL_LIBS})
-tilewright_embed(tw_cuda export_text_files cuda/export/text/*)
-tilewright_embed(tw_cuda device_files ${PROJECT_SOURCE_DIR}/resources/device/*.cuh)
+tilewright_module(export tw_cuda tw_check tw_language ${CMAKE_DL_LIBS})
+# Exported files also hold the rules that the worker follows, as text.
+tilewright_embed(tw_export export_text_files "export/text/*;ir/launch_rules.h;gpu/toolkit/tensor_map.h")
 
 tilewright_module(simulate tw_check)
 
@@ -49,4 +50,4 @@ find_package(SQLite3 REQUIRED)
 tilewright_module(explore tw_schedule SQLite::SQLite3 nlohmann_json::nlohmann_json)
 tilewright_embed(tw_explore builtin_schedules ${PROJECT_SOURCE_DIR}/samples/builtin/*.tw)
 
-tilewright_module(jobs tw_runner tw_explore tw_analyze)
+tilewright_module(jobs tw_runner tw_explore tw_analyze tw_export)

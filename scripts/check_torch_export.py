@@ -18,18 +18,21 @@ from types import ModuleType
 import torch
 
 
-def export(schedule: Path, name: str, folder: Path) -> tuple[ModuleType, dict[str, int]]:
-    path = folder / f"{name}.py"
+def export(schedule: Path, path: Path) -> dict[str, int]:
+    path.parent.mkdir()
     subprocess.run(["tilewright-cli", "export", schedule, "--torch", "-o", path], check=True)
     checked = subprocess.run(
         ["tilewright-cli", "check", schedule, "--json"], check=True, stdout=subprocess.PIPE
     )
-    specification = importlib.util.spec_from_file_location(name, path)
+    return {axis: json.loads(checked.stdout)[axis] for axis in "bmnk"}
+
+
+def load(path: Path) -> ModuleType:
+    specification = importlib.util.spec_from_file_location(path.stem, path)
     assert specification is not None and specification.loader is not None
     module = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)
-    module._library()
-    return module, {axis: json.loads(checked.stdout)[axis] for axis in "bmnk"}
+    return module
 
 
 def microseconds(call: Callable[[], object]) -> float:
@@ -105,11 +108,12 @@ def main() -> None:
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
-        jobs = [
-            pool.submit(export, path, f"kernel_{i}", Path(folder))
-            for i, path in enumerate(arguments.schedules)
-        ]
-        for path, (module, sizes) in zip(arguments.schedules, [job.result() for job in jobs], strict=True):
+        # All modules have one name, and each must still run its own kernel.
+        paths = [Path(folder, str(i), "gemm.py") for i in range(len(arguments.schedules))]
+        all_sizes = list(pool.map(export, arguments.schedules, paths))
+        modules = [load(path) for path in paths]
+        list(pool.map(lambda module: module._library(), modules))
+        for path, module, sizes in zip(arguments.schedules, modules, all_sizes, strict=True):
             print(f"{path.name} {sizes}: {check(module, sizes, arguments.backend)}", flush=True)
 
 

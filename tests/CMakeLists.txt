@@ -70,7 +70,7 @@ target_link_libraries(tilewright-gpu-tests PRIVATE tw_jobs tw_generator GTest::g
 gtest_discover_tests(tilewright-gpu-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST
                      PROPERTIES RESOURCE_LOCK gpu)
 
-tilewright_test(export core/export tw_cuda tw_lower)
+tilewright_test(export core/export tw_export tw_lower)
 
 tilewright_test(tune core/tune tw_jobs)
 

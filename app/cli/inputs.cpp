@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cuda/export.h"
 #include "explore/shapes/cells.h"
+#include "export/export.h"
 #include "gpu/inventory.h"
 #include "jobs/architectures.h"
 #include "language/text.h"

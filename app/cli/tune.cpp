@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/results_report.h"
-#include "cuda/export.h"
 #include "explore/shapes/cells.h"
+#include "export/export.h"
 #include "jobs/tune_list.h"
 #include "support/file.h"
 
@@ -69,8 +69,10 @@ std::string estimate_text(const jobs::Tuned& tuned) {
   for (const jobs::RankedSchedule& ranked : tuned.ranking) {
     table.add({fmt::format("{:.1f}", ranked.us), stem_of(ranked.source), explore::knobs_text(ranked.knobs)});
   }
-  return fmt::format("\n{}: the best of {} legal points\n{}", problem_text(tuned.rows[0]),
-                     with_commas(tuned.counts.legal), table.text());
+  const std::string others =
+      tuned.rows.size() == 1 ? "" : fmt::format(" and {} more, as a weighted mean", tuned.rows.size() - 1);
+  return fmt::format("\n{}{}: the best of {} legal points\n{}", problem_text(tuned.rows[tuned.heaviest]),
+                     others, with_commas(tuned.counts.legal), table.text());
 }
 
 void tell_faults(const jobs::Tuned& tuned) {
@@ -165,7 +167,7 @@ class Campaign {
   void take(const jobs::Tuned& tuned, const std::vector<std::size_t>& group, const std::string& place) {
     stopped_ = tuned.stopped;
     tell_faults(tuned);
-    const jobs::ResultRow& first = tuned.rows[0];
+    const jobs::ResultRow& first = tuned.rows[tuned.heaviest];
     for (const std::string& warning : tuned.warnings) {
       if (told_.insert(warning).second) warn(warning);
     }

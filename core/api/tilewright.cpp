@@ -1,7 +1,7 @@
 #include "tilewright/tilewright.h"
 
 #include "cuda/emit.h"
-#include "cuda/export.h"
+#include "export/export.h"
 #include "language/text.h"
 #include "lower/lower.h"
 #include "simulate/simulate.h"

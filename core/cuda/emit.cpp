@@ -12,11 +12,11 @@ std::string kernel_symbol(const ir::Kernel& kernel, std::string_view name) {
   return fmt::format("{}_{}", name, kernel.suffix);
 }
 
-CudaSource emit_cuda(const ir::Program& program, std::string_view name) {
+CudaSource emit_cuda(const ir::Program& program, std::string_view name, KernelForm form) {
   cuda::Helpers helpers(program.target);
   ir::Listing kernels;
   for (const ir::Kernel& kernel : program.kernels) {
-    cuda::KernelWriter(program, kernel, helpers, kernels).write(kernel_symbol(kernel, name));
+    cuda::KernelWriter(program, kernel, helpers, kernels).write(kernel_symbol(kernel, name), form);
     kernels.text += '\n';
     kernels.lines.emplace_back();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -17,8 +18,17 @@ struct CudaSource {
   int first_kernel_line = 0;  ///< Counted from 0: where the helpers end.
 };
 
+enum class KernelForm : std::uint8_t {
+  External,
+  Internal,  ///< `static`, in place of `extern "C"`.
+  /// Internal, with the same parameters, for an architecture that cannot compile the kernel. It only traps,
+  /// and a launcher knows it by its launch bound: 1 thread, or 2 if the kernel has 1.
+  StandIn,
+};
+
 /// `name` is a C identifier.
-CudaSource emit_cuda(const ir::Program& program, std::string_view name = "matmul");
+CudaSource emit_cuda(const ir::Program& program, std::string_view name = "matmul",
+                     KernelForm form = KernelForm::External);
 
 /// The symbol of one kernel in that text: NAME_SUFFIX.
 std::string kernel_symbol(const ir::Kernel& kernel, std::string_view name = "matmul");

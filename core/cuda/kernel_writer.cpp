@@ -116,14 +116,19 @@ void KernelWriter::declare_members() {
                   kernel_.block[1], kernel_.block[0], kernel_.threads() - lanes, (1U << lanes) - 1));
 }
 
-void KernelWriter::write(const std::string& symbol) {
-  line(fmt::format("extern \"C\" __global__ void {}__launch_bounds__({}{})",
-                   kernel_.cluster > 1 ? fmt::format("__cluster_dims__({}, 1, 1) ", kernel_.cluster) : "",
-                   kernel_.threads(),
-                   kernel_.blocks_per_sm > 0 ? fmt::format(", {}", kernel_.blocks_per_sm) : ""));
+void KernelWriter::write(const std::string& symbol, KernelForm form) {
   std::vector<std::string> parameters;
   parameters.reserve(kernel_.parameters.size());
   for (const Parameter& each : kernel_.parameters) parameters.push_back(parameter(each));
+  if (form == KernelForm::StandIn) {
+    line(fmt::format("static __global__ void __launch_bounds__({})", kernel_.threads() == 1 ? 2 : 1));
+    return call(symbol, parameters, " { __trap(); }");
+  }
+  line(fmt::format("{}__global__ void {}__launch_bounds__({}{})",
+                   form == KernelForm::External ? "extern \"C\" " : "static ",
+                   kernel_.cluster > 1 ? fmt::format("__cluster_dims__({}, 1, 1) ", kernel_.cluster) : "",
+                   kernel_.threads(),
+                   kernel_.blocks_per_sm > 0 ? fmt::format(", {}", kernel_.blocks_per_sm) : ""));
   call(symbol, parameters, " {");
   ++depth_;
   declare_shared();

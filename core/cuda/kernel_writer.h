@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cuda/emit.h"
 #include "cuda/helpers.h"
 #include "cuda/names.h"
 #include "ir/expr_printer.h"
@@ -21,7 +22,7 @@ class KernelWriter : ir::ExprPrinter {
         helpers_(helpers),
         listing_(listing) {}
 
-  void write(const std::string& symbol);
+  void write(const std::string& symbol, KernelForm form);
 
  private:
   std::string variable(const ir::Var& var) override;

@@ -27,16 +27,16 @@ Operand operand_of(const ir::Parameter& parameter, const ir::Plan& plan, const i
   return {Kind::Scalar, scalar - plan.scalars.begin()};
 }
 
-TensorMapShape shape_of(const ir::TensorMap& map, const ir::Plan& plan, const ir::Bindings& bindings) {
-  TensorMapShape shape{address_of(map.buffer, plan, bindings), map.buffer->element, {}, {},
-                       {map.box.begin(), map.box.end()},       map.swizzle_bytes};
-  for (const ir::Expr& extent : map.extents) shape.extents.push_back(ir::evaluate(extent, bindings));
-  for (const ir::Expr& stride : map.strides) shape.strides.push_back(ir::evaluate(stride, bindings));
-  if (std::ranges::count(shape.extents, 0) > 0) {
-    std::ranges::replace(shape.extents, 0, 1);
-    std::ranges::fill(shape.strides, 16);
-  }
-  return shape;
+ScriptedTensorMap shape_of(const ir::TensorMap& map, const ir::Plan& plan, const ir::Bindings& bindings) {
+  launch_rules::TensorMapShape shape{.data_type = info(map.buffer->element).tma.value,
+                                     .element_bytes = bytes_of(map.buffer->element),
+                                     .rank = static_cast<unsigned>(map.extents.size()),
+                                     .swizzle_bytes = map.swizzle_bytes};
+  const auto value = [&](const ir::Expr& expr) { return ir::evaluate(expr, bindings); };
+  std::ranges::transform(map.extents, shape.extents, value);
+  std::ranges::transform(map.strides, shape.stride_bytes, value);
+  std::ranges::copy(map.box, shape.box);
+  return {address_of(map.buffer, plan, bindings), shape};
 }
 
 /// Time enough for a kernel that keeps a single multiprocessor poorly busy.

@@ -26,13 +26,9 @@ struct Operand {
   std::int64_t value = 0;  ///< The integer, the offset into the workspace, or the index of one of the others.
 };
 
-struct TensorMapShape {
+struct ScriptedTensorMap {
   Operand address;
-  DataType element = DataType::F32;
-  std::vector<std::uint64_t> extents;
-  std::vector<std::uint64_t> strides;
-  std::vector<std::uint32_t> box;
-  int swizzle_bytes = 0;
+  launch_rules::TensorMapShape shape;
 };
 
 struct ScriptedLaunch {
@@ -46,7 +42,7 @@ struct Script {
   ir::Arguments arguments;
   std::int64_t workspace_bytes = 0;
   std::int64_t zeroed_bytes = 0;
-  std::vector<TensorMapShape> tensor_maps;
+  std::vector<ScriptedTensorMap> tensor_maps;
   std::vector<ScriptedLaunch> launches;
   double timeout_seconds = 5;  ///< A call that takes longer has hung.
 };

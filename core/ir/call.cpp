@@ -15,34 +15,31 @@ constexpr std::int64_t kSampleRowMultiple = 8;
 void check_sizes(const Workload& workload, const Sizes& sizes) {
   for (const Axis axis : kAxes) {
     const Size& size = workload.sizes[axis];
-    const auto refuse = [&](const std::string& promise) {
-      throw Refusal(size.span,
-                    fmt::format("{} is {}, but the kernel {}", name_of(axis), sizes[axis], promise));
-    };
-    if (!size.dynamic) {
-      if (sizes[axis] != size.value) refuse(fmt::format("is compiled for {}", size.value));
-    } else if (sizes[axis] < 0 || sizes[axis] > size.max) {
-      refuse(fmt::format("takes 0 to {}", size.max));
-    } else if (sizes[axis] % size.multiple != 0) {
-      refuse(fmt::format("takes only multiples of {}", size.multiple));
-    }
+    if (allows(rule_for(size), sizes[axis])) continue;
+    std::string promise = fmt::format("takes only multiples of {}", size.multiple);
+    if (sizes[axis] < 0 || sizes[axis] > size.max) promise = fmt::format("takes 0 to {}", size.max);
+    if (!size.dynamic) promise = fmt::format("is compiled for {}", size.value);
+    throw Refusal(size.span, fmt::format("{} is {}, but the kernel {}", name_of(axis), sizes[axis], promise));
   }
 }
 
 void bind_strides(const Program& program, const Arguments& arguments, int index, Bindings& bindings) {
+  using launch_rules::Strides;
+  static_assert(launch_rules::kLargestStride == kLargestSize);
   const Tensor& tensor = program.workload.tensors[index];
   const std::vector<Var>& vars = program.plan.tensors[index].strides;
-  const std::vector<std::int64_t>& strides = arguments.strides[index];
-  for (std::size_t i = 0; i < vars.size(); ++i) {
-    const std::int64_t least =
-        index == kTensorC ? saturating_multiply(strides[i + 1], arguments.sizes[tensor.axes[i + 1]]) : 0;
-    if (strides[i] < least || strides[i] > vars[i]->range.max) {
-      throw Refusal(tensor.span,
-                    fmt::format("the stride of {} along {} is {}; it must be from {} to {}", tensor.name,
-                                name_of(tensor.axes[i]), strides[i], least, vars[i]->range.max));
-    }
-    bindings.emplace_back(vars[i], strides[i]);
-  }
+  if (vars.empty()) return;
+  std::array<launch_rules::OuterAxis, 2> outer;
+  for (std::size_t i = 0; i < vars.size(); ++i)
+    outer.at(i) = {arguments.sizes[tensor.axes[i]], arguments.strides[index][i]};
+  const Strides verdict =
+      settle_strides(outer[0], outer[1], arguments.sizes[tensor.axes.back()], index == kTensorC);
+  if (verdict == Strides::OutOfRange)
+    throw Refusal(tensor.span,
+                  fmt::format("the strides of {} must be from 0 to {}", tensor.name, kLargestSize));
+  if (verdict == Strides::Overlapping)
+    throw Refusal(tensor.span, fmt::format("under these strides, rows of {} overlap", tensor.name));
+  for (std::size_t i = 0; i < vars.size(); ++i) bindings.emplace_back(vars[i], outer[i].stride);
 }
 
 void add_launches(const Kernel& kernel, int index, Bindings bindings, const Residency& residency,
@@ -70,6 +67,11 @@ void add_launches(const Kernel& kernel, int index, Bindings bindings, const Resi
 }
 
 }  // namespace
+
+launch_rules::SizeRule rule_for(const Size& size) {
+  if (size.dynamic) return {0, size.max, size.multiple};
+  return {size.value, size.value, 1};
+}
 
 Arguments sample_arguments(const Workload& workload, const Sizes& sizes) {
   Arguments arguments{sizes, {}, {}};

@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "ir/launch_rules.h"
 #include "ir/program.h"
 #include "support/result.h"
 
@@ -24,6 +25,8 @@ Arguments sample_arguments(const Workload& workload, const Sizes& sizes);
 
 /// The elements from a tensor's first to its last, padding between rows included.
 std::int64_t span_of(const Workload& workload, const Arguments& arguments, int tensor);
+
+launch_rules::SizeRule rule_for(const Size& size);
 
 struct Launch {
   int kernel = 0;

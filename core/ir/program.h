@@ -100,9 +100,7 @@ struct Requirement {
 };
 
 /// What the host does for one call. The worker and the simulator interpret it, and the export prints it:
-///  1. refuse sizes that break Workload::sizes, and a stride shorter than the axis inside it needs (for an
-///  input,
-///     any stride from 0 up will do);
+///  1. refuse sizes and strides that break the rules of launch_rules.h;
 ///  2. if C is empty, stop: the expressions here hold only for b, m and n from 1 up;
 ///  3. refuse what breaks `requirements`, and misaligned pointers;
 ///  4. encode the tensor maps and launch the kernels in order.

@@ -139,6 +139,7 @@ class Referee : public explore::Subject {
   Tuned report(const explore::SearchOutcome& outcome) {
     Tuned tuned{.evidence = outcome.confirmed ? Evidence::Confirmed : Evidence::Quick,
                 .rows = contest_.rows,
+                .heaviest = contest_.heaviest,
                 .faults = faults_,
                 .counts = outcome.counts,
                 .stopped = outcome.stopped,
@@ -215,7 +216,7 @@ class Referee : public explore::Subject {
     const Overrides overrides = contest_.overrides(candidate, contest_.heaviest);
     const Result<std::string> text = write_overrides(contender.text, overrides);
     ensure(text.has_value(), "a candidate that lowered cannot be written");
-    return {contender.name, *text, overrides.knobs, us};
+    return {contender.name, contest_.with_tuned_sizes(*text), overrides.knobs, us};
   }
 
   /// `measurements` are those of all the shapes, unless there is a `failure`.

@@ -85,6 +85,8 @@ struct Tuned {
   std::vector<RankedSchedule> ranking;  ///< Best first; empty if nothing worked.
   /// The winner on each shape. A row is not `ok`, and says why, if there is no measured winner.
   std::vector<ResultRow> rows;
+  std::size_t heaviest =
+      0;  ///< The row with the most work, whose sizes are the samples in the ranking's texts.
   /// Candidates that were wrong, faulted, hung or broke the compiler. Each is a bug in Tilewright.
   std::vector<ResultRow> faults;
   explore::SearchCounts counts;

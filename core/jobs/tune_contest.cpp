@@ -193,6 +193,21 @@ Overrides Contest::overrides(const explore::Candidate& candidate, std::size_t sh
   return result;
 }
 
+std::string Contest::with_tuned_sizes(std::string text) const {
+  // The lists are read side by side, so they all have an entry for each distinct problem.
+  std::set<std::array<std::int64_t, 4>> problems;
+  for (const ResultRow& row : rows) problems.insert(row.measurement.sizes.values);
+  for (const Axis axis : kAxes) {
+    std::vector<std::int64_t> sizes;
+    sizes.reserve(problems.size());
+    for (const auto& problem : problems) sizes.push_back(Sizes{problem}[axis]);
+    // If the size never varies, its sample says all.
+    if (std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) sizes.clear();
+    text = language::set_tuned_sizes(text, name_of(axis), sizes);
+  }
+  return text;
+}
+
 Contest arrange_contest(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
                         const PerAxis<bool>& dynamic) {
   const bool built_in = sources.empty();

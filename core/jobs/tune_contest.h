@@ -24,6 +24,8 @@ struct Contest {
   std::vector<std::string> warnings;
 
   [[nodiscard]] Overrides overrides(const explore::Candidate& candidate, std::size_t shape) const;
+  /// `text` with the shapes listed after each dynamic size, so that an export sends them to this kernel.
+  [[nodiscard]] std::string with_tuned_sizes(std::string text) const;
 };
 
 /// Throws a Refusal if the sources cannot compete on these shapes.

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <map>
 
-#include "cuda/export.h"
+#include "export/export.h"
 #include "jobs/tune_contest.h"
 #include "support/file.h"
 
@@ -20,7 +20,7 @@ class WinnerFolder {
 
   Result<void> save(Tuned& tuned) {
     if (folder_.empty() || tuned.ranking.empty()) return {};
-    const ResultRow& row = tuned.rows[0];
+    const ResultRow& row = tuned.rows[tuned.heaviest];
     const std::string label = row.name.empty() ? stem_of(row.problem) : row.name;
     const auto& [b, m, n, k] = row.measurement.sizes.values;
     const std::string stem = fmt::format(

@@ -115,6 +115,19 @@ std::string set_dynamic(std::string_view text, std::string_view axis, bool dynam
   return dynamic ? replaced(text, end, " dynamic") : replaced(text, cover(end, size->span), "");
 }
 
+std::string set_tuned_sizes(std::string_view text, std::string_view axis,
+                            const std::vector<std::int64_t>& sizes) {
+  const SyntaxTree tree = parse(text);
+  const auto* size = named(tree.sizes, &SizeStatement::axis, axis);
+  if (size == nullptr || !size->dynamic) return decode_text(text);
+  std::string list;
+  for (const std::int64_t value : sizes) list += fmt::format("{}{}", list.empty() ? " tuned " : ", ", value);
+  if (size->tuned.empty()) return replaced(text, after(size->span), list);
+  // The blank before the word goes with it.
+  const Span old = size->tuned_span;
+  return replaced(text, {old.line, old.column - 1, old.length + 1}, list);
+}
+
 std::string set_arch(std::string_view text, std::string_view arch) {
   const SyntaxTree tree = parse(text);
   if (!tree.archs.empty()) return replaced(text, tree.archs.front().name.span, arch);

@@ -33,6 +33,10 @@ std::string set_size(std::string_view text, std::string_view axis, std::int64_t 
 /// Adds `dynamic` to a size, or takes it away with its promises.
 std::string set_dynamic(std::string_view text, std::string_view axis, bool dynamic);
 
+/// Lists the sizes that a dynamic size was tuned for. With none, it takes the list away.
+std::string set_tuned_sizes(std::string_view text, std::string_view axis,
+                            const std::vector<std::int64_t>& sizes);
+
 /// Sets the `arch` statement, or adds it at the end, where it moves no line.
 std::string set_arch(std::string_view text, std::string_view arch);
 

@@ -75,8 +75,17 @@ SizeStatement size(LineParser& in) {
       statement.multiple = in.expression();
     } else if (!statement.max && in.accept("max")) {
       statement.max = in.expression();
+    } else if (const Span start = in.peek().span;
+               statement.dynamic && statement.tuned.empty() && in.accept("tuned")) {
+      do {
+        const Expression value = in.expression();
+        if (value.kind != Expression::Kind::Integer || value.integer < 0)
+          throw Refusal(value.span, "'tuned' takes a list of sizes, such as: tuned 1, 8, 16");
+        statement.tuned.push_back(value.integer);
+      } while (in.accept(","));
+      statement.tuned_span = in.since(start);
     } else {
-      in.refuse(statement.dynamic ? "'multiple N', 'max N' or the end of the line"
+      in.refuse(statement.dynamic ? "'multiple N', 'max N', 'tuned N, ...' or the end of the line"
                                   : "'dynamic' or the end of the line");
     }
   }

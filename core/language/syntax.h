@@ -113,6 +113,8 @@ struct SizeStatement {
   bool dynamic = false;
   std::optional<Expression> multiple;
   std::optional<Expression> max;
+  std::vector<std::int64_t> tuned;  ///< The sizes that an export sends to this kernel.
+  Span tuned_span;                  ///< Of the word and its list.
 };
 
 struct Argument {

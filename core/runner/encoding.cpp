@@ -31,6 +31,10 @@ namespace ir {
 TW_FIELDS(Arguments, sizes, strides, scalars)
 }
 
+namespace launch_rules {
+TW_FIELDS(TensorMapShape, data_type, element_bytes, rank, extents, stride_bytes, box, swizzle_bytes)
+}
+
 namespace check {
 TW_FIELDS(Fault, kind, message)
 TW_FIELDS(CheckReport, ran_on, fault, relative_error, compared, elements, coverage, seed)
@@ -44,7 +48,7 @@ TW_FIELDS(Inventory, host, cores, cards, libraries, why_no_gpu)
 TW_FIELDS(Assembly, text, cuda_lines)
 TW_FIELDS(KernelShape, symbol, block, cluster, shared_bytes, overlaps_predecessor)
 TW_FIELDS(Operand, kind, value)
-TW_FIELDS(TensorMapShape, address, element, extents, strides, box, swizzle_bytes)
+TW_FIELDS(ScriptedTensorMap, address, shape)
 TW_FIELDS(ScriptedLaunch, kernel, grid, operands)
 TW_FIELDS(Script, workload, arguments, workspace_bytes, zeroed_bytes, tensor_maps, launches, timeout_seconds)
 TW_FIELDS(TimingOptions, method, cublas, give_up_above_us)

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "cuda/export.h"
 #include "explore/store.h"
+#include "export/export.h"
 #include "generator/simulation.h"
 #include "jobs/results.h"
 #include "runner/settings.h"

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::string_view kScheduleWords =
     " version arch constant param let require tensor scalar compute size in if and or not dynamic multiple "
-    "strided "
+    "tuned strided "
     "f32 tf32 f16 bf16 ";
 constexpr std::string_view kNestWords =
     " for in if else and or not let shared local global f32 tf32 f16 bf16 ";

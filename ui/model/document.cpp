@@ -2,7 +2,7 @@
 
 #include <QFileInfo>
 
-#include "cuda/export.h"
+#include "export/export.h"
 #include "language/text.h"
 #include "support/file.h"
 #include "ui/common/text.h"

@@ -7,7 +7,7 @@
 #include <QToolButton>
 #include <array>
 
-#include "cuda/export.h"
+#include "jobs/export.h"
 #include "support/file.h"
 #include "ui/code/code_view.h"
 #include "ui/common/text.h"
@@ -16,18 +16,18 @@
 namespace tilewright::ui {
 namespace {
 
-struct ExportKind {
+struct ExportChoice {
   const char* title;
   const char* ending;
   Syntax syntax;
-  Result<std::string> (*write)(std::span<const ScheduledProgram>, std::string_view);
+  jobs::ExportKind kind;
 };
 
 constexpr std::array kKinds{
-    ExportKind{"CUDA file", ".cu", Syntax::Cuda, export_cuda},
-    ExportKind{"Its header", ".h", Syntax::Cuda, export_header},
-    ExportKind{"Benchmark program", "_benchmark.cu", Syntax::Cuda, export_benchmark},
-    ExportKind{"PyTorch operator", ".py", Syntax::Schedule, export_torch},
+    ExportChoice{"CUDA file", ".cu", Syntax::Cuda, jobs::ExportKind::Cuda},
+    ExportChoice{"Its header", ".h", Syntax::Cuda, jobs::ExportKind::Header},
+    ExportChoice{"Benchmark program", "_benchmark.cu", Syntax::Cuda, jobs::ExportKind::Benchmark},
+    ExportChoice{"PyTorch operator", ".py", Syntax::Schedule, jobs::ExportKind::Torch},
 };
 
 }  // namespace
@@ -44,7 +44,7 @@ ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
   named("Export dialog", this);
   setWindowTitle("Export");
   resize(900, 620);
-  for (const ExportKind& kind : kKinds) kind_->addItem(kind.title);
+  for (const ExportChoice& kind : kKinds) kind_->addItem(kind.title);
   auto* cancel = new QPushButton("Cancel");
   save_->setDefault(true);
   auto* layout = column(this);
@@ -70,12 +70,12 @@ ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
 }
 
 void ExportDialog::generate() {
-  const ExportKind* kind = &kKinds[kind_->currentIndex()];
+  const ExportChoice* kind = &kKinds[kind_->currentIndex()];
   save_->setEnabled(false);
   lane_.start(
       [this, kind, built = built_, name = name_->text().toStdString()](const Lane::Job& job) {
-        const std::array programs{ScheduledProgram{built->text, *built->program}};
-        job.post([this, kind, file = kind->write(programs, name)] {
+        const ScheduledProgram program{built->text, *built->program};
+        job.post([this, kind, file = jobs::export_text({program}, kind->kind, {name})] {
           problem_->say(file ? "" : qt(file.error().message()), Note::Tone::Error);
           preview_->set_stale(!file);
           if (!file) return;

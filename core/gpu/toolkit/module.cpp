@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "check/trial.h"
+#include "gpu/toolkit/tensor_map.h"
 
 namespace tilewright::gpu {
 namespace {
@@ -27,21 +28,6 @@ std::uint64_t bits_of(const Operand& operand, const Script& script, const Buffer
     case Kind::Scalar: return std::bit_cast<std::uint32_t>(script.arguments.scalars[operand.value]);
     default: return operand.value;
   }
-}
-
-CUtensorMap encode(const TensorMapShape& shape, CUdeviceptr address) {
-  const auto type = static_cast<CUtensorMapDataType>(info(shape.element).tma.value);
-  CUtensorMapSwizzle swizzle = CU_TENSOR_MAP_SWIZZLE_NONE;
-  if (shape.swizzle_bytes == 32) swizzle = CU_TENSOR_MAP_SWIZZLE_32B;
-  if (shape.swizzle_bytes == 64) swizzle = CU_TENSOR_MAP_SWIZZLE_64B;
-  if (shape.swizzle_bytes == 128) swizzle = CU_TENSOR_MAP_SWIZZLE_128B;
-  const std::vector<cuuint32_t> steps(shape.extents.size(), 1);
-  CUtensorMap map;
-  TW_CU(cuTensorMapEncodeTiled, &map, type, shape.extents.size(), reinterpret_cast<void*>(address),
-        shape.extents.data(), shape.strides.data(), shape.box.data(), steps.data(),
-        CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  return map;
 }
 
 }  // namespace
@@ -83,10 +69,15 @@ std::vector<std::int64_t> Module::residency() const {
 }
 
 void Module::enqueue(const Script& script, const Buffers& buffers) const {
+  const int sm = (10 * context_->card().major) + context_->card().minor;
   std::vector<CUtensorMap> maps;
   maps.reserve(script.tensor_maps.size());
-  for (const TensorMapShape& shape : script.tensor_maps)
-    maps.push_back(encode(shape, bits_of(shape.address, script, buffers)));
+  for (const auto& [address, shape] : script.tensor_maps) {
+    check_driver(
+        encode_tensor_map(TW_FUNCTION(driver, cuTensorMapEncodeTiled), sm, shape,
+                          reinterpret_cast<void*>(bits_of(address, script, buffers)), &maps.emplace_back()),
+        "cuTensorMapEncodeTiled");
+  }
 
   for (const ScriptedLaunch& launch : script.launches) {
     std::vector<std::uint64_t> values(launch.operands.size());

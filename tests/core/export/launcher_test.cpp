@@ -1,247 +1,174 @@
-// Builds exported launchers with nvcc against a runtime that only records, and holds them to ir::plan_call.
+// Which kernel an exported launcher picks, and which calls it takes.
 
-#include <dlfcn.h>
-#include <fmt/core.h>
-#include <gmock/gmock.h>
+#include <random>
+#include <set>
 
-#include <cstring>
-
-#include "core/export/programs.h"
-#include "cuda/export/launcher.h"
-#include "ir/call.h"
-#include "language/edit.h"
-#include "support/process.h"
-#include "testing/scratch_folder.h"
+#include "core/export/recorded_launcher.h"
 
 namespace tilewright {
 namespace {
 
 using std::int64_t;
-using Numbers = std::vector<int64_t>;
 
-constexpr int kInvalidValue = 1;
-constexpr int64_t kWorkspace = 0x9000000;
-constexpr std::array<int64_t, 4> kTensors{0x1000000, 0x2000000, 0x3000000, 0x4000000};
-
-template <typename T>
-int64_t read_as(const void* bytes, std::size_t index = 0) {
-  T value{};
-  std::memcpy(&value, static_cast<const char*>(bytes) + (index * sizeof value), sizeof value);
-  return value;
+/// By sorting the starts of all rows.
+bool elements_meet(const std::array<int64_t, 3>& extents, int64_t batch_stride, int64_t row_stride) {
+  std::multiset<int64_t> starts;
+  for (int64_t i = 0; i < extents[0]; ++i) {
+    for (int64_t j = 0; j < extents[1]; ++j) starts.insert((i * batch_stride) + (j * row_stride));
+  }
+  return std::ranges::adjacent_find(starts, [&](int64_t x, int64_t y) { return y - x < extents[2]; }) !=
+         starts.end();
 }
 
-/// What the plan wants of one call; it checks each launch as it is made.
-struct Expectation {
-  const ir::Program& program;
-  ir::Call call;
-  int64_t workspace = 0;
-  std::size_t launched = 0;
-
-  [[nodiscard]] int64_t address_of(const ir::Buffer& buffer) const {
-    for (const ir::Scratch& scratch : program.plan.scratch) {
-      if (scratch.buffer == buffer) return workspace + ir::evaluate(scratch.offset, call.bindings);
-    }
-    return kTensors.at(std::ranges::find(program.plan.tensors, buffer, &ir::TensorArgument::buffer) -
-                       program.plan.tensors.begin());
+TEST(LaunchRules, RowsOverlapExactlyWhenTwoElementsMeet) {
+  std::mt19937 random(1);
+  const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
+  for (int turn = 0; turn < 20000; ++turn) {
+    const launch_rules::OuterAxis batches{1 + below(7), below(60)};
+    const launch_rules::OuterAxis rows{1 + below(7), below(60)};
+    const int64_t length = 1 + below(8);
+    ASSERT_EQ(rows_overlap(batches, rows, length),
+              elements_meet({batches.extent, rows.extent, length}, batches.stride, rows.stride))
+        << batches.extent << " by " << batches.stride << ", " << rows.extent << " by " << rows.stride << ", "
+        << length;
   }
-
-  void check_map(const ir::TensorMap& map, const void* bytes) const {
-    EXPECT_EQ(read_as<int64_t>(bytes), address_of(map.buffer));
-    for (std::size_t i = 0; i < map.extents.size(); ++i) {
-      EXPECT_EQ(read_as<int64_t>(bytes, 1 + i), ir::evaluate(map.extents[i], call.bindings));
-    }
-    for (std::size_t i = 0; i < map.strides.size(); ++i) {
-      EXPECT_EQ(read_as<int64_t>(bytes, 5 + i), ir::evaluate(map.strides[i], call.bindings));
-    }
-  }
-
-  void check_launch(const unsigned* grid, const unsigned* block, std::size_t shared, bool overlaps,
-                    void** arguments) {
-    ASSERT_LT(launched, call.launches.size());
-    const ir::Launch& launch = call.launches[launched++];
-    const ir::Kernel& kernel = program.kernels[launch.kernel];
-    ASSERT_THAT(launch.grid, testing::ElementsAreArray(grid, 3));
-    ASSERT_THAT(kernel.block, testing::ElementsAreArray(block, 3));
-    ASSERT_EQ(shared, kernel.shared_bytes);
-    EXPECT_EQ(overlaps, kernel.overlaps_predecessor);
-    for (const ir::Parameter& parameter : kernel.parameters) {
-      const void* bytes = *arguments++;
-      if (parameter.buffer) {
-        EXPECT_EQ(read_as<int64_t>(bytes), address_of(parameter.buffer));
-      } else if (parameter.tensor_map >= 0) {
-        check_map(program.plan.tensor_maps[parameter.tensor_map], bytes);
-      } else {
-        EXPECT_EQ(parameter.var->range.fits_32_bits() ? read_as<int>(bytes) : read_as<int64_t>(bytes),
-                  ir::evaluate(parameter.var, launch.integers));
-      }
-    }
-  }
-};
-
-Expectation* expectation = nullptr;
-
-class Launcher : public testing::Test {
- protected:
-  void SetUp() override {
-    if (!find_program("nvcc")) GTEST_SKIP() << "it needs nvcc";
-  }
-
-  void run_nvcc(const std::string& source, std::vector<std::string> options) {
-    ASSERT_TRUE(save_file(folder_ / "gemm.cu", source));
-    options.insert(options.begin(),
-                   {"nvcc", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror,-Wno-psabi",
-                    folder_ / "gemm.cu", "-o", folder_ / "gemm"});
-    const Finished built = run_process(options).value();
-    ASSERT_EQ(built.status, 0) << built.errors;
-  }
-
-  void build(std::vector<ScheduledProgram> programs) {
-    programs_ = std::move(programs);
-    std::string wraps = "-Xlinker=-Bsymbolic";
-    for (const char* name :
-         {"LaunchKernelExC", "FuncSetAttribute", "GetDevice", "DeviceGetAttribute",
-          "OccupancyMaxActiveClusters", "OccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-          "GetDriverEntryPointByVersion"}) {
-      wraps += fmt::format(",--wrap=cuda{}", name);
-    }
-    ASSERT_NO_FATAL_FAILURE(
-        run_nvcc(export_cuda(programs_, "gemm").value() + text_at("tests/core/export/recorder.cu"),
-                 {exporting::gencode_option(programs_), "-shared", "-Xcompiler=-fPIC", wraps}));
-    library_ = ::dlopen((folder_ / "gemm").c_str(), RTLD_NOW);
-    ASSERT_NE(library_, nullptr) << ::dlerror();
-    using Hook = void (*)(const unsigned*, const unsigned*, std::size_t, bool, void**);
-    *static_cast<Hook*>(::dlsym(library_, "on_launch")) = [](auto... launch) {
-      ASSERT_NE(expectation, nullptr);
-      expectation->check_launch(launch...);
-    };
-  }
-
-  /// Pointers and sizes are all passed as 64-bit words, so one type serves every launcher without scalars.
-  int call(Numbers words) {
-    using Function = int(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t,
-                         int64_t, int64_t);
-    words.resize(11);
-    const auto& w = words;
-    return reinterpret_cast<Function*>(::dlsym(library_, "gemm"))(w[0], w[1], w[2], w[3], w[4], w[5], w[6],
-                                                                  w[7], w[8], w[9], w[10]);
-  }
-
-  int64_t workspace_bytes(const Sizes& sizes) {
-    const auto& [b, m, n, k] = sizes.values;
-    return reinterpret_cast<int64_t (*)(int64_t, int64_t, int64_t, int64_t)>(
-        ::dlsym(library_, "gemm_workspace_bytes"))(b, m, n, k);
-  }
-
-  /// Expects that program to get these sizes.
-  void expect_plan_of(std::size_t index, const Sizes& sizes) {
-    SCOPED_TRACE(testing::PrintToString(sizes.values));
-    const ir::Program& program = programs_[index].program;
-    const ir::Arguments arguments = ir::sample_arguments(program.workload, sizes);
-    const Result<ir::Call> planned = ir::plan_call(
-        program, arguments, [&](int kernel) { return program.kernels[kernel].cluster > 1 ? 7 : 30; });
-    const int64_t offset =
-        exporting::shared_zeroed_bytes(programs_) - exporting::shared_zeroed_bytes({&programs_[index], 1});
-    Expectation expected{program, planned.value_or(ir::Call{}), kWorkspace + offset};
-
-    Numbers words(kTensors.begin(), kTensors.begin() + std::ssize(program.workload.tensors));
-    for (std::size_t i = 0; i < arguments.strides.size(); ++i) {
-      if (program.workload.tensors[i].strided)
-        words.insert(words.end(), arguments.strides[i].begin(), arguments.strides[i].end() - 1);
-    }
-    words.insert(words.end(), sizes.values.begin(), sizes.values.end());
-    words.push_back(kWorkspace);
-    expectation = &expected;
-    EXPECT_EQ(call(words), planned ? 0 : kInvalidValue);
-    expectation = nullptr;
-    EXPECT_EQ(expected.launched, expected.call.launches.size());
-    if (expected.call.workspace_bytes > 0) {
-      EXPECT_GE(workspace_bytes(sizes), offset + expected.call.workspace_bytes);
-    }
-  }
-
-  ScratchFolder folder_;
-  std::vector<ScheduledProgram> programs_;
-  void* library_ = nullptr;
-};
-
-std::string with_dynamic(std::string text, std::initializer_list<const char*> axes) {
-  for (const char* axis : axes) text = language::set_dynamic(text, axis, true);
-  return text;
 }
 
 TEST_F(Launcher, PicksBySizeAndFallsBack) {
   const std::string hopper = text_at("samples/hopper_persistent.tw");
   const std::string any_m = with_dynamic(hopper, {"m", "k"});
-  const std::map<std::string, std::string> small{{"tile_n", "64"}, {"blocks", "1"}};
-  std::vector programs{scheduled(any_m, {.knobs = {{"tile_n", "64"}}}),
-                       scheduled(any_m, {{{std::nullopt, 64}}, small}),
-                       scheduled(hopper, {.knobs = {{"tile_n", "64"}, {"stages", "2"}}})};
-  programs.push_back(scheduled(fallback_schedule(programs)));
-  programs.back().fallback = true;
+  const std::map<std::string, std::string> small{{"tile_n", "64"}, {"blocks", "1"}, {"stages", "3"}};
+  ASSERT_NO_FATAL_FAILURE(build(with_fallback(
+      {scheduled(any_m, {.knobs = {{"tile_n", "64"}}}), scheduled(any_m, {{{std::nullopt, 64}}, small}),
+       scheduled(hopper, {.knobs = {{"tile_n", "64"}, {"stages", "2"}}})})));
+  EXPECT_EQ(call_at({{1, 4096, 4096, 4096}}).program, 2);
+  EXPECT_EQ(call_at({{1, 600, 4096, 4096}}).program, 0);
+  EXPECT_EQ(call_at({{1, 500, 4096, 4096}}).program, 1);
+  EXPECT_EQ(call_at({{1, 500, 4096, 4095}}).program, 3);
+  EXPECT_EQ(call_at({{1, 7, 5000000, 3}}).program, 3);
+  EXPECT_EQ(call_at({{1, 0, 5, 3}}).error, 0);
+  EXPECT_EQ(call_at({{2, 7, 5, 3}}).error, kInvalidValue);
+  EXPECT_EQ(call_at({{1, -1, 5, 3}}).error, kInvalidValue);
+}
+
+TEST_F(Launcher, EachSizeRunsTheKernelThatWasTunedForIt) {
+  const std::vector<std::vector<int64_t>> lists{{1, 8, 16}, {32, 64, 128}, {512, 4096}, {2, 2048}};
+  std::vector<ScheduledProgram> programs;
+  for (const std::vector<int64_t>& list : lists) {
+    const std::string text = language::set_tuned_sizes(text_at("tests/core/export/large.tw"), "m", list);
+    const std::string stages = "pipeline(ko, " + std::to_string(2 + programs.size()) + ")";
+    programs.push_back(
+        scheduled(text.substr(0, text.find("pipeline")) + stages, {{{std::nullopt, list.back()}}}));
+  }
   ASSERT_NO_FATAL_FAILURE(build(programs));
-  expect_plan_of(2, {{1, 4096, 4096, 4096}});
-  expect_plan_of(0, {{1, 600, 4096, 4096}});
-  expect_plan_of(1, {{1, 500, 4096, 4096}});
-  expect_plan_of(3, {{1, 500, 4096, 4095}});
-  expect_plan_of(3, {{1, 7, 5000000, 3}});
-  expect_plan_of(3, {{1, 0, 5, 3}});
-  expect_plan_of(3, {{2, 7, 5, 3}});
-  expect_plan_of(3, {{1, -1, 5, 3}});
+  for (int index = 0; index < std::ssize(lists); ++index) {
+    for (const int64_t m : lists[index]) EXPECT_EQ(call_at({{1, m, 512, 512}}).program, index) << m;
+  }
+  EXPECT_EQ(call_at({{1, 250, 512, 512}}).program, 1);
+  EXPECT_EQ(call_at({{1, 260, 512, 512}}).program, 2);
+}
+
+TEST_F(Launcher, ACallThatTheNearestKernelRefusesGoesToAnother) {
+  const std::vector programs{scheduled(text_at("tests/core/export/small.tw")),
+                             scheduled(text_at("tests/core/export/large.tw"))};
+  EXPECT_EQ(fallback_schedule(programs), "");
+  ASSERT_NO_FATAL_FAILURE(build(programs));
+  const Sizes large{{1, 2048, 512, 512}};
+  EXPECT_EQ(call_at(large).program, 1);
+  EXPECT_EQ(call_at({{1, 2048, 512, 500}}).program, 0);
+  EXPECT_EQ(call_at(large, {{0x1000002, 0x2000000, 0x3000000}}).program, 0);
+
+  gpu() = {.device = 1, .sm = 80, .stand_ins = 1};
+  EXPECT_EQ(call_at(large).program, 0);
+  EXPECT_EQ(call_at(large).program, 0);
+  gpu() = {.device = 2, .sm = 120, .shared_bytes = 49152};
+  EXPECT_EQ(call_at(large).program, 0);
+  gpu() = {.device = 3, .sm = 80, .shared_bytes = 16};
+  EXPECT_EQ(call_at(large).error, kNoKernelImage);
+  // The build has sm_90 and not sm_90a: the slow kernel must not hide that.
+  gpu() = {.device = 4, .stand_ins = 1};
+  EXPECT_EQ(call_at(large).error, kNoKernelImage);
+  gpu() = {};
+  EXPECT_EQ(call_at(large).program, 1);
+}
+
+TEST_F(Launcher, AGpuGetsTheKernelOfItsOwnArchitecture) {
+  const std::string text = text_at("tests/core/export/small.tw");
+  ASSERT_NO_FATAL_FAILURE(
+      build({scheduled(text), scheduled(text + "storage_align(As, 2, 1)\n", {}, "sm_80")}));
+  EXPECT_EQ(call_at({{1, 16, 16, 16}}).program, 0);
+  gpu() = {.device = 1, .sm = 80};
+  EXPECT_EQ(call_at({{1, 16, 16, 16}}).program, 1);
 }
 
 TEST_F(Launcher, SharesOutTheWorkspace) {
   const std::string text = text_at("tests/cases/split_k_with_epilogue.tw");
   ASSERT_NO_FATAL_FAILURE(build({scheduled(text), scheduled(text, {{{std::nullopt, 700}}})}));
-  expect_plan_of(0, {{1, 50, 40, 520}});
-  expect_plan_of(1, {{1, 700, 40, 520}});
-  expect_plan_of(1, {{1, 51, 40, 520}});
-  const auto [a, b, c, bias] = kTensors;
-  for (const int64_t workspace : {int64_t{0}, kWorkspace + 4})
-    EXPECT_EQ(call({a, b, c, bias, 1, 50, 40, 520, workspace}), kInvalidValue);
+  EXPECT_EQ(call_at({{1, 50, 40, 520}}).program, 0);
+  EXPECT_EQ(call_at({{1, 700, 40, 520}}).program, 1);
+  EXPECT_EQ(call_at({{1, 51, 40, 520}}).error, kInvalidValue);
+  for (const int64_t workspace : {0, 0x9000004})
+    EXPECT_EQ(call_at({{1, 50, 40, 520}}, {.workspace = workspace}).error, kInvalidValue);
 }
 
 TEST_F(Launcher, ChecksStridesAndPointers) {
-  ASSERT_NO_FATAL_FAILURE(
-      build({scheduled(with_dynamic(text_at("tests/cases/padded_row_stride.tw"), {"m"}))}));
-  expect_plan_of(0, {{1, 32, 53, 40}});
-  expect_plan_of(0, {{1, 3000000, 53, 40}});
-  const auto [a, b, c, unused] = kTensors;
-  EXPECT_EQ(call({a, b, c, 80, 52, 1, 32, 53, 40}), kInvalidValue);
-  EXPECT_EQ(call({a, b, c, -80, 64, 1, 32, 53, 40}), kInvalidValue);
-  EXPECT_EQ(call({a + 2, b, c, 80, 64, 1, 32, 53, 40}), kInvalidValue);
-  EXPECT_EQ(call({a, 0, c, 80, 64, 1, 32, 53, 40}), kInvalidValue);
-  EXPECT_EQ(call({0, 0, 0, 80, 64, 1, 0, 53, 40}), 0);
-}
-
-TEST_F(Launcher, SeveralKernelsAndTheFallbackShareAWorkspaceOnAGpu) {
-  const auto built_in = [](const std::string& name, const PerAxis<std::optional<int64_t>>& sizes) {
-    return scheduled(text_at("samples/builtin/" + name + ".tw"), {sizes, {}, DataType::F16, "nt"});
+  ASSERT_NO_FATAL_FAILURE(build({scheduled(text_at("tests/core/export/heads.tw"))}));
+  const auto with = [](int64_t m, int64_t a_row, int64_t c_batch, int64_t c_row) {
+    return ir::Arguments{{{16, m, 128, 512}}, {{512, a_row, 1}, {65536, 128, 1}, {c_batch, c_row, 1}}, {}};
   };
-  std::vector programs{built_in("hopper_stream_k", {{1, 1536, 768, 1024}}),
-                       built_in("hopper_skinny", {{1, 16, 1024, 2048}}),
-                       scheduled(text_at("samples/tma_matmul.tw"))};
-  programs.push_back(scheduled(fallback_schedule(programs)));
-  programs.back().fallback = true;
-  ASSERT_NO_FATAL_FAILURE(
-      run_nvcc(export_cuda(programs, "gemm").value() + text_at("tests/core/export/caller.cu"),
-               {exporting::gencode_option(programs), "-O2"}));
-  // One for each kernel in turn, and the first again.
-  const Finished ran = run_process({folder_ / "gemm", "1536", "768", "1024", "16", "1024", "2048", "200",
-                                    "136", "328", "33", "65", "77", "1536", "768", "1024"})
-                           .value();
-  if (ran.status == 3) GTEST_SKIP() << "it was built, but not run: " << ran.errors;
-  EXPECT_EQ(ran.status, 0) << ran.errors;
+  const ir::Arguments by_token = with(48, 8192, 128, 2048);
+  EXPECT_EQ(call(by_token).program, 0);
+  EXPECT_EQ(call(with(1, -3, 128, 1)).program, 0);
+  EXPECT_EQ(call(with(0, -3, 0, -1), {{0, 0, 0}}).error, 0);
+  EXPECT_EQ(call(with(48, 8192, 128, 2040)).error, kInvalidValue);
+  EXPECT_EQ(call(with(48, -8192, 128, 2048)).error, kInvalidValue);
+  EXPECT_EQ(call(by_token, {{0x1000002, 0x2000000, 0x3000000}}).error, kInvalidValue);
+  EXPECT_EQ(call(by_token, {{0x1000000, 0, 0x3000000}}).error, kInvalidValue);
+
+  // B spans 2 MiB. A spans 128 KiB at m = 8, and C less.
+  EXPECT_THAT(call(with(7, 8192, 128, 2048)).bit_85, testing::ElementsAre(true, true, true));
+  gpu() = {.device = 1, .sm = 100};
+  EXPECT_THAT(call(with(7, 8192, 128, 2048)).bit_85, testing::ElementsAre(false, true, false));
+  EXPECT_THAT(call(with(8, 8192, 128, 2048)).bit_85, testing::ElementsAre(true, true, false));
 }
 
-TEST_F(Launcher, ABenchmarkBuildsWithNvccAloneAndRuns) {
-  std::vector programs{scheduled(text_at("tests/cases/split_k_with_epilogue.tw")),
-                       scheduled(text_at("tests/cases/padded_row_stride.tw"))};
-  programs[0].label = "\"); int x; /* %s \\";
-  ASSERT_NO_FATAL_FAILURE(
-      run_nvcc(export_benchmark(programs, "gemm").value(), {exporting::gencode_option(programs)}));
-  const Finished ran = run_process({folder_ / "gemm"}).value();
-  if (ran.status == 3) GTEST_SKIP() << "it was built, but not run: " << ran.errors;
-  EXPECT_EQ(ran.status, 0) << ran.output << ran.errors;
+TEST_F(Launcher, TakesEveryLegalCallAndNoOther) {
+  ASSERT_NO_FATAL_FAILURE(build(strided_programs()));
+  std::mt19937 random(7);
+  const auto one_of = [&](std::initializer_list<int64_t> values) {
+    return values.begin()[random() % values.size()];
+  };
+  std::map<int, int> calls_by_program;
+  for (int turn = 0; turn < 3000 && !HasFailure(); ++turn) {
+    const int64_t b = one_of({0, 1, 2, 3, 16, 16, 16});
+    const int64_t m = one_of({0, 1, 2, 7, 48, 65, 300});
+    const int64_t n = one_of({0, 1, 8, 100, 128, 128, 128});
+    const int64_t k = one_of({0, 1, 64, 500, 512, 512, 512});
+    const auto strides = [&](int64_t length) -> std::vector<int64_t> {
+      const int64_t row = length + one_of({0, 0, 0, 8, 8, 1, -1});
+      const int64_t order = one_of({0, 0, 1, 1, 2});
+      if (order == 2) return {one_of({-1, 0, 3, 5}) * row, one_of({0, 2, 7, int64_t{1} << 50}) * row, 1};
+      return order == 0 ? std::vector<int64_t>{m * row, row, 1} : std::vector<int64_t>{row, b * row, 1};
+    };
+    const ir::Arguments arguments{{{b, m, n, k}}, {strides(k), {k * n, n, 1}, strides(n)}, {}};
+    Addresses addresses;
+    for (int64_t& address : addresses.tensors) address += one_of({0, 0, 0, 0, 0, 0, 16, 16, 8, 2});
+
+    const auto in_range = [&](const std::vector<int64_t>& of, int64_t length) {
+      const auto is_fine = [](int64_t extent, int64_t stride) {
+        return extent == 1 || (stride >= 0 && stride <= kLargestSize);
+      };
+      return b * m * length == 0 || (is_fine(b, of[0]) && is_fine(m, of[1]));
+    };
+    const std::vector<int64_t>& c = arguments.strides[kTensorC];
+    const bool legal = in_range(arguments.strides[kTensorA], k) && in_range(c, n) &&
+                       (b * m * n == 0 || !elements_meet({b, m, n}, c[0], c[1]));
+    const RecordedCall made = call(arguments, addresses);
+    EXPECT_EQ(made.error, legal ? 0 : kInvalidValue) << "turn " << turn;
+    ++calls_by_program[made.program];
+  }
+  for (int program = -1; program < std::ssize(programs_); ++program)
+    EXPECT_GE(calls_by_program[program], 10) << program;
 }
 
 }  // namespace

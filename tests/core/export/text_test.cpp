@@ -2,7 +2,7 @@
 
 #include "core/export/programs.h"
 #include "cuda/emit.h"
-#include "cuda/export/text.h"
+#include "export/text.h"
 
 namespace tilewright {
 namespace {
@@ -20,7 +20,7 @@ TEST(Export, HoldsTheMeasuredKernelAndItsSchedule) {
   const ScheduledProgram entry =
       scheduled(text_at("samples/tma_matmul.tw"), {.type = DataType::BF16, .layout = "tn"});
   const std::string file = exported({entry});
-  EXPECT_THAT(file, HasSubstr(emit_cuda(entry.program, "gemm").listing.text));
+  EXPECT_THAT(file, HasSubstr(emit_cuda(entry.program, "gemm", KernelForm::Internal).listing.text));
   EXPECT_THAT(schedules_in(file).value(), ElementsAre(entry.schedule));
   EXPECT_EQ(exported({scheduled(schedules_in(file)->at(0))}), file);
 }
@@ -101,6 +101,27 @@ TEST(Export, TheGeneralKernelComputesTheSame) {
   const std::vector general{scheduled(fallback_schedule(programs))};
   EXPECT_EQ(export_header(general, "gemm").value(), export_header(programs, "gemm").value());
   EXPECT_EQ(fallback_schedule(general), "");
+}
+
+TEST(Export, AKernelThatNeedsAlignedPointersOrANewGpuIsNotGeneral) {
+  const std::string text = text_at("tests/core/export/small.tw");
+  const auto needs_fallback = [](const std::string& schedule) {
+    return !fallback_schedule(std::vector{scheduled(schedule)}).empty();
+  };
+  EXPECT_FALSE(needs_fallback(text));
+  EXPECT_TRUE(needs_fallback(text + "overlap_launch()\n"));
+  EXPECT_TRUE(
+      needs_fallback(text.substr(0, text.find("As = ")) + "As = cache_read(A, shared, at=ko, vector=8)\n"));
+}
+
+TEST(Export, TunedSizesAreWrittenReplacedAndRefused) {
+  const std::string plain = "size m = 16 dynamic max 64  # rows\n";
+  const std::string listed = language::set_tuned_sizes(plain, "m", {1, 16});
+  EXPECT_EQ(listed, "size m = 16 dynamic max 64 tuned 1, 16  # rows\n");
+  EXPECT_EQ(language::set_tuned_sizes(listed, "m", {}), plain);
+  EXPECT_EQ(language::set_dynamic(listed, "m", false), "size m = 16  # rows\n");
+  EXPECT_THAT(read_schedule("size m = 16 dynamic tuned 1, x\n").error().diagnostics,
+              testing::Contains(testing::Field(&Diagnostic::message, HasSubstr("takes a list of sizes"))));
 }
 
 }  // namespace

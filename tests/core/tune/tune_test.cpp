@@ -122,7 +122,8 @@ TEST_F(Tune, OneDynamicKernelServesShapesByTheirCounts) {
   EXPECT_EQ(run({shape(1, 9), shape(16, 1)}).ranking.at(0).knobs.at("rows"), "1");
   const Tuned tuned = run({shape(1, 1), shape(16, 9)});
   EXPECT_EQ(tuned.ranking.at(0).knobs.at("rows"), "16");
-  EXPECT_THAT(tuned.ranking[0].text, HasSubstr("size m = 16 dynamic"));
+  EXPECT_THAT(tuned.ranking[0].text, HasSubstr("size m = 16 dynamic tuned 1, 16\n"));
+  EXPECT_EQ(tuned.heaviest, 1);
   EXPECT_EQ(tuned.rows.at(0).measurement.us(), 25);
 
   explore::Shape other = shape(1);

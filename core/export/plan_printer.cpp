@@ -1,17 +1,21 @@
-#include "cuda/export/plan_printer.h"
+#include "export/plan_printer.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "cuda/emit.h"
-#include "cuda/export/signature.h"
-#include "cuda/export/text.h"
+#include "export/signature.h"
+#include "export/text.h"
+#include "ir/call.h"
 
 namespace tilewright::exporting {
 namespace {
 
 constexpr std::string_view kSizeParameters = "int64_t b, int64_t m, int64_t n, int64_t k";
+
+std::string shape_name(const ir::Kernel& kernel) { return "shape_of_" + kernel.suffix; }
+std::string resident_name(const ir::Kernel& kernel) { return "resident_of_" + kernel.suffix; }
 
 class PlanPrinter {
  public:
@@ -29,7 +33,7 @@ class PlanPrinter {
       for (int i = 0; i < std::ssize(strides); ++i) rename(strides[i], stride_name(workload_, tensor, i));
     }
     for (const ir::Kernel& kernel : program.kernels) {
-      if (kernel.resident_clusters.defined()) rename(kernel.resident_clusters, "resident");
+      if (kernel.resident_clusters.defined()) rename(kernel.resident_clusters, resident_name(kernel));
       for (std::size_t d = 0; d < kernel.first_block.size(); ++d) {
         if (kernel.first_block[d].defined()) rename(kernel.first_block[d], fmt::format("first_{}", "xyz"[d]));
       }
@@ -73,20 +77,16 @@ class PlanPrinter {
   void print_takes() {
     std::vector<std::string> promises;
     for (const Axis axis : kAxes) {
-      const Size& size = workload_.sizes[axis];
-      promises.push_back(size.dynamic ? fmt::format("0 <= {0} && {0} <= {1}", name_of(axis), size.max)
-                                      : fmt::format("{} == {}", name_of(axis), size.value));
-      if (size.dynamic && size.multiple > 1) {
-        promises.push_back(fmt::format("{} % {} == 0", name_of(axis), size.multiple));
-      }
+      const auto [least, most, multiple] = ir::rule_for(workload_.sizes[axis]);
+      promises.push_back(fmt::format("allows({{{}, {}, {}}}, {})", least, most, multiple, name_of(axis)));
     }
-    line(fmt::format("inline bool takes({}) {{", kSizeParameters));
+    line(fmt::format("static bool takes({}) {{", kSizeParameters));
     line(fmt::format("return {};", join(promises, " && ")));
     close_function();
   }
 
   void print_workspace_bytes() {
-    line(fmt::format("inline int64_t workspace_bytes({}) {{", kSizeParameters));
+    line(fmt::format("static int64_t workspace_bytes({}) {{", kSizeParameters));
     line("if (!takes(b, m, n, k) || b == 0 || m == 0 || n == 0) return 0;");
     line(fmt::format("return {};", spell(plan_.workspace_bytes.is(0)
                                              ? plan_.workspace_bytes
@@ -94,25 +94,10 @@ class PlanPrinter {
     close_function();
   }
 
-  void print_stride_checks(int tensor) {
-    const std::vector<ir::Var>& strides = plan_.tensors[tensor].strides;
-    // Innermost first, and by division, so that no check overflows.
-    for (int i = static_cast<int>(strides.size()) - 1; i >= 0; --i) {
-      const std::string stride = spell(strides[i]);
-      line(fmt::format("if ({0} < 0 || {0} > {1}) return false;", stride, strides[i]->range.max));
-      if (tensor != kTensorC) continue;
-      const std::string_view inner = name_of(workload_.tensors[tensor].axes[i + 1]);
-      line(i + 1 == std::ssize(strides) ? fmt::format("if ({} < {}) return false;", stride, inner)
-                                        : fmt::format("if ({1} > 0 && {0} / {1} < {2}) return false;", stride,
-                                                      inner, spell(strides[i + 1])));
-    }
-  }
-
   void print_accepts() {
-    line("inline bool accepts(const Call& call) {");
+    line("static bool accepts(const Call& call) {");
     unpack_call();
     line("if (!takes(b, m, n, k)) return false;");
-    for (int i = 0; i < std::ssize(plan_.tensors); ++i) print_stride_checks(i);
     line("if (b == 0 || m == 0 || n == 0) return true;");
     for (const ir::Requirement& requirement : plan_.requirements) {
       line(fmt::format("// Otherwise: {}.", escape_for_comment(requirement.message)));
@@ -161,30 +146,33 @@ class PlanPrinter {
 
   void print_tensor_maps() {
     if (plan_.tensor_maps.empty()) return;
-    line(fmt::format("{}_device::TensorMap maps[{}];", name_, plan_.tensor_maps.size()));
+    line(fmt::format("alignas(CUtensorMap) {}_device::TensorMap maps[{}];", name_, plan_.tensor_maps.size()));
     for (std::size_t i = 0; i < plan_.tensor_maps.size(); ++i) {
       const ir::TensorMap& map = plan_.tensor_maps[i];
-      attempt(fmt::format(
-          "encode(&maps[{}], {}, {{{}, {}, {{{}}}, {{{}}}, {{{}}}, CU_TENSOR_MAP_SWIZZLE_{}}})", i,
-          pointer_to(map.buffer), bytes_of(map.buffer->element), map.extents.size(), spell_all(map.extents),
-          spell_all(map.strides), spell_all({map.box.begin(), map.box.end()}),
-          map.swizzle_bytes == 0 ? "NONE" : fmt::format("{}B", map.swizzle_bytes)));
+      attempt(fmt::format("encode(&maps[{}], {}, gpu, {{{}, {}, {}, {{{}}}, {{{}}}, {{{}}}, {}}})", i,
+                          pointer_to(map.buffer), info(map.buffer->element).tma.name,
+                          bytes_of(map.buffer->element), map.extents.size(), spell_all(map.extents),
+                          spell_all(map.strides), spell_all({map.box.begin(), map.box.end()}),
+                          map.swizzle_bytes));
     }
+  }
+
+  void print_preparation(const ir::Kernel& kernel) {
+    const std::string resident = resident_name(kernel);
+    line(fmt::format(
+        "const Launch {}{{dim3({}, {}, {}), /*cluster*/ {}, /*shared bytes*/ {}, /*overlaps*/ {}, "
+        "/*sm*/ {}}};",
+        shape_name(kernel), kernel.block[0], kernel.block[1], kernel.block[2], kernel.cluster,
+        kernel.shared_bytes, kernel.overlaps_predecessor, program_.target.sm));
+    line(fmt::format("int64_t {} = 0;", resident));
+    attempt(fmt::format("prepare<{}>({}, gpu, &{})", symbol(kernel), shape_name(kernel), resident));
+    if (!kernel.resident_clusters.defined()) return;
+    const ir::Range& range = kernel.resident_clusters->range;
+    line(fmt::format("{0} = max({1}, min({0}, {2}));", resident, range.min, range.max));
   }
 
   void print_launch(const ir::Kernel& kernel) {
     const int outer_depth = depth_;
-    line("{");
-    line(fmt::format(
-        "const Launch shape{{dim3({}, {}, {}), /*cluster*/ {}, /*shared bytes*/ {}, /*overlaps*/ {}}};",
-        kernel.block[0], kernel.block[1], kernel.block[2], kernel.cluster, kernel.shared_bytes,
-        kernel.overlaps_predecessor));
-    if (const ir::Var& resident = kernel.resident_clusters; resident.defined()) {
-      line("static Residency residency;");
-      line("int64_t resident = 0;");
-      attempt(fmt::format("residency.find({}, shape, &resident)", symbol(kernel)));
-      line(fmt::format("resident = max({}, min(resident, {}));", resident->range.min, resident->range.max));
-    }
     if (kernel.condition.defined()) line(fmt::format("if ({}) {{", spell(kernel.condition)));
     std::vector<std::string> grid;
     for (std::size_t d = 0; d < kernel.grid.size(); ++d) {
@@ -194,22 +182,17 @@ class PlanPrinter {
       line(fmt::format("for (int64_t {0} = 0; {0} < ({1}); {0} += {2}) {{", first, grid[d], ir::kMaxGrid[d]));
       grid[d] = fmt::format("min(({}) - {}, {})", grid[d], first, ir::kMaxGrid[d]);
     }
-    line(fmt::format("const dim3 grid = blocks({});", join(grid)));
-    std::vector<std::string> arguments{symbol(kernel), "shape", "grid", "stream"};
+    std::vector<std::string> arguments{symbol(kernel), shape_name(kernel),
+                                       fmt::format("blocks({})", join(grid)), "stream"};
     for (const ir::Parameter& parameter : kernel.parameters) arguments.push_back(argument(parameter));
     attempt(fmt::format("launch({})", join(arguments)));
     while (depth_ > outer_depth) line("}");
   }
 
   void print_run() {
-    line("inline cudaError_t run(const Call& call) {");
+    line("static cudaError_t run(const Call& call, const Gpu& gpu) {");
     unpack_call();
-    line("if (b == 0 || m == 0 || n == 0) return cudaSuccess;");
-    for (const ir::Kernel& kernel : program_.kernels) {
-      if (kernel.shared_bytes > 0) {
-        attempt(fmt::format("allow_shared({}, {})", symbol(kernel), kernel.shared_bytes));
-      }
-    }
+    for (const ir::Kernel& kernel : program_.kernels) print_preparation(kernel);
     print_tensor_maps();
     for (const ir::Kernel& kernel : program_.kernels) print_launch(kernel);
     line("return cudaSuccess;");
@@ -227,6 +210,27 @@ class PlanPrinter {
 };
 
 }  // namespace
+
+std::string print_stride_checks(const Workload& workload) {
+  std::string text;
+  for (int index = 0; index < std::ssize(workload.tensors); ++index) {
+    const Tensor& tensor = workload.tensors[index];
+    if (!tensor.strided || tensor.axes.size() < 2) continue;
+    std::vector<std::string> outer;
+    std::string results;
+    for (int i = 0; i + 1 < std::ssize(tensor.axes); ++i) {
+      const std::string stride = stride_name(workload, index, i);
+      outer.push_back(fmt::format("{{call.{}, call.{}}}", name_of(tensor.axes[i]), stride));
+      results += fmt::format("    call.{} = outer[{}].stride;\n", stride, i);
+    }
+    text += fmt::format(
+        "  {{\n    OuterAxis outer[2] = {{{}}};\n"
+        "    if (settle_strides(outer[0], outer[1], call.{}, /*written*/ {}) != Strides::Legal) return "
+        "cudaErrorInvalidValue;\n{}  }}\n",
+        join(outer), name_of(tensor.axes.back()), index == kTensorC, results);
+  }
+  return text;
+}
 
 std::string print_plan(const ir::Program& program, std::string_view name, std::int64_t workspace_offset) {
   return PlanPrinter(program, name, workspace_offset).print();

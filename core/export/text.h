@@ -14,6 +14,9 @@ namespace tilewright::exporting {
 std::string fill(std::string_view file,
                  std::initializer_list<std::pair<std::string_view, std::string>> values = {});
 
+/// What stands inside the one namespace of a header that the worker and exported files share.
+std::string shared_text(std::string_view header);
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
 /// Text that cannot end a `//` comment, continue it on the next line, or change how the line is displayed.

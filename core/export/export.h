@@ -39,8 +39,8 @@ Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs,
 /// A Python module that holds that file, builds it on first use and registers it as a PyTorch operator.
 Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std::string_view name);
 
-/// A plain schedule that computes what these programs compute, at any size and alignment; empty if one of
-/// them does so already.
+/// A plain schedule that computes what these programs compute, at any size and alignment and on any GPU;
+/// empty if one of them does so already.
 std::string fallback_schedule(std::span<const ScheduledProgram> programs);
 
 /// The schedules in a file's text: those that an exported .cu holds, or else the text itself. Refuses an

@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
-#include <array>
+#include <set>
 
-#include "cuda/export/launcher.h"
-#include "cuda/export/signature.h"
-#include "cuda/export/text.h"
+#include "export/launcher.h"
+#include "export/portability.h"
+#include "export/signature.h"
+#include "export/text.h"
 #include "support/version.h"
 
 namespace tilewright {
@@ -13,11 +14,10 @@ namespace {
 using namespace exporting;
 
 std::string tensor_description(const Tensor& tensor) {
-  constexpr std::array<std::string_view, 4> kTorchTypes{"float32", "float32", "float16", "bfloat16"};
   std::string axes;
   for (const Axis axis : tensor.axes) axes += name_of(axis);
   return fmt::format("    _Declared({}, \"{}\", torch.{}, strided={}),\n", string_literal(tensor.name), axes,
-                     kTorchTypes[static_cast<int>(tensor.type)], tensor.strided ? "True" : "False");
+                     info(tensor.type).torch, tensor.strided ? "True" : "False");
 }
 
 std::string sizes_taken(std::span<const ScheduledProgram> programs) {
@@ -37,6 +37,15 @@ std::string sizes_taken(std::span<const ScheduledProgram> programs) {
     alternatives.push_back(join(parts));
   }
   return join(alternatives, "; or ");
+}
+
+/// "90a", "80", ... as the elements of a tuple.
+std::string architectures_of(std::span<const ScheduledProgram> programs) {
+  std::set<std::string> numbers;
+  for (const ScheduledProgram& entry : programs) {
+    if (!entry.fallback) numbers.insert(string_literal(architecture_number(entry.program.target)) + ",");
+  }
+  return join({numbers.begin(), numbers.end()}, " ");
 }
 
 std::string python_lines(std::string_view source) {
@@ -70,8 +79,7 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
   return fill("torch_module.py.in", {{"VERSION", std::string(version())},
                                      {"NAME", std::string(name)},
                                      {"DECLARATIONS", with_margin("    ", declarations_of(workload))},
-                                     {"GENCODE", gencode_option(programs)},
-                                     {"TARGET", std::string(programs.front().program.target.name)},
+                                     {"ARCHITECTURES", architectures_of(programs)},
                                      {"TAKES", string_literal(sizes_taken(programs))},
                                      {"ZEROED_BYTES", std::to_string(shared_zeroed_bytes(programs))},
                                      {"TENSORS", tensors},

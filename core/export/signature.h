@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cuda/export.h"
+#include "export/export.h"
 
 namespace tilewright::exporting {
 

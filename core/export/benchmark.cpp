@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "check/reference.h"
-#include "cuda/export/launcher.h"
-#include "cuda/export/schedule_comment.h"
-#include "cuda/export/signature.h"
-#include "cuda/export/text.h"
+#include "export/launcher.h"
+#include "export/signature.h"
+#include "export/text.h"
 #include "ir/call.h"
-#include "support/version.h"
 
 namespace tilewright {
 namespace {
@@ -91,11 +89,9 @@ Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs,
       launchers += launcher_code(programs.subspan(i, 1), launcher) + "\n";
       cases += benchmark_case(programs[i], launcher);
     }
-    return fmt::format("{}\n{}\n{}\n{}{}\n{}\n{}",
-                       fill("banner.txt", {{"VERSION", std::string(version())},
-                                           {"OPTIONS", gencode_option(programs) + " -o benchmark"}}),
-                       schedule_comment(programs), fill("includes.cu"), launchers, fill("benchmark_check.cu"),
-                       fill("benchmark_cublas.cu"), fill("benchmark_main.cu", {{"CASES", cases}}));
+    return fmt::format("{}{}{}\n{}\n{}", preamble(programs, "-o benchmark"), launchers,
+                       fill("benchmark_check.cu"), fill("benchmark_cublas.cu"),
+                       fill("benchmark_main.cu", {{"CASES", cases}}));
   });
 }
 

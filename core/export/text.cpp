@@ -1,4 +1,4 @@
-#include "cuda/export/text.h"
+#include "export/text.h"
 
 #include <fmt/core.h>
 
@@ -48,6 +48,12 @@ std::string fill(std::string_view file,
     rest.remove_prefix(value == values.end() ? 1 : value->first.size() + 2);
   }
   return result;
+}
+
+std::string shared_text(std::string_view header) {
+  const std::string text = fill(header);
+  const std::size_t begin = text.find("{\n\n", text.find("\nnamespace ")) + 3;
+  return text.substr(begin, text.rfind("}  // namespace") - begin);
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

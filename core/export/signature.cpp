@@ -1,4 +1,4 @@
-#include "cuda/export/signature.h"
+#include "export/signature.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "cuda/export/text.h"
+#include "export/text.h"
 
 namespace tilewright {
 namespace {

@@ -1,10 +1,10 @@
-#include "cuda/export/schedule_comment.h"
+#include "export/schedule_comment.h"
 
 #include <fmt/core.h>
 
 #include <charconv>
 
-#include "cuda/export/text.h"
+#include "export/text.h"
 #include "language/text.h"
 
 namespace tilewright {

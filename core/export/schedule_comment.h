@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "cuda/export.h"
+#include "export/export.h"
 
 namespace tilewright::exporting {
 

@@ -8,6 +8,9 @@
 
 namespace tilewright::exporting {
 
+/// Statements that refuse the illegal strides of `call`, and settle the others.
+std::string print_stride_checks(const Workload& workload);
+
 /// A program's plan as the C++ functions `takes`, `workspace_bytes`, `accepts` and `run`. They do what
 /// ir::plan_call does, with the helpers of export/text/. The kernels are those of emit_cuda(program, name),
 /// and the program's part of the workspace starts `workspace_offset` bytes in.
