@@ -1,38 +1,39 @@
 # Finds the CUDA Toolkit's headers. Nothing of NVIDIA's is linked: core/gpu loads it at run time.
-# FindCUDAToolkit would insist on nvcc, which a toolkit put together from conda-forge's parts may lack.
+include(${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake)
 option(TILEWRIGHT_CUDA "Use the CUDA Toolkit if there is one" ON)
 
 set(TILEWRIGHT_HAS_CUDA OFF)
 set(TILEWRIGHT_HAS_CUPTI OFF)
 set(TILEWRIGHT_TOOLKIT_FOLDER "")
 if(TILEWRIGHT_CUDA)
-  find_path(TILEWRIGHT_CUDA_INCLUDE nvrtc.h
-    HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda
-          ENV CONDA_PREFIX
-    PATH_SUFFIXES include targets/x86_64-linux/include targets/sbsa-linux/include)
+  set(TILEWRIGHT_FETCHED_TOOLKIT ${PROJECT_SOURCE_DIR}/build/cuda)
+  tilewright_find_toolkit()
 endif()
-set(headers ${TILEWRIGHT_CUDA_INCLUDE})
-if(TILEWRIGHT_CUDA AND EXISTS ${headers}/cuda.h AND EXISTS ${headers}/cublasLt.h)
-  file(STRINGS ${headers}/cuda.h version REGEX "^#define CUDA_VERSION ")
-  string(REGEX MATCH "[0-9]+" version "${version}")
-  if(version GREATER_EQUAL 12030)
-    set(TILEWRIGHT_HAS_CUDA ON)
-    get_filename_component(TILEWRIGHT_TOOLKIT_FOLDER ${headers} DIRECTORY)
-    find_path(TILEWRIGHT_CUPTI_INCLUDE cupti_range_profiler.h
-      HINTS ${headers} ${headers}/../extras/CUPTI/include ${headers}/../../../extras/CUPTI/include
-      NO_DEFAULT_PATH)
-    if(TILEWRIGHT_CUPTI_INCLUDE)
-      set(TILEWRIGHT_HAS_CUPTI ON)
-    endif()
+if(TILEWRIGHT_CUDA_ROOT)
+  set(headers ${TILEWRIGHT_CUDA_INCLUDE})
+  set(TILEWRIGHT_HAS_CUDA ON)
+  cmake_path(GET headers PARENT_PATH TILEWRIGHT_TOOLKIT_FOLDER)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers}/cuda.h)
+  unset(TILEWRIGHT_CUPTI_INCLUDE CACHE)
+  find_path(TILEWRIGHT_CUPTI_INCLUDE cupti_range_profiler.h
+    HINTS ${headers} ${headers}/../extras/CUPTI/include ${headers}/../../../extras/CUPTI/include
+    NO_DEFAULT_PATH NO_CACHE)
+  if(TILEWRIGHT_CUPTI_INCLUDE)
+    set(TILEWRIGHT_HAS_CUPTI ON)
   endif()
 endif()
+# For the tests that compare with the toolkit's own headers.
+set(TILEWRIGHT_TOOLKIT_HEADERS "${headers}" CACHE INTERNAL "")
 
-if(NOT TILEWRIGHT_HAS_CUDA)
-  message(STATUS "No CUDA Toolkit (12.3 or later): kernels can be simulated and exported, but not compiled or timed")
-elseif(NOT TILEWRIGHT_HAS_CUPTI)
-  message(STATUS "CUDA Toolkit in ${TILEWRIGHT_TOOLKIT_FOLDER}, without CUPTI 12.6 or later: no profiles")
-else()
-  message(STATUS "CUDA Toolkit in ${TILEWRIGHT_TOOLKIT_FOLDER}")
+if(TILEWRIGHT_HAS_CUPTI)
+  message(STATUS "CUDA Toolkit in ${TILEWRIGHT_CUDA_ROOT}")
+elseif(TILEWRIGHT_HAS_CUDA)
+  message(NOTICE "tilewright: the CUDA Toolkit in ${TILEWRIGHT_CUDA_ROOT} lacks CUPTI 12.6.80 (CUDA 12.6 Update 2) or later, "
+                 "so kernels cannot be profiled")
+elseif(TILEWRIGHT_CUDA)
+  message(NOTICE "tilewright: building without the CUDA Toolkit: schedules can be edited, simulated, analysed and exported, "
+                 "but not compiled, run on a GPU, timed or tuned. Install 12.3 or later, or name it in CUDAToolkit_ROOT, "
+                 "and run this again.")
 endif()
 
 # Gives the target made from core/gpu the sources that suit what was found, and the text of its own kernels.

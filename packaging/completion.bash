@@ -12,7 +12,8 @@ _tilewright_cli() {
       --layout) choices="nn nt tn tt" ;;
       runners) choices="list add remove test copy" ;;
       --on) choices="sim gpu" ;;
-      --arch) choices="sm_80 sm_86 sm_89 sm_90a sm_100a sm_120" ;;
+      --arch) choices=$("$program" cards 2>/dev/null | grep -oE 'sm_[0-9a]+') ;;
+      --card) choices=$("$program" cards 2>/dev/null | sed -nE '/ sm_/ { s/  +sm_.*//; s/ /-/g; p }') ;;
     esac
   fi
   # With no match, bash completes a file's name.

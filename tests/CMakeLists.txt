@@ -23,9 +23,8 @@ tilewright_test(check core/check tw_check)
 tilewright_test(simulate core/simulate tw_simulate tw_lower)
 
 tilewright_test(analyze core/analyze tw_analyze tw_generator)
-find_path(TILEWRIGHT_OCCUPANCY_INCLUDE cuda_occupancy.h HINTS ${TILEWRIGHT_CUDA_INCLUDE} NO_DEFAULT_PATH)
-if(TILEWRIGHT_OCCUPANCY_INCLUDE)
-  target_include_directories(test-analyze SYSTEM PRIVATE ${TILEWRIGHT_OCCUPANCY_INCLUDE})
+if(EXISTS "${TILEWRIGHT_TOOLKIT_HEADERS}/cuda_occupancy.h")
+  target_include_directories(test-analyze SYSTEM PRIVATE ${TILEWRIGHT_TOOLKIT_HEADERS})
 endif()
 
 tilewright_test(explore core/explore tw_explore)
@@ -81,6 +80,8 @@ target_compile_definitions(test-cli PRIVATE TILEWRIGHT_CLI="$<TARGET_FILE:tilewr
 add_dependencies(test-cli tilewright-cli test-worker)
 
 tilewright_test(stored stored tw_jobs tw_generator nlohmann_json::nlohmann_json)
+
+add_test(NAME Setup.Scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/setup-test)
 
 if(TILEWRIGHT_GUI)
   add_subdirectory(ui)

@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "analyze/advice.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "support/file.h"
+#include "support/interruption.h"
 
 namespace tilewright::cli {
 namespace {
@@ -13,6 +15,8 @@ namespace {
 using analyze::Access;
 using analyze::Advice;
 using analyze::Analysis;
+
+constexpr double kFiguresSeconds = 30;
 
 int line_of(const Schedule& schedule, int step) {
   return step >= 0 && step < std::ssize(schedule.steps) ? schedule.steps[step].span.line : 0;
@@ -29,7 +33,7 @@ Json access_json(const Access& access, const Schedule& schedule) {
               {"scope", shared ? "shared" : "global"}};
   if (shared) object["bank_ways"] = access.bank_ways;
   if (!shared) object.update({{"sectors", access.sectors}, {"least_sectors", access.least_sectors}});
-  object.update({{"means", name_of(access.means)},
+  object.update({{"means", name_of(access.method)},
                  {"kernel", access.kernel},
                  {"line", line_of(schedule, access)},
                  {"requests", access.requests},
@@ -42,7 +46,10 @@ Json access_json(const Access& access, const Schedule& schedule) {
 Json analysis_json(const Analysis& analysis, const std::vector<Advice>& advice, const Schedule& schedule) {
   const analyze::Traffic& traffic = analysis.traffic;
   Json object{{"ok", true},
-              {"machine", analysis.machine.name},
+              {"machine", analysis.card.name},
+              {"multiprocessors", analysis.card.sm_count},
+              {"peak_flops", analysis.peak_flops},
+              {"memory_bytes_per_second", analysis.card.dram_bytes_per_second},
               {"estimated_us", analysis.estimated_us},
               {"flops", analysis.flops},
               {"padding_waste", analysis.padding_waste},
@@ -68,7 +75,7 @@ Json analysis_json(const Analysis& analysis, const std::vector<Advice>& advice, 
   for (const Access& access : analysis.accesses) object["accesses"].push_back(access_json(access, schedule));
   for (const auto& [finding, remedy] : advice) {
     object["advice"].push_back({{"finding", finding.text},
-                                {"trouble", name_of(finding.trouble)},
+                                {"trouble", name_of(finding.kind)},
                                 {"line", line_of(schedule, finding.step)},
                                 {"edit", remedy ? Json(remedy->title) : Json()},
                                 {"estimated_speedup", remedy ? Json(remedy->estimated_speedup) : Json()}});
@@ -92,7 +99,7 @@ std::string figures_text(const Analysis& analysis) {
       "Estimates for the {}; nothing here is measured.\n\n{}\n"
       "Traffic in MB: DRAM {:.1f} at the least, L2 {:.1f}, L1 {:.1f}, shared {:.1f}.\n"
       "{:.1f} FLOP a byte of DRAM; {:.0f}% of the multiplications fall on padding.\n",
-      analysis.machine.name, kernels.text(), traffic.dram / 1e6, traffic.l2 / 1e6, traffic.l1 / 1e6,
+      analysis.card.name, kernels.text(), traffic.dram / 1e6, traffic.l2 / 1e6, traffic.l1 / 1e6,
       traffic.shared / 1e6, analysis.intensity(traffic.dram), 100 * analysis.padding_waste);
 }
 
@@ -106,7 +113,7 @@ std::string accesses_text(const Analysis& analysis, const Schedule& schedule) {
     if (access.worst.lanes == 0) worst.clear();
     const int line = line_of(schedule, access);
     table.add({access.buffer, access.writes ? "write" : "read", shared ? "shared" : "global",
-               std::string(name_of(access.means)), line > 0 ? std::to_string(line) : "", worst,
+               std::string(name_of(access.method)), line > 0 ? std::to_string(line) : "", worst,
                fmt::format("{:.1f}", access.bytes / 1e6)});
   }
   return table.text();
@@ -126,6 +133,43 @@ std::string advice_text(const std::vector<Advice>& advice, const Schedule& sched
     first = i + 1;
   }
   return text;
+}
+
+std::pair<Kernel, Analysis> figures_of(const Input& input, const CardSpec& card, const Options& options) {
+  const double seconds = std::max(kFiguresSeconds, options.advice_seconds.value_or(0));
+  const std::stop_token stop = interruptible().stop;
+  Kernel kernel;
+  Analysis analysis;
+  const bool finished = run_until(stop, deadline_in(seconds), [&] {
+    show_progress("lowering");
+    kernel = must(lower_input(input, card), input.source);
+    print_diagnostics(kernel.warnings, input.source);
+    show_progress("sampling addresses");
+    analysis = must(analyze::analyze(kernel.lowered.program, {card}), input.source);
+  });
+  if (stop.stop_requested()) throw Stop(interruption(), {});
+  if (!finished) {
+    throw refusal(
+        fmt::format("the schedule could not be analysed within {:g} s; split, fuse or unroll less, or allow "
+                    "longer with --seconds",
+                    seconds));
+  }
+  return {std::move(kernel), std::move(analysis)};
+}
+
+analyze::AdviceList advice_on(const Input& input, const Kernel& kernel, const CardSpec& card,
+                              const Options& options) {
+  const analyze::AdviceLimits limits{
+      options.advice_seconds.value_or(analyze::kAdviceSeconds), interruptible().stop,
+      [](int tried, int proposed) { show_progress(fmt::format("tried {} of {} edits", tried, proposed)); }};
+  const Overrides overrides = on_card(input.overrides, card);
+  analyze::AdviceList list =
+      must(analyze::advise({input.source.text, overrides, kernel.schedule, kernel.lowered.program}, {card},
+                           limits),
+           input.source);
+  if (!list.is_complete)
+    warn(fmt::format("not every edit could be tried in {:g} s; --seconds allows longer", limits.seconds));
+  return list;
 }
 
 /// The title of the edit that was saved, or empty.
@@ -152,15 +196,10 @@ std::string apply_remedy(const std::vector<Advice>& advice, const Source& source
 
 int run_analyze(const Options& options) {
   const Input input = single_input(options);
-  const Target& target = target_of(options);
-  const Kernel kernel = must(lower_input(input, target), input.source);
-  print_diagnostics(kernel.warnings, input.source);
-  const Analysis analysis = must(analyze::analyze(kernel.lowered.program), input.source);
-  std::vector<Advice> advice;
-  if (!options.no_advice) {
-    advice = must(analyze::advise(input.source.text, input.overrides, target, {}, interruptible().stop),
-                  input.source);
-  }
+  const CardSpec card = card_of(options);
+  const auto [kernel, analysis] = figures_of(input, card, options);
+  const auto [advice, is_complete] =
+      options.no_advice ? analyze::AdviceList{} : advice_on(input, kernel, card, options);
   const std::string applied = options.apply > 0 ? apply_remedy(advice, input.source, options) : "";
   if (!options.json) {
     print(fmt::format("{}\n{}{}", figures_text(analysis), accesses_text(analysis, kernel.schedule),
@@ -168,6 +207,7 @@ int run_analyze(const Options& options) {
     return 0;
   }
   Json object = analysis_json(analysis, advice, kernel.schedule);
+  object["advice_complete"] = is_complete;
   if (options.apply > 0) object["applied"] = applied.empty() ? Json() : Json(applied);
   print_json(object);
   return 0;

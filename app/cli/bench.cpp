@@ -14,24 +14,24 @@
 namespace tilewright::cli {
 namespace {
 
-Result<Kernel> lower_point(const jobs::SweepPoint& point, const Target& target) {
-  return lower_input({{point.source, point.request.text}, point.request.overrides}, target);
+Result<Kernel> lower_point(const jobs::SweepPoint& point, const CardSpec& card) {
+  return lower_input({{point.source, point.request.text}, point.request.overrides}, card);
 }
 
 /// A schedule that no shape suits is the user's to mend, with or without a GPU.
-void refuse_if_nothing_lowers(const std::vector<jobs::SweepPoint>& points, const Target& target) {
+void refuse_if_nothing_lowers(const std::vector<jobs::SweepPoint>& points, const CardSpec& card) {
   for (const jobs::SweepPoint& point : points) {
-    if (lower_point(point, target)) return;
+    if (lower_point(point, card)) return;
   }
-  must(lower_point(points[0], target), {points[0].source, points[0].request.text});
+  must(lower_point(points[0], card), {points[0].source, points[0].request.text});
 }
 
 /// Tells of each row's troubles as it arrives, but of the same words only once.
 class Troubles {
  public:
-  void tell(const jobs::SweepPoint& point, const jobs::ResultRow& row, const Target& target) {
+  void tell(const jobs::SweepPoint& point, const jobs::ResultRow& row, const CardSpec& card) {
     Diagnostics diagnostics = row.measurement.warnings;
-    const Result<Kernel> again = row.not_run == FailureKind::Refused ? lower_point(point, target) : Kernel();
+    const Result<Kernel> again = row.not_run == FailureKind::Refused ? lower_point(point, card) : Kernel();
     if (!again) {
       diagnostics = again.error().diagnostics;
     } else if (!row.measurement.ok) {
@@ -60,8 +60,9 @@ int run_bench(const Options& options) {
     }
   }
   const std::unique_ptr<Runner> runner = open_runner(options);
-  const Target& target = target_of(options, *runner);
-  refuse_if_nothing_lowers(points, target);
+  const CardSpec card = card_of(options, *runner);
+  refuse_if_nothing_lowers(points, card);
+  for (const Source& source : sources) warn_of_slow_compile({source, points[0].request.overrides}, options);
 
   const BenchOptions how{.method = options.sustained ? gpu::Method::Sustained : gpu::Method::Cold,
                          .cublas = !options.no_cublas};
@@ -69,7 +70,7 @@ int run_bench(const Options& options) {
   const std::unique_ptr<jobs::Recorder> recorder = inventory.cards.empty() ? nullptr : open_recorder(options);
   Troubles troubles;
   const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
-    troubles.tell(points[index], row, target);
+    troubles.tell(points[index], row, card);
     show_progress(fmt::format("{} of {}: {}, {:.2f} us", index + 1, points.size(), problem_text(row),
                               row.measurement.us()));
     if (!recorder) return;

@@ -41,6 +41,7 @@ int run_check(const Options& options) {
   const Input input = single_input(options);
   CheckSettings settings{.seed = options.seed.value_or(0), .infinities = options.infinities};
   if (!options.check_on.empty()) settings.on = options.check_on == "gpu" ? CheckOn::Gpu : CheckOn::Simulator;
+  if (settings.on != CheckOn::Simulator) warn_of_slow_compile(input, options);
   const CheckOutcome outcome =
       must(jobs::check(*open_runner(options), request_of(input, options), settings, interruptible()),
            input.source);

@@ -39,6 +39,7 @@ int run_compile(const Options& options) {
   const Input input = single_input(options);
   spare_inputs(options.output, options);
   const CompileOptions wanted{.ptx = options.ptx, .cubin = !options.output.empty(), .sass = options.sass};
+  Diagnostics warnings = warn_of_slow_compile(input, options);
   const CompileReport report =
       must(jobs::compile(*open_runner(options), request_of(input, options), wanted, interruptible()),
            input.source);
@@ -52,7 +53,8 @@ int run_compile(const Options& options) {
   Json object{{"ok", true}, {"arch", report.arch}};
   object.update(kernel_json(report.kernels[report.main_kernel]));
   for (const KernelReport& kernel : report.kernels) object["kernels"].push_back(kernel_json(kernel));
-  object["warnings"] = to_json(report.warnings);
+  warnings.insert(warnings.end(), report.warnings.begin(), report.warnings.end());
+  object["warnings"] = to_json(warnings);
   if (options.ptx) object["ptx"] = report.ptx.text;
   if (options.sass) object["sass"] = report.sass.text;
   print_json(object);

@@ -8,11 +8,11 @@ namespace tilewright::cli {
 
 int run_cuda(const Options& options) {
   const Input input = single_input(options);
-  const Target& target = target_of(options);
-  const Kernel kernel = must(lower_input(input, target), input.source);
+  const CardSpec card = card_of(options);
+  const Kernel kernel = must(lower_input(input, card), input.source);
   print_diagnostics(kernel.warnings, input.source);
   const std::string text = emit_cuda(kernel.lowered.program).listing.text;
-  options.json ? print_json({{"ok", true}, {"arch", target.name}, {"cuda", text}}) : print(text);
+  options.json ? print_json({{"ok", true}, {"arch", card.target->name}, {"cuda", text}}) : print(text);
   return 0;
 }
 

@@ -11,16 +11,16 @@
 namespace tilewright::cli {
 namespace {
 
-std::vector<ScheduledProgram> programs_of(const Options& options, const Target& target) {
+std::vector<ScheduledProgram> programs_of(const Options& options, const CardSpec& card) {
   const std::vector<Source> sources = read_sources(options);
   std::vector<ScheduledProgram> programs;
   for (const explore::Shape& shape : shapes_of(options)) {
     for (const Source& source : sources) {
-      Kernel kernel = must(lower_input({source, shape.overrides}, target), source);
+      Kernel kernel = must(lower_input({source, shape.overrides}, card), source);
       print_diagnostics(kernel.warnings, source);
       const std::string stem = stem_of(source.name);
       programs.push_back(
-          {.schedule = must(write_overrides(source.text, shape.overrides), source),
+          {.schedule = must(write_overrides(source.text, on_card(shape.overrides, card)), source),
            .program = std::move(kernel.lowered.program),
            .label = shape.name.empty() ? stem : shape.name + (sources.size() > 1 ? " " + stem : ""),
            .count = shape.count});
@@ -40,7 +40,7 @@ jobs::ExportKind kind_of(const Options& options) {
 int run_export(const Options& options) {
   const std::string name = options.name.empty() ? launcher_name(stem_of(options.output)) : options.name;
   const std::vector<jobs::ExportedFile> files =
-      must(jobs::export_files(programs_of(options, target_of(options)), kind_of(options), options.output,
+      must(jobs::export_files(programs_of(options, card_of(options)), kind_of(options), options.output,
                               {options.name, !options.no_fallback}));
   for (const jobs::ExportedFile& file : files) spare_inputs(file.path, options, Product::Export);
   if (files[0].path != options.output) must(make_folders(options.output));

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analyze/compile_time.h"
 #include "explore/shapes/cells.h"
 #include "export/export.h"
 #include "gpu/inventory.h"
-#include "jobs/architectures.h"
+#include "jobs/cards.h"
+#include "jobs/jobs.h"
 #include "language/text.h"
 #include "runner/settings.h"
 #include "support/file.h"
@@ -41,7 +43,8 @@ Overrides base_overrides(const Options& options) {
     }
     overrides.knobs[std::string(sides[0])] = sides[1];
   }
-  return overrides;
+  const std::optional<CardSpec> card = named_card(options);
+  return card ? on_card(std::move(overrides), *card) : overrides;
 }
 
 std::shared_ptr<const ProblemFile> named_problem(const Options& options) {
@@ -53,7 +56,7 @@ std::shared_ptr<const ProblemFile> named_problem(const Options& options) {
 }
 
 const Target* named_target(const Options& options) {
-  if (options.arch.empty()) return nullptr;
+  if (options.arch.empty()) return options.card.empty() ? nullptr : must(find_card(options.card)).target;
   if (const Target* target = find_target(options.arch)) return target;
   std::string names;
   for (const Target& target : all_targets())
@@ -161,33 +164,64 @@ std::unique_ptr<Runner> open_runner(const Options& options) {
   return std::move(runners[0]);
 }
 
-const Target& target_of(const Options& options, Runner& runner) {
-  if (const Target* target = named_target(options)) return *target;
-  const bool is_here = runner.spec() == this_program_as_runner();
-  if (is_here && !gpu::has_driver()) return default_target();
-  const Result<std::string> record = cache_path("cards");
-  const std::vector<std::string> cards =
-      must(is_here && record ? jobs::remembered_architectures(runner, *record) : jobs::architectures(runner));
-  const Target* target = options.gpu < std::ssize(cards) ? find_target(cards[options.gpu]) : nullptr;
-  return target != nullptr ? *target : default_target();
+std::optional<CardSpec> named_card(const Options& options) {
+  if (options.card.empty()) return std::nullopt;
+  CardSpec card = must(find_card(options.card));
+  if (named_target(options) != card.target)
+    throw refusal(fmt::format("--arch is {}, but the {} is {}", options.arch, card.name, card.target->name));
+  return card;
 }
 
-const Target& target_of(const Options& options) { return target_of(options, *open_runner(options)); }
+CardSpec card_of(const Options& options, Runner& runner) {
+  if (std::optional<CardSpec> card = named_card(options)) return *std::move(card);
+  const Target* target = named_target(options);
+  const bool is_here = runner.spec() == this_program_as_runner();
+  gpu::Inventory inventory;
+  if (!is_here || gpu::has_driver()) {
+    const Result<std::string> record = cache_path("cards");
+    const Result<gpu::Inventory> found =
+        is_here && record ? jobs::remembered_devices(runner, *record) : jobs::devices(runner);
+    // With --arch, nothing depends on reaching the runner.
+    if (found || target == nullptr) inventory = must(found);
+  }
+  const gpu::Card* card = options.gpu < std::ssize(inventory.cards) ? &inventory.cards[options.gpu] : nullptr;
+  if (target == nullptr && card != nullptr) target = find_target(card->arch);
+  return gpu::spec_for(target != nullptr ? *target : default_target(), card);
+}
+
+CardSpec card_of(const Options& options) { return card_of(options, *open_runner(options)); }
+
+Overrides on_card(Overrides overrides, const CardSpec& card) {
+  overrides.sm_count = card.sm_count;
+  return overrides;
+}
 
 Request request_of(const Input& input, const Options& options) {
   const Target* target = named_target(options);
-  return {input.source.text, input.overrides, target != nullptr ? std::string(target->name) : "", options.gpu,
-          options.timeout_seconds};
+  return {input.source.text, input.overrides,         target != nullptr ? std::string(target->name) : "",
+          options.gpu,       options.timeout_seconds, options.compile_seconds.value_or(kCompileSeconds)};
 }
 
-Result<Kernel> lower_input(const Input& input, const Target& target) {
-  Result<Schedule> schedule = read_schedule(input.source.text, input.overrides);
+Result<Kernel> lower_input(const Input& input, const CardSpec& card) {
+  Result<Schedule> schedule = read_schedule(input.source.text, on_card(input.overrides, card));
   if (!schedule) return tl::unexpected(schedule.error());
-  Result<Lowered> lowered = lower(*schedule, target);
+  Result<Lowered> lowered = lower(*schedule, *card.target);
   if (!lowered) return tl::unexpected(lowered.error());
   Diagnostics warnings = schedule->warnings;
-  warnings.insert(warnings.end(), lowered->warnings.begin(), lowered->warnings.end());
+  for (const Diagnostics& more :
+       {lowered->warnings, analyze::slow_compile_warnings(*schedule, lowered->program)})
+    warnings.insert(warnings.end(), more.begin(), more.end());
   return Kernel{std::move(*schedule), std::move(*lowered), std::move(warnings)};
+}
+
+Diagnostics warn_of_slow_compile(const Input& input, const Options& options) {
+  const Target* target = named_target(options);
+  const Result<Kernel> kernel =
+      lower_input(input, typical_card(target != nullptr ? *target : default_target()));
+  if (!kernel) return {};
+  Diagnostics warnings = analyze::slow_compile_warnings(kernel->schedule, kernel->lowered.program);
+  print_diagnostics(warnings, input.source);
+  return warnings;
 }
 
 std::unique_ptr<jobs::Recorder> open_recorder(const Options& options) {

@@ -3,6 +3,7 @@
 // From the common options to schedules, problems and a machine.
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cli/interrupt.h"
@@ -42,9 +43,15 @@ std::vector<std::unique_ptr<Runner>> open_runners(const Options& options);
 /// Refuses more than one.
 std::unique_ptr<Runner> open_runner(const Options& options);
 
-/// That of --arch, else that of the runner's GPU, else the default.
-const Target& target_of(const Options& options, Runner& runner);
-const Target& target_of(const Options& options);
+/// That of --card, if it is given.
+std::optional<CardSpec> named_card(const Options& options);
+
+/// That of --card; else the runner's GPU, unless --arch names another architecture; else the typical card of
+/// --arch or of the default.
+CardSpec card_of(const Options& options, Runner& runner);
+CardSpec card_of(const Options& options);
+
+Overrides on_card(Overrides overrides, const CardSpec& card);
 
 Request request_of(const Input& input, const Options& options);
 
@@ -54,7 +61,11 @@ struct Kernel {
   Diagnostics warnings;  ///< Of both.
 };
 
-Result<Kernel> lower_input(const Input& input, const Target& target);
+Result<Kernel> lower_input(const Input& input, const CardSpec& card);
+
+/// For a command to call before the worker compiles, as the worker answers only afterwards. Returns what it
+/// printed.
+Diagnostics warn_of_slow_compile(const Input& input, const Options& options);
 
 /// Null under --no-store.
 std::unique_ptr<jobs::Recorder> open_recorder(const Options& options);

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analyze/compile_time.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 
@@ -9,8 +10,9 @@ namespace tilewright::cli {
 
 int run_lower(const Options& options) {
   const Input input = single_input(options);
+  const CardSpec card = card_of(options);
   const Schedule schedule =
-      must(read_schedule(input.source.text, input.overrides, options.step), input.source);
+      must(read_schedule(input.source.text, on_card(input.overrides, card), options.step), input.source);
   if (options.step > std::ssize(schedule.steps)) {
     warn(fmt::format("the schedule has only {} steps", schedule.steps.size()));
   }
@@ -22,16 +24,16 @@ int run_lower(const Options& options) {
   if (options.step) {
     text = print_nest(schedule).text;
   } else {
-    const Target& target = target_of(options);
-    const Result<Lowered> lowered = lower(schedule, target);
+    const Result<Lowered> lowered = lower(schedule, *card.target);
     for (const PassListing& pass :
-         options.passes ? trace_passes(schedule, target) : std::vector<PassListing>()) {
+         options.passes ? trace_passes(schedule, *card.target) : std::vector<PassListing>()) {
       text += fmt::format("# after: {}\n{}\n", pass.name, pass.listing.text);
     }
     // A schedule that cannot launch yet still shows its loops, above the reason.
     if (!options.passes) text = lowered ? lowered->nest.text : print_nest(schedule).text;
     if (!lowered && !options.json) print(text);
     print_diagnostics(must(lowered, input.source).warnings, input.source);
+    print_diagnostics(analyze::slow_compile_warnings(schedule, lowered->program), input.source);
   }
   object["nest"] = text;
   options.json ? print_json(object) : print(text);

@@ -92,6 +92,8 @@ class CommandLine {
         ->type_name("nn|nt|tn|tt");
     app.add_option("--arch", options_.arch, "The architecture (default: the runner's GPU, else sm_90a)")
         ->type_name("sm_NN");
+    app.add_option("--card", options_.card, "The card to make kernels for, as `cards` lists them")
+        ->type_name("NAME");
     add_runner(app);
     app.add_option("--gpu", options_.gpu, "Which of the runner's cards")
         ->type_name("N")
@@ -151,6 +153,7 @@ class CommandLine {
     compile.add_flag("--ptx", options_.ptx, "Print the PTX too");
     compile.add_flag("--sass", options_.sass, "Print the SASS too (needs nvdisasm)");
     add_output(compile, "FILE", "Save the cubin");
+    add_compile_timeout(compile, "--timeout,--compile-timeout");
 
     CLI::App& analyze = add_schedule_command("analyze", "Print static figures and advice", run_analyze);
     CLI::Option* apply =
@@ -158,6 +161,7 @@ class CommandLine {
     apply->expected(0, 1)->default_str("1")->type_name("N")->check(CLI::Range(1, 1000));
     add_output(analyze, "FILE", "Where the edited schedule goes (default: over FILE)")->needs(apply);
     analyze.add_flag("--no-advice", options_.no_advice, "Print only the figures")->excludes(apply);
+    add_seconds(analyze, "--seconds", options_.advice_seconds, "For trying edits (default: 3)");
   }
 
   void add_running_commands() {
@@ -179,12 +183,27 @@ class CommandLine {
     CLI::App& profile = add_schedule_command("profile", "Read the hardware's counters", run_profile);
     profile.add_flag("--no-cublas", options_.no_cublas, "Profile our kernel alone");
 
-    for (CLI::App* app : {&check, &bench, &profile}) add_timeout(*app);
+    for (CLI::App* app : {&check, &bench, &profile}) {
+      add_timeout(*app);
+      add_compile_timeout(*app, "--compile-timeout");
+    }
   }
 
   static std::string check_seconds(const std::string& text) {
     const double seconds = std::strtod(text.c_str(), nullptr);
     return seconds > 0 && seconds < 1e7 ? "" : "it must be a number of seconds above 0";
+  }
+
+  static void add_seconds(CLI::App& app, const std::string& name, std::optional<double>& seconds,
+                          const std::string& help) {
+    app.add_option_function<double>(
+           name, [&seconds](double given) { seconds = given; }, help)
+        ->type_name("SECONDS")
+        ->check(check_seconds);
+  }
+
+  void add_compile_timeout(CLI::App& app, const std::string& name) {
+    add_seconds(app, name, options_.compile_seconds, "After which a compile is given up (default: 300)");
   }
 
   void add_timeout(CLI::App& app) {
@@ -245,6 +264,7 @@ class CommandLine {
     results.add_flag("--all", options_.all, "With every candidate of every search");
     add_output(results, "FILE", "Save it, as CSV or (for a .json) as JSON");
 
+    add_command("cards", "List the cards that --card can name", run_cards);
     add_runner(add_command("devices", "List GPUs and libraries, and what is missing", run_devices));
 
     CLI::App& runners = add_command("runners", "Manage the machines that --runner can name", run_runners);

@@ -17,9 +17,11 @@ struct Options {
   std::string dtype;
   std::string layout;
   std::string arch;
+  std::string card;
   std::vector<std::string> runners;
   int gpu = 0;
   double timeout_seconds = 0;
+  std::optional<double> compile_seconds;
   bool json = false;
   std::string output;
 
@@ -33,6 +35,7 @@ struct Options {
 
   int apply = 0;  ///< Which advice to follow, counted from 1; 0 for none.
   bool no_advice = false;
+  std::optional<double> advice_seconds;
 
   bool ptx = false;
   bool sass = false;

@@ -77,6 +77,7 @@ std::string launch_table(const gpu::Profile& profile) {
 
 int run_profile(const Options& options) {
   const Input input = single_input(options);
+  warn_of_slow_compile(input, options);
   const ProfileReport report = must(jobs::profile(*open_runner(options), request_of(input, options),
                                                   {.cublas = !options.no_cublas}, interruptible()),
                                     input.source);

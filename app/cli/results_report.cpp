@@ -102,17 +102,28 @@ std::string conditions_text(const jobs::Results& results) {
   return text;
 }
 
+std::string_view handicap_in(const jobs::Results& results) {
+  for (const ResultRow& row : results.rows) {
+    if (const std::string_view reason = jobs::handicap_of(results.card, row.measurement); !reason.empty())
+      return reason;
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string results_text(const jobs::Results& results, Totals totals) {
   std::string text = conditions_text(results);
   for (const Group& group : groups_of(results, totals)) text += group_text(group);
+  if (const std::string_view reason = handicap_in(results); !reason.empty())
+    text += fmt::format("Expect speedups well below 1 on large products: {}.\n", reason);
   return text;
 }
 
 Json results_json(const jobs::Results& results, Totals totals) {
   Json object = Json::parse(jobs::write_results(results));
   const auto known = [](double value) { return value > 0 ? Json(value) : Json(); };
+  if (const std::string_view reason = handicap_in(results); !reason.empty()) object["handicap"] = reason;
   object["totals"] = Json::array();
   for (const Group& group : groups_of(results, totals)) {
     const ModelReport model = jobs::weigh(group.rows);

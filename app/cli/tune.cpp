@@ -254,6 +254,7 @@ int run_tune(const Options& options) {
   check_sources(sources, shapes, std::max(options.seconds / 4, kLeastCheckSeconds));
   jobs::TuneOptions how{.seconds = options.seconds,
                         .arch = request_of({}, options).arch,
+                        .card = named_card(options),
                         .dynamic = dynamic_axes(options),
                         .fresh = options.fresh,
                         .stop = interruptible().stop};

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <thread>
+#include <mutex>
 
 #include "analyze/proposals.h"
 #include "language/syntax.h"
 #include "language/text.h"
 #include "lower/lower.h"
+#include "support/cores.h"
+#include "support/interruption.h"
 
 namespace tilewright::analyze {
 namespace {
@@ -18,6 +20,8 @@ constexpr double kLeastSpeedup = 1.002;
 /// A knob changes much besides its finding, so an edit that is aimed at the finding wins a near tie.
 constexpr double kAimedBonus = 1.05;
 constexpr int kMostConfirmations = 3;
+/// Of the time, for a quick look at every edit. The rest is for a closer look at the best.
+constexpr double kScreeningShare = 0.7;
 
 struct Assessment {
   double us = 0;
@@ -27,54 +31,37 @@ struct Assessment {
   [[nodiscard]] bool has(const Finding& finding) const {
     // A conflict too slight to be a finding still shows beside its access, where it would look unmended.
     const auto conflicts = [&](const Access& access) {
-      return access.bank_ways > 1 && subject_of(access) == finding.subject;
+      return access.bank_ways > 1 && Subject{access.buffer, access.writes} == finding.subject;
     };
-    if (finding.trouble == Trouble::BankConflicts) return std::ranges::any_of(accesses, conflicts);
+    if (finding.kind == FindingKind::BankConflicts) return std::ranges::any_of(accesses, conflicts);
     return std::ranges::any_of(findings, [&](const Finding& own) {
-      // The subject of little reuse is the mark that it falls short of; short of a lower one is no better.
-      const bool is_worse = own.trouble == Trouble::LittleReuse && own.subject < finding.subject;
-      return own.trouble == finding.trouble && (own.subject == finding.subject || is_worse);
+      const bool is_worse = own.subject.wanted_reuse < finding.subject.wanted_reuse;
+      return own.kind == finding.kind && (own.subject == finding.subject || is_worse);
     });
   }
 };
 
-class Adviser {
- public:
-  Adviser(const Overrides& overrides, const Target& target, const Options& options)
-      : overrides_(&overrides), target_(&target), options_(&options) {}
+Result<Assessment> assess(const Schedule& schedule, const ir::Program& program, const Options& options) {
+  return analyze(program, options).map([&](const Analysis& analysis) {
+    return Assessment{analysis.estimated_us, diagnose(schedule, analysis), analysis.accesses};
+  });
+}
 
-  [[nodiscard]] Result<Assessment> assess(const Schedule& schedule, const Options& options) const {
-    return lower(schedule, *target_)
-        .and_then([&](const Lowered& lowered) { return analyze(lowered.program, options); })
-        .map([&](const Analysis& analysis) {
-          return Assessment{analysis.estimated_us, find_troubles(schedule, analysis), analysis.accesses};
-        });
-  }
-
-  /// With guessed registers, as no edit has been compiled.
-  [[nodiscard]] Result<Assessment> assess(std::string_view text, bool quick) const {
-    return read_schedule(text, *overrides_).and_then([&](const Schedule& schedule) {
-      return assess(schedule, {.machine = options_->machine, .quick = quick});
-    });
-  }
-
- private:
-  const Overrides* overrides_;
-  const Target* target_;
-  const Options* options_;
-};
-
+/// Returns whether all the work was done in time.
 template <typename Work>
-void in_parallel(std::size_t count, const std::stop_token& stop, const Work& work) {
+bool in_parallel(std::size_t count, const std::stop_token& stop, Deadline deadline, const Work& work) {
   std::atomic<std::size_t> next = 0;
   const auto drain = [&] {
-    for (std::size_t index = next++; index < count && !stop.stop_requested(); index = next++) work(index);
+    return run_until(stop, deadline, [&] {
+      for (std::size_t index = next++; index < count; index = next++) work(index);
+    });
   };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min<std::size_t>(count, std::thread::hardware_concurrency()))
-    helpers.push_back(std::async(std::launch::async, drain));
-  drain();
-  for (std::future<void>& helper : helpers) helper.get();
+  std::vector<std::future<bool>> helpers;
+  const auto threads = std::min<std::size_t>(count, usable_cores());
+  while (helpers.size() + 1 < threads) helpers.push_back(std::async(std::launch::async, drain));
+  bool finished = count == 0 || drain();
+  for (std::future<bool>& helper : helpers) finished = helper.get() && finished;
+  return finished;
 }
 
 struct Candidate {
@@ -87,8 +74,8 @@ std::vector<const Candidate*> rank_for(const Finding& finding, const std::vector
                                        double us) {
   std::vector<const Candidate*> ranked;
   for (const Candidate& candidate : candidates) {
-    const std::vector<Trouble>& aims = candidate.proposal.aims;
-    const bool is_relevant = aims.empty() || std::ranges::count(aims, finding.trouble) > 0;
+    const std::vector<FindingKind>& aims = candidate.proposal.aims;
+    const bool is_relevant = aims.empty() || std::ranges::count(aims, finding.kind) > 0;
     if (is_relevant && candidate.outcome && !candidate.outcome->has(finding) &&
         us >= kLeastSpeedup * candidate.outcome->us)
       ranked.push_back(&candidate);
@@ -108,29 +95,44 @@ bool shares_remedy_with_next(const std::vector<Advice>& advice, std::size_t inde
   return own && next && own->text == next->text;
 }
 
-Result<std::vector<Advice>> advise(std::string_view text, const Overrides& overrides, const Target& target,
-                                   const Options& options, const std::stop_token& stop) {
-  const Result<Schedule> schedule = read_schedule(text, overrides);
-  if (!schedule) return tl::unexpected(schedule.error());
-  const Adviser adviser(overrides, target, options);
-  const Result<Assessment> now = adviser.assess(*schedule, options);
+Result<AdviceList> advise(const AdviceInput& input, const Options& options, const AdviceLimits& limits) {
+  const std::string text = language::decode_text(input.text);
+  const Result<Assessment> now = assess(input.schedule, input.program, options);
   if (!now) return tl::unexpected(now.error());
-  const double us = adviser.assess(text, true).value_or(*now).us;
+  // With guessed registers, as no edit has been compiled.
+  const double us =
+      assess(input.schedule, input.program, {.card = options.card, .quick = true}).value_or(*now).us;
+  const auto assess_edit = [&](const std::string& edited, bool quick) {
+    check_interruption();
+    return read_schedule(edited, input.overrides).and_then([&](const Schedule& schedule) {
+      return lower(schedule, input.program.target).and_then([&](const Lowered& lowered) {
+        return assess(schedule, lowered.program, {.card = options.card, .quick = quick});
+      });
+    });
+  };
 
+  const Deadline screened = deadline_in(kScreeningShare * limits.seconds);
+  const Deadline confirmed = deadline_in(limits.seconds);
   std::vector<Candidate> candidates;
-  for (Proposal& proposal : propose(language::decode_text(text), overrides, *schedule, now->findings))
-    candidates.push_back({std::move(proposal)});
-  in_parallel(candidates.size(), stop, [&](std::size_t index) {
-    if (Result<Assessment> outcome = adviser.assess(candidates[index].proposal.text, true))
+  bool is_complete = run_until(limits.stop, screened, [&] {
+    for (Proposal& proposal : propose(text, input.overrides, input.schedule, now->findings))
+      candidates.push_back({std::move(proposal)});
+  });
+  std::mutex telling;
+  int tried = 0;
+  is_complete &= in_parallel(candidates.size(), limits.stop, screened, [&](std::size_t index) {
+    if (Result<Assessment> outcome = assess_edit(candidates[index].proposal.text, true))
       candidates[index].outcome = *std::move(outcome);
+    const std::scoped_lock lock(telling);
+    if (limits.progress) limits.progress(++tried, static_cast<int>(candidates.size()));
   });
 
   const auto first_confirmed = [&](const Finding& finding,
                                    std::vector<const Candidate*> ranked) -> std::optional<Remedy> {
     ranked.resize(std::min<std::size_t>(ranked.size(), kMostConfirmations));
     for (const Candidate* candidate : ranked) {
-      // A quick look may have missed the warp that has the trouble.
-      const Result<Assessment> closer = adviser.assess(candidate->proposal.text, options.quick);
+      // A quick look may have missed the warp that has the flaw.
+      const Result<Assessment> closer = assess_edit(candidate->proposal.text, options.quick);
       if (closer && !closer->has(finding))
         return Remedy{candidate->proposal.title, candidate->proposal.text, us / candidate->outcome->us};
     }
@@ -139,9 +141,10 @@ Result<std::vector<Advice>> advise(std::string_view text, const Overrides& overr
   const auto adds_steps = [&](const std::string& edited) {
     return language::parse(edited).steps.size() > language::parse(text).steps.size();
   };
-  std::vector<Advice> advice(now->findings.size());
+  std::vector<Advice> advice;
+  for (const Finding& finding : now->findings) advice.push_back({finding});
   std::vector<std::optional<Remedy>> rewrites(advice.size());
-  in_parallel(advice.size(), stop, [&](std::size_t index) {
+  is_complete &= in_parallel(advice.size(), limits.stop, confirmed, [&](std::size_t index) {
     const Finding& finding = now->findings[index];
     std::vector<const Candidate*> ranked = rank_for(finding, candidates, us);
     const std::optional<Remedy> best = first_confirmed(finding, ranked);
@@ -155,11 +158,11 @@ Result<std::vector<Advice>> advise(std::string_view text, const Overrides& overr
   for (std::size_t index = 0; index < rewrites.size(); ++index) {
     if (rewrites[index]) advice.push_back({now->findings[index], rewrites[index]});
   }
-  if (stop.stop_requested()) return fail(FailureKind::Cancelled, "the advice was cancelled");
+  if (limits.stop.stop_requested()) return fail(FailureKind::Cancelled, "the advice was cancelled");
   std::ranges::stable_sort(advice, std::greater(), [](const Advice& item) {
     return std::pair(item.remedy ? item.remedy->estimated_speedup : 0, item.finding.weight);
   });
-  return advice;
+  return AdviceList{std::move(advice), is_complete};
 }
 
 }  // namespace tilewright::analyze

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analyze/survey.h"
-#include "analyze/timing.h"
+#include "analyze/cost_model.h"
+#include "analyze/rates.h"
+#include "analyze/sampler.h"
 
 namespace tilewright::analyze {
 namespace {
@@ -18,8 +19,8 @@ std::int64_t blocks_of(const ir::Launch& launch) { return launch.grid[0] * launc
 
 /// Clusters cannot straddle the chip's groups of multiprocessors: on an H100, those of 4 or 8 fill 120 of
 /// 132.
-int fillable_multiprocessors(const Machine& machine, int cluster) {
-  const int fillable = cluster > 2 ? machine.multiprocessors * 10 / 11 : machine.multiprocessors;
+int fillable_multiprocessors(const CardSpec& card, int cluster) {
+  const int fillable = cluster > 2 ? card.sm_count * 10 / 11 : card.sm_count;
   return std::max(fillable / cluster, 1) * cluster;
 }
 
@@ -43,6 +44,15 @@ void allot_registers(const ir::Program& program, const simulate::Code& code, int
   if (options.registers > 0 && figures.kernel == program.main_kernel) figures.registers = options.registers;
   figures.wanted_registers = needed > std::max(allowed, grown) ? needed : figures.registers;
   figures.occupancy = occupancy_of(program.target, kernel.threads(), figures.registers, kernel.shared_bytes);
+}
+
+/// The tensor-core instruction that a kernel multiplies with, or null.
+const MmaAtom* atom_in(const simulate::Code& code) {
+  for (const simulate::Instruction& instruction : code.instructions) {
+    if (instruction.opcode == simulate::Opcode::Mma) return instruction.as<ir::Mma>().atom;
+    if (instruction.opcode == simulate::Opcode::Wgmma) return instruction.as<ir::Wgmma>().atom;
+  }
+  return nullptr;
 }
 
 void count_waves(KernelFigures& figures) {
@@ -79,7 +89,7 @@ double dram_bytes_of(const ir::Program& program, const ir::Arguments& arguments,
 }
 
 Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments, const Options& options) {
-  Analysis analysis{.machine = options.machine.value_or(typical_machine(program.target))};
+  Analysis analysis{.card = options.card.value_or(typical_card(program.target))};
   std::vector<simulate::Code> codes;
   std::vector<KernelFigures> kernels;
   for (const ir::Kernel& kernel : program.kernels) {
@@ -88,7 +98,7 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
                        .name = kernel.suffix,
                        .threads = kernel.threads(),
                        .shared_bytes = kernel.shared_bytes,
-                       .multiprocessors = fillable_multiprocessors(analysis.machine, kernel.cluster)});
+                       .multiprocessors = fillable_multiprocessors(analysis.card, kernel.cluster)});
     allot_registers(program, codes.back(), kMostRegistersForOperands / 2, options, kernels.back());
   }
   const Result<ir::Call> call = ir::plan_call(program, arguments, [&](int kernel) {
@@ -99,9 +109,11 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
 
   analysis.flops = 2;
   for (const std::int64_t size : arguments.sizes.values) analysis.flops *= static_cast<double>(size);
-  const simulate::Code& main = codes.at(program.main_kernel);
-  analysis.tensor_cores = main.has(simulate::Opcode::Mma) || main.has(simulate::Opcode::Wgmma);
-  analysis.peak_flops = analysis.machine.peak_flops(program.workload.input_type(), analysis.tensor_cores);
+  const MmaAtom* const atom = atom_in(codes.at(program.main_kernel));
+  analysis.tensor_cores = atom != nullptr;
+  analysis.peak_flops =
+      2 * analysis.card.per_second(atom != nullptr ? tensor_core_rate(analysis.card, atom->operands[0])
+                                                   : analysis.card.rates.f32);
 
   for (const ir::Launch& launch : call->launches) kernels[launch.kernel].blocks += blocks_of(launch);
   for (KernelFigures& figures : kernels) {
@@ -114,17 +126,16 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
     figures.tiles = kernel.walked_tiles.defined()
                         ? ir::evaluate(kernel.walked_tiles, call->bindings) * kernel.cluster
                         : figures.blocks;
-    const Survey found =
-        survey(program, *launch, code, options.quick, slices, figures.tiles, analysis.accesses);
+    const SampledWork found = sample_kernel(program, analysis.card, *launch, code, options.quick, slices,
+                                            figures.tiles, analysis.accesses);
     if (!kernel.resident_clusters.defined()) {
       allot_registers(program, code, found.first_block.loaded_words, options, figures);
     }
     count_waves(figures);
     figures.instructions = found.total.instructions;
-    figures.products = analysis.tensor_cores ? found.total.mma_products + found.total.wgmma_products
-                                             : found.total.f32_products;
+    figures.products = analysis.tensor_cores ? found.total.tensor_products : found.total.f32_products;
     const double dram_bytes = dram_bytes_of(program, arguments, *call, figures.kernel, analysis.accesses);
-    estimate_time(program, analysis.machine, found, dram_bytes, figures);
+    estimate_time(program, analysis.card, found, dram_bytes, figures);
 
     analysis.traffic.dram += dram_bytes;
     analysis.traffic.l2 += found.total.l2_bytes + (found.total.stored_sectors * kSectorBytes);
@@ -139,7 +150,7 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
   for (const Access& access : analysis.accesses) {
     if (access.scope == ir::Scope::Shared) {
       analysis.traffic.shared += access.bytes;
-    } else if (access.means != Means::Tma) {
+    } else if (access.method != AccessMethod::Tma) {
       analysis.traffic.l1 += access.transactions * kSectorBytes;
     }
   }
@@ -148,14 +159,15 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
 
 }  // namespace
 
-std::string_view name_of(Means means) {
+std::string_view name_of(AccessMethod method) {
   constexpr std::array<std::string_view, 5> kNames{"plain", "cp.async", "matrix", "tma", "wgmma"};
-  return kNames[static_cast<int>(means)];
+  return kNames[static_cast<int>(method)];
 }
 
 std::string_view name_of(Bound bound) {
-  constexpr std::array<std::string_view, 7> kNames{
-      "instruction issue", "tensor cores", "L1 and shared memory", "L2", "DRAM", "latency", "the launch"};
+  constexpr std::array<std::string_view, 8> kNames{
+      "instruction issue", "tensor cores", "L1 and shared memory", "L2", "memory requests", "DRAM",
+      "latency",           "the launch"};
   return kNames[static_cast<int>(bound)];
 }
 

@@ -9,11 +9,11 @@
 #include <string_view>
 #include <vector>
 
-#include "analyze/machine.h"
 #include "analyze/occupancy.h"
 #include "ir/call.h"
 #include "ir/program.h"
 #include "support/result.h"
+#include "target/card.h"
 
 namespace tilewright::analyze {
 
@@ -21,10 +21,10 @@ inline constexpr int kSectorBytes = 32;
 inline constexpr int kBanks = 32;
 inline constexpr int kBankBytes = 4;
 
-enum class Means : std::uint8_t { Plain, AsyncCopy, Matrix, Tma, Wgmma };
+enum class AccessMethod : std::uint8_t { Plain, AsyncCopy, Matrix, Tma, Wgmma };
 
 /// "plain", "cp.async", "matrix" (ldmatrix or stmatrix), "tma" or "wgmma".
-std::string_view name_of(Means means);
+std::string_view name_of(AccessMethod method);
 
 /// What the lanes of one warp ask of memory in one instruction.
 struct Request {
@@ -39,7 +39,7 @@ struct Access {
   std::string buffer;
   ir::Scope scope = ir::Scope::Global;  ///< Global or Shared.
   bool writes = false;
-  Means means = Means::Plain;
+  AccessMethod method = AccessMethod::Plain;
   int kernel = 0;
   ir::Origin origin;
 
@@ -64,9 +64,10 @@ struct Access {
 };
 
 /// What takes a kernel longest.
-enum class Bound : std::uint8_t { Arithmetic, TensorCores, L1, L2, Dram, Latency, Launch };
+enum class Bound : std::uint8_t { Arithmetic, TensorCores, L1, L2, Requests, Dram, Latency, Launch };
 
-/// "instruction issue", "tensor cores", "L1 and shared memory", "L2", "DRAM", "latency" or "the launch".
+/// "instruction issue", "tensor cores", "L1 and shared memory", "L2", "memory requests" (stores and TMA
+/// boxes, by their number), "DRAM", "latency" or "the launch".
 std::string_view name_of(Bound bound);
 
 struct KernelFigures {
@@ -100,7 +101,7 @@ struct Traffic {
 };
 
 struct Analysis {
-  Machine machine;
+  CardSpec card;
   std::vector<Access> accesses;
   std::vector<KernelFigures> kernels;  ///< Those launched, in order; none for an empty C.
   Traffic traffic;
@@ -116,13 +117,13 @@ struct Analysis {
 };
 
 struct Options {
-  std::optional<Machine> machine;  ///< By default, typical_machine.
-  int registers = 0;               ///< Of the multiplying kernel, if it has been compiled.
+  std::optional<CardSpec> card;  ///< By default, the typical one of the program's architecture.
+  int registers = 0;             ///< Of the multiplying kernel, if it has been compiled.
   /// Samples few warps and iterations: a millisecond or so, for ranking many candidates by `estimated_us`.
   bool quick = false;
 };
 
-/// Fails if the launcher would refuse the arguments.
+/// Fails if the launcher would refuse the arguments. run_until can interrupt it.
 Result<Analysis> analyze(const ir::Program& program, const ir::Arguments& arguments,
                          const Options& options = {});
 

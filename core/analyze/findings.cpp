@@ -23,9 +23,9 @@ constexpr double kZeroFillCost = 0.4;
 std::string count(double number) { return with_commas(std::llround(number)); }
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
-class Inspector {
+class FindingCollector {
  public:
-  Inspector(const Schedule& schedule, const Analysis& analysis)
+  FindingCollector(const Schedule& schedule, const Analysis& analysis)
       : schedule_(&schedule),
         nest_(&schedule.nest),
         analysis_(&analysis),
@@ -46,7 +46,7 @@ class Inspector {
     if (weight < kLeastWeight) return;
     finding.weight = weight;
     const auto same = [&](const Finding& other) {
-      return other.trouble == finding.trouble && other.subject == finding.subject;
+      return other.kind == finding.kind && other.subject == finding.subject;
     };
     if (std::ranges::none_of(found_, same)) found_.push_back(std::move(finding));
   }
@@ -83,29 +83,33 @@ class Inspector {
 
   void inspect_access(int index) {
     const Access& access = analysis_->accesses[index];
-    const std::string subject = subject_of(access);
+    const Subject subject{access.buffer, access.writes};
+    const std::string what = (access.writes ? "writes of " : "reads of ") + access.buffer;
     double transactions = 0;
     for (const Access& other : analysis_->accesses) transactions += other.transactions;
     const double share = access.transactions / transactions;
     const double wasted = share * (1 - (1 / access.excess()));
     if (access.bank_ways > 1 && access.excess() >= kConflictExcess) {
-      add(wasted, {Trouble::BankConflicts, subject,
-                   fmt::format("{} conflict {} ways", subject, access.bank_ways), blame(access), index});
+      add(wasted, {FindingKind::BankConflicts, subject,
+                   fmt::format("{} conflict {} ways", what, access.bank_ways), blame(access), index});
     }
     if (access.scope != ir::Scope::Global || access.kernel != main_->kernel) return;
     if (access.excess() >= kSectorExcess) {
-      add(wasted, {Trouble::Uncoalesced, subject,
-                   fmt::format("{} are scattered: a warp touches {} sectors where {} would do", subject,
+      add(wasted, {FindingKind::Uncoalesced, subject,
+                   fmt::format("{} are scattered: a warp touches {} sectors where {} would do", what,
                                access.sectors, access.least_sectors),
                    blame(access), index});
     }
     const Cache* const cache = access.writes ? nullptr : cache_of(access.buffer);
-    const bool is_copy = cache != nullptr && cache->scope == ir::Scope::Shared && access.means != Means::Tma;
+    const bool is_copy =
+        cache != nullptr && cache->scope == ir::Scope::Shared && access.method != AccessMethod::Tma;
     if (is_copy && cache->vector * bytes_of(schedule_->workload.input_type()) < kWidestAccess) {
-      add(share / 4, {Trouble::NarrowCopy, cache->name,
+      add(share / 4, {FindingKind::NarrowCopy,
+                      {cache->name},
                       fmt::format("{} is filled {} bytes a lane at a time, where one access can take {}",
                                   cache->name, access.worst.bytes, kWidestAccess),
-                      cache->step, index});
+                      cache->step,
+                      index});
     }
   }
 
@@ -123,7 +127,7 @@ class Inspector {
     if (analysis_->tensor_cores || main_->products == 0) return;
     if (workload.input_type() != DataType::F32) {
       add(1,
-          {Trouble::NoTensorCores,
+          {FindingKind::NoTensorCores,
            {},
            fmt::format("{} is multiplied without tensor cores: tensorize the innermost loops, as the samples "
                        "for mma and wgmma do",
@@ -142,7 +146,7 @@ class Inspector {
     }
     if (main_->bound == Bound::Dram || operand_bytes == 0) return;
     if (unstaged_bytes >= kRereads * analysis_->traffic.l2) {
-      add(0.5, {Trouble::Unstaged,
+      add(0.5, {FindingKind::Unstaged,
                 {},
                 fmt::format("a block's threads read each value from global memory {} times over",
                             count(unstaged_bytes / analysis_->traffic.l2)),
@@ -153,7 +157,8 @@ class Inspector {
     for (const int enough : {2, 4}) {
       if (reuse >= 0.95 * enough || main_->bound == Bound::Launch) continue;
       add((1 - (reuse / enough)) / 2,
-          {Trouble::LittleReuse, std::to_string(enough),
+          {FindingKind::LittleReuse,
+           {.wanted_reuse = enough},
            fmt::format(
                "a thread makes only {:.2g} multiplications for each value that it loads, not {} or more",
                reuse, enough),
@@ -164,16 +169,16 @@ class Inspector {
 
   void inspect_grid() {
     const int blocks_step = bind_step(is_block);
-    const int multiprocessors = analysis_->machine.multiprocessors;
+    const int multiprocessors = analysis_->card.sm_count;
     if (static_cast<double>(main_->blocks) < (1 - kIdleShare) * multiprocessors) {
-      add(main_->imbalance, {Trouble::FewBlocks,
+      add(main_->imbalance, {FindingKind::FewBlocks,
                              {},
                              fmt::format("{} block{} on {} multiprocessors", main_->blocks,
                                          main_->blocks == 1 ? "" : "s", multiprocessors),
                              blocks_step});
     } else if (main_->imbalance >= kImbalance && main_->tiles > multiprocessors) {
       add(main_->imbalance,
-          {Trouble::UnevenWaves,
+          {FindingKind::UnevenWaves,
            {},
            fmt::format("{} tiles do not share out evenly: the multiprocessors are idle {} of the time",
                        with_commas(main_->tiles), percent(main_->imbalance)),
@@ -182,7 +187,7 @@ class Inspector {
     if (analysis_->padding_waste >= kIdleShare) {
       const bool short_warp = main_->threads < kWarpSize;
       add(analysis_->padding_waste,
-          {Trouble::Padding,
+          {FindingKind::Padding,
            {},
            fmt::format("{} of the multiplications fall on {}", percent(analysis_->padding_waste),
                        short_warp
@@ -207,7 +212,8 @@ class Inspector {
     const double share = static_cast<double>(outside) / static_cast<double>(tile);
     if (size < tile || share < kIdleShare) return;
     add(kZeroFillCost * share,
-        {Trouble::ZeroFill, cache->name,
+        {FindingKind::ZeroFill,
+         {cache->name},
          fmt::format("the last tile of {0} runs {1} past the edge, and TMA fills in zeros more slowly than "
                      "it loads: make the first cut of {0} a split by factors with tail=shift, such as "
                      "split({0}, {2}, tail=shift)",
@@ -218,7 +224,7 @@ class Inspector {
   void inspect_time() {
     const int cache_step = nest_->caches.empty() ? -1 : nest_->caches.front().step;
     if (main_->wanted_registers > main_->registers) {
-      add(1, {Trouble::Spills,
+      add(1, {FindingKind::Spills,
               {},
               fmt::format("a thread needs about {} registers, and can have {}", main_->wanted_registers,
                           main_->registers),
@@ -226,7 +232,7 @@ class Inspector {
     }
     if (main_->stalls > kStalls && main_->stalled_share >= kStalledShare) {
       add(main_->stalled_share,
-          {Trouble::Stalls,
+          {FindingKind::Stalls,
            {},
            fmt::format(
                "a warp waits for global memory {} times in a row, with nothing fetched ahead: {} of the time",
@@ -234,13 +240,13 @@ class Inspector {
            cache_step});
     }
     if (main_->bound == Bound::L1) {
-      add(kLeastWeight, {Trouble::L1Bound,
+      add(kLeastWeight, {FindingKind::L1Bound,
                          {},
                          "loads from L1 and shared memory take longer than the arithmetic",
                          cache_step});
     } else if (main_->bound == Bound::L2 && analysis_->traffic.l2 >= 2 * analysis_->traffic.dram) {
       add(kLeastWeight,
-          {Trouble::L2Bound,
+          {FindingKind::L2Bound,
            {},
            fmt::format("tiles are so small that L2 is the limit: it delivers {} times the tensors' bytes",
                        count(analysis_->traffic.l2 / analysis_->traffic.dram)),
@@ -257,20 +263,16 @@ class Inspector {
 
 }  // namespace
 
-std::string_view name_of(Trouble trouble) {
+std::string_view name_of(FindingKind kind) {
   constexpr std::array<std::string_view, 14> kNames{
       "bank_conflicts", "uncoalesced",  "narrow_copy",     "unstaged", "little_reuse",
       "few_blocks",     "uneven_waves", "padding",         "stalls",   "spills",
       "l1_bound",       "l2_bound",     "no_tensor_cores", "zero_fill"};
-  return kNames[static_cast<int>(trouble)];
+  return kNames[static_cast<int>(kind)];
 }
 
-std::string subject_of(const Access& access) {
-  return (access.writes ? "writes of " : "reads of ") + access.buffer;
-}
-
-std::vector<Finding> find_troubles(const Schedule& schedule, const Analysis& analysis) {
-  return analysis.kernels.empty() ? std::vector<Finding>() : Inspector(schedule, analysis).run();
+std::vector<Finding> diagnose(const Schedule& schedule, const Analysis& analysis) {
+  return analysis.kernels.empty() ? std::vector<Finding>() : FindingCollector(schedule, analysis).run();
 }
 
 }  // namespace tilewright::analyze

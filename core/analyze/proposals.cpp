@@ -3,34 +3,36 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <ranges>
 #include <set>
 
 #include "language/edit.h"
+#include "support/interruption.h"
 
 namespace tilewright::analyze {
 namespace {
 
-using enum Trouble;
+using enum FindingKind;
 
 /// A schedule's text under several edits, each of which names lines as they were before any.
-class Draft {
+class EditedText {
  public:
-  explicit Draft(std::string_view text) : text_(text) {}
+  explicit EditedText(std::string_view text) : text_(text) {}
 
   /// An empty value removes the option.
-  Draft& option(int line, std::string_view name, std::string_view value) {
+  EditedText& option(int line, std::string_view name, std::string_view value) {
     text_ = language::set_option(text_, line, name, value);
     return *this;
   }
-  Draft& argument(int line, int position, std::string_view value) {
+  EditedText& argument(int line, int position, std::string_view value) {
     text_ = language::set_argument(text_, line, position, value);
     return *this;
   }
   /// Line 0 is none.
-  Draft& remove(int line) { return line == 0 ? *this : add({line, {}}); }
-  Draft& insert_before(int line, std::string statement) { return add({line, std::move(statement)}); }
-  Draft& append(std::string statement) {
+  EditedText& remove(int line) { return line == 0 ? *this : add({line, {}}); }
+  EditedText& insert_before(int line, std::string statement) { return add({line, std::move(statement)}); }
+  EditedText& append(std::string statement) {
     appended_.push_back(std::move(statement));
     return *this;
   }
@@ -48,7 +50,7 @@ class Draft {
  private:
   using Change = std::pair<int, std::string>;
 
-  Draft& add(Change change) {
+  EditedText& add(Change change) {
     const auto place = std::ranges::upper_bound(changes_, change.first, {}, &Change::first);
     changes_.insert(place, std::move(change));
     return *this;
@@ -85,10 +87,10 @@ class Proposer {
     write_wider();
     give_threads_more();
     stage_operands();
-    fetch_ahead();
-    split_sum();
+    propose_pipeline();
+    propose_split_k();
     if (nest_->occupancy.step >= 0)
-      offer({Spills}, "remove the `occupancy` step", draft().remove(line(nest_->occupancy.step)));
+      offer({Spills}, "remove the `occupancy` step", unedited().remove(line(nest_->occupancy.step)));
     for (const Knob& knob : schedule_->knobs) {
       if (!overrides.knobs.contains(knob.name)) turn(knob);
     }
@@ -96,24 +98,26 @@ class Proposer {
   }
 
  private:
-  [[nodiscard]] Draft draft() const { return Draft(text_); }
+  [[nodiscard]] EditedText unedited() const { return EditedText(text_); }
   [[nodiscard]] int line(int step) const { return step < 0 ? 0 : schedule_->steps[step].span.line; }
   [[nodiscard]] std::string name(std::string_view wanted) const {
     return language::unused_name(text_, wanted);
   }
   [[nodiscard]] std::string widest() const { return std::to_string(kWidestAccess / element_bytes_); }
 
-  [[nodiscard]] bool is_found(const std::vector<Trouble>& troubles, std::string_view about = {}) const {
+  [[nodiscard]] bool is_found(const std::vector<FindingKind>& kinds,
+                              const std::optional<Subject>& about = {}) const {
     return std::ranges::any_of(*findings_, [&](const Finding& finding) {
-      return std::ranges::count(troubles, finding.trouble) > 0 && finding.subject.ends_with(about);
+      return std::ranges::count(kinds, finding.kind) > 0 && (!about || finding.subject == *about);
     });
   }
 
-  void offer(std::vector<Trouble> aims, std::string title, const Draft& edited) {
+  void offer(std::vector<FindingKind> aims, std::string title, const EditedText& edited) {
     if (is_found(aims)) keep({std::move(title), edited.text(), std::move(aims)});
   }
 
   void keep(Proposal proposal) {
+    check_interruption();
     if (proposal.text != text_ && seen_.insert(proposal.text).second)
       proposals_.push_back(std::move(proposal));
   }
@@ -127,7 +131,7 @@ class Proposer {
   [[nodiscard]] const Loop* bound_to(Binding binding) const {
     return first_loop([&](const Loop& loop) { return loop.binding == binding; });
   }
-  [[nodiscard]] const Loop* outer_sum() const {
+  [[nodiscard]] const Loop* outer_k_loop() const {
     return first_loop([](const Loop& loop) { return loop.reducing() && loop.binding == Binding::Serial; });
   }
 
@@ -144,9 +148,11 @@ class Proposer {
   }
 
   void lay_out(const Cache& cache) {
-    if (!is_found({BankConflicts}, " " + cache.name) && !is_found({L1Bound})) return;
-    const std::vector<Trouble> aims{BankConflicts, L1Bound};
-    const Draft bare = draft().remove(line(cache.align_step)).remove(line(cache.swizzle_step));
+    const bool conflicts = is_found({BankConflicts}, Subject{cache.name, false}) ||
+                           is_found({BankConflicts}, Subject{cache.name, true});
+    if (!conflicts && !is_found({L1Bound})) return;
+    const std::vector<FindingKind> aims{BankConflicts, L1Bound};
+    const EditedText bare = unedited().remove(line(cache.align_step)).remove(line(cache.swizzle_step));
     const bool replaces = cache.align_step >= 0 || cache.swizzle_step >= 0;
     std::vector<std::string> steps;
     for (int bytes = 4; bytes <= 2 * kWidestAccess; bytes *= 2) {
@@ -158,7 +164,7 @@ class Proposer {
     steps.push_back(fmt::format("swizzle({})", cache.name));
     for (const std::string& step : steps) {
       offer(aims, replaces ? fmt::format("use `{}` instead", step) : fmt::format("add `{}`", step),
-            Draft(bare).append(step));
+            EditedText(bare).append(step));
     }
     if (replaces) offer(aims, fmt::format("leave the rows of {} unpadded", cache.name), bare);
 
@@ -168,16 +174,16 @@ class Proposer {
     std::string transpose = "storage_order(" + cache.name;
     for (const Axis axis : order) transpose += fmt::format(", {}", name_of(axis));
     transpose += ')';
-    const Draft transposed = Draft(bare).remove(line(cache.storage_order_step)).append(transpose);
+    const EditedText transposed = EditedText(bare).remove(line(cache.storage_order_step)).append(transpose);
     offer(aims, fmt::format("use `{}`", transpose), transposed);
     for (const std::string& step : {steps[0], steps[2]}) {
-      offer(aims, fmt::format("use `{}` and `{}`", transpose, step), Draft(transposed).append(step));
+      offer(aims, fmt::format("use `{}` and `{}`", transpose, step), EditedText(transposed).append(step));
     }
   }
 
   /// The copy as wide and as plain as it can be, into a tile that lies as its source does. Returns the words
   /// for the padding that it adds, if any.
-  std::string copy_plainly(Draft& edited, const Cache& cache) const {
+  std::string copy_plainly(EditedText& edited, const Cache& cache) const {
     const int at = line(cache.step);
     edited.option(at, "order", "").option(at, "along", "").option(at, "vector", widest());
     edited.remove(line(cache.storage_order_step)).remove(line(cache.align_step));
@@ -192,19 +198,19 @@ class Proposer {
 
   void refill(const Cache& cache) {
     const int at = line(cache.step);
-    const std::vector<Trouble> aims{Uncoalesced, NarrowCopy, BankConflicts, L1Bound};
+    const std::vector<FindingKind> aims{Uncoalesced, NarrowCopy, BankConflicts, L1Bound};
     if (cache.share_out == ShareOut::Blocked) {
       offer(aims,
             fmt::format("give neighbouring threads neighbouring elements of {}: `order=striped`", cache.name),
-            draft().option(at, "order", "striped"));
+            unedited().option(at, "order", "striped"));
     }
     if (cache.along) {
       offer(aims, fmt::format("fill {} along its source's rows: drop `along` and `order`", cache.name),
-            draft().option(at, "along", "").option(at, "order", ""));
+            unedited().option(at, "along", "").option(at, "order", ""));
     }
     offer(aims, fmt::format("fill {} with `vector={}`", cache.name, widest()),
-          draft().option(at, "vector", widest()));
-    Draft plain = draft();
+          unedited().option(at, "vector", widest()));
+    EditedText plain = unedited();
     const std::string padding = copy_plainly(plain, cache);
     offer(aims,
           fmt::format("keep {} in its source's order, and fill it with `vector={}`{}", cache.name, widest(),
@@ -216,7 +222,7 @@ class Proposer {
   void spread() {
     if (first_loop([](const Loop& loop) { return loop.binding != Binding::Serial; }) != nullptr) return;
     const std::vector<Axis>& axes = schedule_->workload.tensors[kTensorC].axes;
-    Draft edited = draft();
+    EditedText edited = unedited();
     std::vector<std::string> binds;
     for (std::size_t outward = 0; outward < axes.size(); ++outward) {
       const Loop* const loop =
@@ -246,7 +252,7 @@ class Proposer {
       offer(
           {Uncoalesced, BankConflicts, L1Bound},
           fmt::format("bind `{}` to `threadIdx.x`, and `{}` to `{}`", other->name, x->name, name_of(binding)),
-          draft()
+          unedited()
               .argument(line(x->bind_step), 1, name_of(binding))
               .argument(line(other->bind_step), 1, "threadIdx.x"));
     }
@@ -254,12 +260,12 @@ class Proposer {
 
   void write_wider() {
     const Tensor& c = schedule_->workload.tensors[kTensorC];
-    if (!is_found({Uncoalesced}, "writes of " + c.name)) return;
+    if (!is_found({Uncoalesced}, Subject{c.name, true})) return;
     for (const std::string_view scope : {"local", "shared"}) {
       const std::string step =
           fmt::format("cache_write({}, {}, vector={})", c.name, scope, elements_in(kWidestAccess, c.type));
       offer({Uncoalesced}, fmt::format("use `{}`", step),
-            draft().remove(line(nest_->output.step)).append(step));
+            unedited().remove(line(nest_->output.step)).append(step));
     }
   }
 
@@ -267,7 +273,7 @@ class Proposer {
   void give_threads_more() {
     if (nest_->tensorization) return;
     for (const auto& [rows, columns] : {std::pair(2, 1), {1, 2}, {2, 2}, {4, 4}, {8, 4}, {8, 8}}) {
-      Draft edited = draft();
+      EditedText edited = unedited();
       int taken = 1;
       for (const auto& [axis, factor] : {std::pair(Axis::M, rows), {Axis::N, columns}}) {
         const Loop* const block =
@@ -280,23 +286,23 @@ class Proposer {
         taken *= factor;
       }
       if (taken != rows * columns) continue;
-      const std::vector<Trouble> aims{LittleReuse, L1Bound, L2Bound};
+      const std::vector<FindingKind> aims{LittleReuse, L1Bound, L2Bound};
       const std::string title =
           fmt::format("give each thread {}×{} times as many results, as virtual threads", rows, columns);
       offer(aims, title, edited);
       // Larger tiles are fewer, and a split sum makes up for them.
-      const Loop* const sum = outer_sum();
+      const Loop* const sum = outer_k_loop();
       if (sum == nullptr || taken > 4 || free_block_binding() == Binding::Cluster) continue;
-      const std::string shared = share_sum(edited, *sum, taken, free_block_binding());
+      const std::string shared = split_k(edited, *sum, taken, free_block_binding());
       offer(aims, fmt::format("{}, and {}", title, shared), edited);
     }
   }
 
   void stage_operands() {
-    const Loop* const sum = outer_sum();
+    const Loop* const sum = outer_k_loop();
     if (sum == nullptr || !nest_->caches.empty()) return;
     for (const int depth : {1, 4, 16}) {
-      Draft edited = draft();
+      EditedText edited = unedited();
       if (depth > 1) edited.append(fmt::format("{0}, {1} = split({0}, {2})", sum->name, name("ks"), depth));
       for (const int tensor : {kTensorA, kTensorB}) {
         const Tensor& source = schedule_->workload.tensors[tensor];
@@ -314,14 +320,14 @@ class Proposer {
     }
   }
 
-  void fetch_ahead() {
+  void propose_pipeline() {
     const auto staged = std::ranges::find(nest_->caches, ir::Scope::Shared, &Cache::scope);
     if (staged == nest_->caches.end() || staged->at == kNoLoop) return;
     if (std::ranges::find(nest_->pipelines, staged->at, &Pipeline::loop) != nest_->pipelines.end()) return;
     const std::string& loop = nest_->loops[staged->at].name;
     const auto pipeline = [&](int stages) { return fmt::format("pipeline({}, {})", loop, stages); };
-    offer({Stalls}, fmt::format("add `{}`", pipeline(2)), draft().append(pipeline(2)));
-    Draft asynchronous = draft();
+    offer({Stalls}, fmt::format("add `{}`", pipeline(2)), unedited().append(pipeline(2)));
+    EditedText asynchronous = unedited();
     std::string paddings;
     for (const Cache& cache : nest_->caches) {
       if (cache.scope != ir::Scope::Shared || cache.at != staged->at || cache.via != Via::Load) continue;
@@ -345,7 +351,7 @@ class Proposer {
   }
 
   /// Splits the outer loop of the sum, and binds `parts` of it. Returns the words for that.
-  std::string share_sum(Draft& edited, const Loop& sum, int parts, Binding binding) const {
+  std::string split_k(EditedText& edited, const Loop& sum, int parts, Binding binding) const {
     const std::string part = name("kp");
     const std::string step = is_thread(binding)
                                  ? fmt::format("{0}, {1} = split({0}, {2})", sum.name, part, parts)
@@ -365,12 +371,12 @@ class Proposer {
     return free_binding({Binding::BlockZ, Binding::BlockY, Binding::BlockX});
   }
 
-  void split_sum() {
-    const Loop* const sum = outer_sum();
+  void propose_split_k() {
+    const Loop* const sum = outer_k_loop();
     if (sum == nullptr) return;
     for (const int parts : {2, 4, 8, 16, 64}) {
-      Draft edited = draft();
-      const std::string title = share_sum(edited, *sum, parts, free_block_binding());
+      EditedText edited = unedited();
+      const std::string title = split_k(edited, *sum, parts, free_block_binding());
       // A sum across a cluster costs registers and packs blocks unevenly: it pays only where multiprocessors
       // are idle.
       offer(free_block_binding() == Binding::Cluster ? std::vector{FewBlocks}
@@ -380,8 +386,8 @@ class Proposer {
     const Binding within = free_binding({Binding::ThreadX, Binding::ThreadY, Binding::ThreadZ});
     if (nest_->tensorization || within == Binding::Cluster) return;
     for (const int threads : {4, 32}) {
-      Draft edited = draft();
-      const std::string title = share_sum(edited, *sum, threads, within);
+      EditedText edited = unedited();
+      const std::string title = split_k(edited, *sum, threads, within);
       offer({Padding, Stalls}, title, edited);
     }
   }

@@ -12,7 +12,7 @@ namespace tilewright::analyze {
 struct Proposal {
   std::string title;
   std::string text;
-  std::vector<Trouble> aims;  ///< Empty for a knob, which may mend anything.
+  std::vector<FindingKind> aims;  ///< Empty for a knob, which may mend anything.
 };
 
 /// `text` is decoded, and `schedule` is what it reads as with those overrides.

@@ -5,6 +5,7 @@
 #include "language/text.h"
 #include "lower/lower.h"
 #include "simulate/simulate.h"
+#include "target/card.h"
 
 namespace tilewright {
 namespace {
@@ -46,10 +47,13 @@ struct MatmulKernel::State {
 MatmulKernel::MatmulKernel(std::string_view schedule, const KernelSettings& settings) {
   const Target* target = find_target(settings.arch);
   if (target == nullptr) refuse("there is no architecture '" + settings.arch + "'");
+  const CardSpec card =
+      settings.card.empty() ? typical_card(*target) : value_or_throw(find_card(settings.card));
   const std::string text = language::decode_text(schedule);
-  const Overrides overrides = overrides_of(settings);
+  Overrides overrides = overrides_of(settings);
+  overrides.sm_count = card.sm_count;
   const Schedule read = value_or_throw(read_schedule(text, overrides), text);
-  Lowered lowered = value_or_throw(lower(read, *target), text);
+  Lowered lowered = value_or_throw(lower(read, *card.target), text);
   State state{{value_or_throw(write_overrides(text, overrides), text), std::move(lowered.program)},
               lowered.nest.text};
   for (const Diagnostics& warnings : {read.warnings, lowered.warnings}) {

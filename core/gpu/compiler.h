@@ -1,6 +1,5 @@
 #pragma once
 
-#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -23,7 +22,7 @@ struct Translation {
 };
 
 /// Compiles with NVRTC, unless the user's cache has the result. It needs no GPU, and any number of threads
-/// may call it.
-Result<Binary> compile(const Translation& translation, const std::stop_token& stop = {});
+/// may call it. Nothing stops it but the end of the process: see CompilerPool.
+Result<Binary> compile(const Translation& translation);
 
 }  // namespace tilewright::gpu

@@ -1,18 +1,18 @@
 #include "gpu/inventory.h"
 
-#include <sched.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 
 #include "gpu/assembly.h"
+#include "support/cores.h"
 
 namespace tilewright::gpu {
 
-int usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::max(1, CPU_COUNT(&cores)) : 1;
+CardSpec spec_for(const Target& target, const Card* card) {
+  if (card == nullptr || card->arch != target.name) return typical_card(target);
+  return card_from(target,
+                   {card->name, card->multiprocessors, card->clock_mhz / 1e3, card->memory_bytes_per_second});
 }
 
 Inventory take_inventory() {

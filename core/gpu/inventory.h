@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/result.h"
+#include "target/card.h"
 
 namespace tilewright::gpu {
 
@@ -13,13 +14,16 @@ struct Card {
   std::string name;  ///< "NVIDIA H100 80GB HBM3"
   int major = 0;     ///< Of its compute capability.
   int minor = 0;
-  std::string arch;  ///< The Target whose code it runs, or empty if there is none.
+  std::string arch;  ///< The Target whose limits it has, or empty if there is none.
   int multiprocessors = 0;
   std::int64_t memory_bytes = 0;
   std::int64_t l2_bytes = 0;
   int clock_mhz = 0;                   ///< The highest.
   double memory_bytes_per_second = 0;  ///< The peak, from the memory's clock and width.
 };
+
+/// The figures of `card`, if there is one and it is of that architecture; else those of the typical card.
+CardSpec spec_for(const Target& target, const Card* card);
 
 struct Library {
   std::string name;  ///< "driver", "NVRTC", "cuBLAS", "CUPTI", "NVML" or "nvdisasm".
@@ -45,8 +49,5 @@ const Result<std::vector<Card>>& find_cards();
 std::vector<Library> find_libraries();
 /// Whether the driver's library is there. This does not start it.
 bool has_driver();
-
-/// The cores that this process may use.
-int usable_cores();
 
 }  // namespace tilewright::gpu

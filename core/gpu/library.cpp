@@ -3,26 +3,21 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <optional>
 
 #include "gpu/error.h"
 
 namespace tilewright::gpu {
 namespace {
 
-void* open_first(const std::vector<std::string>& sonames) {
-  std::vector<std::string> prefixes;
-  for (const std::string& folder : toolkit_folders()) {
-    for (const char* part : {"/lib64/", "/lib/", "/extras/CUPTI/lib64/", "/../../extras/CUPTI/lib64/"}) {
-      prefixes.push_back(folder + part);
-    }
-  }
-  prefixes.emplace_back();
-  for (const std::string& prefix : prefixes) {
-    for (const std::string& soname : sonames) {
-      if (void* handle = ::dlopen((prefix + soname).c_str(), RTLD_LAZY)) return handle;
-    }
+constexpr int kNewestMajor = 13;
+
+void* open_first(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (void* handle = ::dlopen(path.c_str(), RTLD_LAZY)) return handle;
   }
   return nullptr;
 }
@@ -39,8 +34,26 @@ std::vector<std::string> toolkit_folders() {
   return folders;
 }
 
-SharedLibrary::SharedLibrary(std::string name, const std::vector<std::string>& sonames, std::string remedy)
-    : name_(std::move(name)), remedy_(std::move(remedy)), handle_(open_first(sonames)) {
+Toolkit choose_toolkit(const std::vector<std::string>& folders, int driver_major) {
+  std::vector<std::string> places;
+  for (const std::string& folder : folders)
+    places.insert(places.end(), {folder + "/lib64/", folder + "/lib/"});
+  places.emplace_back();
+  std::optional<Toolkit> too_new;
+  for (const std::string& place : places) {
+    for (const int major : {kNewestMajor, kNewestMajor - 1}) {
+      const Toolkit toolkit{place, major};
+      const std::string nvrtc = toolkit.path_of("libnvrtc");
+      if (place.empty() ? open_first({nvrtc}) == nullptr : ::access(nvrtc.c_str(), R_OK) != 0) continue;
+      if (driver_major == 0 || major <= driver_major) return toolkit;
+      if (!too_new) too_new = toolkit;
+    }
+  }
+  return too_new.value_or(Toolkit{"", kNewestMajor});
+}
+
+SharedLibrary::SharedLibrary(std::string name, const std::vector<std::string>& paths, std::string remedy)
+    : name_(std::move(name)), remedy_(std::move(remedy)), handle_(open_first(paths)) {
   const link_map* map = nullptr;
   if (found() && ::dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) path_ = map->l_name;
 }

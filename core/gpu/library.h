@@ -11,12 +11,27 @@ namespace tilewright::gpu {
 /// the usual places.
 std::vector<std::string> toolkit_folders();
 
+/// The one toolkit that NVRTC, cuBLAS and CUPTI all come from.
+struct Toolkit {
+  std::string libraries;  ///< Their folder, with a final slash. Empty: wherever the loader finds them.
+  int major = 0;
+
+  /// "/usr/local/cuda/lib64/libnvrtc.so.13"
+  [[nodiscard]] std::string path_of(const std::string& library) const {
+    return libraries + library + ".so." + std::to_string(major);
+  }
+};
+
+/// The first toolkit in `folders`, and then on the loader's path, that has NVRTC and that a driver for CUDA
+/// `driver_major` runs (0: there is no driver). If the driver runs none, the first that has NVRTC.
+Toolkit choose_toolkit(const std::vector<std::string>& folders, int driver_major);
+
 /// One of NVIDIA's libraries, loaded at run time and never unloaded.
 class SharedLibrary {
  public:
-  /// Tries each soname in the toolkit's folders, then on the loader's path. `remedy` says what is lost
+  /// Tries each path; a bare soname is looked for on the loader's path. `remedy` says what is lost
   /// without the library, and how to get it.
-  SharedLibrary(std::string name, const std::vector<std::string>& sonames, std::string remedy);
+  SharedLibrary(std::string name, const std::vector<std::string>& paths, std::string remedy);
 
   [[nodiscard]] bool found() const { return handle_ != nullptr; }
 

@@ -9,6 +9,7 @@
 
 #include "ir/node.h"
 #include "support/diagnostic.h"
+#include "support/interruption.h"
 
 namespace tilewright::ir {
 namespace {
@@ -47,6 +48,7 @@ Range operator*(Range a, Range b) {
 }
 
 Expr seal(ExprNode node) {
+  interruption_point();
   std::size_t hash = mix(static_cast<std::size_t>(node.op) + 1, node.value);
   hash = mix(hash, std::bit_cast<std::uint32_t>(node.real));
   for (const Expr& operand : node.operands) hash = mix(hash, operand->hash);

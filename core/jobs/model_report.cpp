@@ -8,6 +8,13 @@
 
 namespace tilewright::jobs {
 
+std::string_view handicap_of(const gpu::Card& card, const Measurement& measurement) {
+  const Target* target = find_target(card.arch);
+  const bool on_tensor_cores = parse_type(measurement.dtype) != DataType::F32;
+  return target != nullptr && on_tensor_cores && measurement.speedup() > 0 ? tensor_core_handicap(*target)
+                                                                           : "";
+}
+
 double weight_of(const ResultRow& row) {
   return row.measurement.ok ? static_cast<double>(row.count) * row.measurement.us() : 0;
 }

@@ -14,6 +14,9 @@ namespace tilewright::jobs {
 /// Two times that differ by under 1% cannot be told apart.
 inline bool is_tie(double ratio) { return std::abs(ratio - 1) < 0.01; }
 
+/// Why our kernel could not be expected to match cuBLAS on that card, to stand beside the ratio; or empty.
+std::string_view handicap_of(const gpu::Card& card, const Measurement& measurement);
+
 /// count × time, in microseconds; 0 for a row without a time.
 double weight_of(const ResultRow& row);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <mutex>
-#include <thread>
 
 #include "analyze/analyze.h"
 #include "cuda/emit.h"
@@ -13,6 +12,7 @@
 #include "language/edit.h"
 #include "language/text.h"
 #include "lower/lower.h"
+#include "support/cores.h"
 #include "support/hash.h"
 
 namespace tilewright::jobs {
@@ -23,28 +23,24 @@ using explore::StoredResult;
 using explore::Verdict;
 using Clock = std::chrono::steady_clock;
 
-const Target& target_for(const TuneMachine& machine, const std::string& arch) {
-  const Target* target = find_target(arch.empty() ? machine.card.arch : arch);
-  if (target == nullptr && !arch.empty())
-    throw Refusal({}, fmt::format("there is no architecture '{}'", arch));
-  return target != nullptr ? *target : default_target();
-}
-
-analyze::Options model_of(const gpu::Card& card, const Target& target) {
-  analyze::Machine machine = analyze::typical_machine(target);
-  if (card.multiprocessors > 0) machine.multiprocessors = card.multiprocessors;
-  return {.machine = machine, .quick = true};
+CardSpec card_for(const TuneMachine& machine, const TuneOptions& options) {
+  if (options.card) return *options.card;
+  const Target* target = find_target(options.arch.empty() ? machine.card.arch : options.arch);
+  if (target == nullptr && !options.arch.empty())
+    throw Refusal({}, fmt::format("there is no architecture '{}'", options.arch));
+  return gpu::spec_for(target != nullptr ? *target : default_target(), &machine.card);
 }
 
 /// Judges candidates on every shape of a contest, and keeps what it measures.
 class Referee : public explore::Subject {
  public:
-  Referee(const Contest& contest, const TuneMachine& machine, const TuneOptions& options)
+  Referee(const Contest& contest, const TuneMachine& machine, const TuneOptions& options,
+          const CardSpec& card)
       : contest_(contest),
         machine_(machine),
         options_(options),
-        target_(target_for(machine, options.arch)),
-        model_(model_of(machine.card, target_)) {}
+        target_(*card.target),
+        model_{.card = card, .quick = true} {}
 
   std::optional<std::uint64_t> identify(const Candidate& candidate) override {
     const Contender& contender = contest_.contenders[candidate.space];
@@ -336,8 +332,7 @@ class Referee : public explore::Subject {
 
 }  // namespace
 
-TuneMachine::TuneMachine()
-    : threads(static_cast<int>(std::thread::hardware_concurrency())), is_lost([] { return false; }) {}
+TuneMachine::TuneMachine() : threads(usable_cores()), is_lost([] { return false; }) {}
 
 TuneMachine::TuneMachine(Pool& pool)
     : card(pool.card()),
@@ -350,11 +345,13 @@ Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& so
                    const std::vector<explore::Shape>& shapes, const TuneOptions& options) {
   return capture_failure([&] {
     ensure(!shapes.empty(), "a search has no problem");
-    Contest contest = arrange_contest(sources, shapes, options.dynamic);
-    const Target& target = target_for(machine, options.arch);
+    const CardSpec card = card_for(machine, options);
+    std::vector<explore::Shape> on_card = shapes;
+    for (explore::Shape& shape : on_card) shape.overrides.sm_count = card.sm_count;
+    Contest contest = arrange_contest(sources, on_card, options.dynamic);
     for (Contender& contender : contest.contenders)
-      contender.text = language::set_arch(contender.text, target.name);
-    Referee referee(contest, machine, options);
+      contender.text = language::set_arch(contender.text, card.target->name);
+    Referee referee(contest, machine, options, card);
     explore::SearchOptions how{.seconds = options.seconds * static_cast<double>(shapes.size()),
                                .threads = machine.threads,
                                .problems = static_cast<int>(shapes.size()),

@@ -61,8 +61,9 @@ struct Trial {
 };
 
 struct TuneOptions {
-  double seconds = 10;  ///< For each shape.
-  std::string arch;     ///< Empty: the card's, else sm_90a.
+  double seconds = 10;           ///< For each shape.
+  std::string arch;              ///< Empty: the card's, else sm_90a.
+  std::optional<CardSpec> card;  ///< To make kernels for, in place of the machine's and of `arch`.
   /// Sizes that become run-time arguments of the one kernel that serves all the shapes.
   PerAxis<bool> dynamic;
   Recorder* recorder = nullptr;  ///< Keeps every measurement, and resumes from those that it has.

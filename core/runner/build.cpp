@@ -6,6 +6,7 @@
 
 #include "cuda/emit.h"
 #include "lower/lower.h"
+#include "support/interruption.h"
 
 namespace tilewright {
 namespace {
@@ -27,6 +28,35 @@ std::int64_t estimate_residency(const ir::Kernel& kernel, int registers, const T
        kRegistersPerSm / (warps * warp_registers),
        target.shared_bytes_per_sm / (kernel.shared_bytes + kReservedSharedBytesPerBlock)});
   return blocks * multiprocessors / kernel.cluster;
+}
+
+Result<Build> lower_for_card(const Request& request, const gpu::Card* card) {
+  const Result<const Target*> target = choose_target(request, card);
+  if (!target) return tl::unexpected(target.error());
+  Overrides overrides = request.overrides;
+  if (overrides.sm_count == 0) overrides.sm_count = gpu::spec_for(**target, card).sm_count;
+  Result<Schedule> schedule = read_schedule(request.text, overrides);
+  if (!schedule) return tl::unexpected(schedule.error());
+  Result<Lowered> lowered = lower(*schedule, **target);
+  if (!lowered) {
+    Failure failure = lowered.error();
+    const Target& usual = default_target();
+    if (failure.kind == FailureKind::Refused && card != nullptr && request.arch.empty() &&
+        *target != &usual && lower(*schedule, usual)) {
+      failure.kind = FailureKind::Missing;
+      failure.diagnostics.front().message =
+          fmt::format("this schedule suits {}, but not this GPU, the {}: {}", usual.name, name_card(*card),
+                      failure.message());
+    }
+    return tl::unexpected(failure);
+  }
+  Build build{std::move(lowered->program), std::move(schedule->knobs), std::move(schedule->steps),
+              std::move(schedule->warnings), overrides.sm_count};
+  for (Diagnostic& warning : lowered->warnings) {
+    if (std::ranges::count(build.warnings, warning.message, &Diagnostic::message) == 0)
+      build.warnings.push_back(std::move(warning));
+  }
+  return build;
 }
 
 }  // namespace
@@ -57,37 +87,24 @@ Result<void> require_support(const gpu::Card& card, const Target& target) {
   return {};
 }
 
-Result<Build> lower_request(const Request& request, const gpu::Card* card) {
-  const Result<const Target*> target = choose_target(request, card);
-  if (!target) return tl::unexpected(target.error());
-  Result<Schedule> schedule = read_schedule(request.text, request.overrides);
-  if (!schedule) return tl::unexpected(schedule.error());
-  Result<Lowered> lowered = lower(*schedule, **target);
-  if (!lowered) {
-    Failure failure = lowered.error();
-    const Target& usual = default_target();
-    if (failure.kind == FailureKind::Refused && card != nullptr && request.arch.empty() &&
-        *target != &usual && lower(*schedule, usual)) {
-      failure.kind = FailureKind::Missing;
-      failure.diagnostics.front().message =
-          fmt::format("this schedule suits {}, but not this GPU, the {}: {}", usual.name, name_card(*card),
-                      failure.message());
-    }
-    return tl::unexpected(failure);
-  }
-  Build build{std::move(lowered->program), std::move(schedule->knobs), std::move(schedule->steps),
-              std::move(schedule->warnings)};
-  for (Diagnostic& warning : lowered->warnings) {
-    if (std::ranges::count(build.warnings, warning.message, &Diagnostic::message) == 0)
-      build.warnings.push_back(std::move(warning));
-  }
+Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop) {
+  Result<Build> build = fail(FailureKind::Cancelled, "cancelled");
+  run_until(stop, [&] { build = lower_for_card(request, card); });
   return build;
 }
 
-Result<void> compile_build(Build& build, std::string arch, const std::stop_token& stop) {
+std::string own_architecture(const gpu::Card& card) {
+  const int sm = (card.major * 10) + card.minor;
+  return find_target(card.arch)->sm == sm ? card.arch : fmt::format("sm_{}", sm);
+}
+
+Result<void> compile_build(Build& build, std::string arch, CompilerPool& compilers, double seconds,
+                           const std::stop_token& stop) {
   build.arch = std::move(arch);
   return capture_failure([&] { return emit_cuda(build.program).listing.text; })
-      .and_then([&](std::string&& source) { return gpu::compile({std::move(source), build.arch, {}}, stop); })
+      .and_then([&](std::string&& source) {
+        return compilers.compile({std::move(source), build.arch, {}}, seconds, stop);
+      })
       .map([&](gpu::Binary&& binary) {
         build.binary = std::move(binary);
         for (const ir::Kernel& kernel : build.program.kernels) build.symbols.push_back(kernel_symbol(kernel));
@@ -96,7 +113,7 @@ Result<void> compile_build(Build& build, std::string arch, const std::stop_token
       });
 }
 
-Result<CompileReport> report_on(const Build& build, const CompileOptions& options, int multiprocessors,
+Result<CompileReport> report_on(const Build& build, const CompileOptions& options,
                                 const std::stop_token& stop) {
   const ir::Program& program = build.program;
   CompileReport report{build.arch, {}, program.main_kernel, build.warnings, build.binary.log};
@@ -113,7 +130,7 @@ Result<CompileReport> report_on(const Build& build, const CompileOptions& option
   }
   const Result<gpu::Script> script = gpu::write_script(program, [&](int kernel) {
     return estimate_residency(program.kernels[kernel], report.kernels[kernel].registers, program.target,
-                              multiprocessors);
+                              build.sm_count);
   });
   if (!script) return tl::unexpected(script.error());
   for (const gpu::ScriptedLaunch& launch : script->launches) {

@@ -7,6 +7,7 @@
 #include "gpu/compiler.h"
 #include "gpu/script.h"
 #include "ir/program.h"
+#include "runner/compiler_pool.h"
 #include "runner/messages.h"
 
 namespace tilewright {
@@ -16,6 +17,7 @@ struct Build {
   std::vector<Knob> knobs;
   std::vector<AppliedStep> steps;
   Diagnostics warnings;
+  int sm_count = 0;  ///< Of the card that it was made for.
 
   // Filled by compile_build.
   std::string arch;
@@ -31,12 +33,15 @@ Result<void> require_support(const gpu::Card& card, const Target& target);
 
 /// Fails as Missing if the schedule is refused only because the card, whose target was taken, is too old for
 /// it.
-Result<Build> lower_request(const Request& request, const gpu::Card* card);
+Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop = {});
 
-Result<void> compile_build(Build& build, std::string arch, const std::stop_token& stop);
+/// What NVRTC is to compile for, so that the card loads it. The card has an `arch`.
+std::string own_architecture(const gpu::Card& card);
 
-/// `multiprocessors` sizes a persistent grid.
-Result<CompileReport> report_on(const Build& build, const CompileOptions& options, int multiprocessors,
+Result<void> compile_build(Build& build, std::string arch, CompilerPool& compilers, double seconds,
+                           const std::stop_token& stop);
+
+Result<CompileReport> report_on(const Build& build, const CompileOptions& options,
                                 const std::stop_token& stop);
 
 }  // namespace tilewright

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "gpu/compiler.h"
+
 template <typename T>
 struct nlohmann::adl_serializer<std::optional<T>> {
   static void to_json(json& to, const std::optional<T>& from) { to = from ? json(*from) : json(); }
@@ -45,6 +47,8 @@ TW_FIELDS(Card, index, name, major, minor, arch, multiprocessors, memory_bytes, 
           memory_bytes_per_second)
 TW_FIELDS(Library, name, found, version, path, problem)
 TW_FIELDS(Inventory, host, cores, cards, libraries, why_no_gpu)
+TW_FIELDS(Translation, source, arch, options)
+TW_FIELDS(Binary, cubin, ptx, log)
 TW_FIELDS(Assembly, text, cuda_lines)
 TW_FIELDS(KernelShape, symbol, block, cluster, shared_bytes, overlaps_predecessor)
 TW_FIELDS(Operand, kind, value)
@@ -61,7 +65,7 @@ TW_FIELDS(CallProfile, launches, counters)
 TW_FIELDS(Profile, ours, cublas, cublas_note, why_no_counters)
 }  // namespace gpu
 
-TW_FIELDS(Request, text, overrides, arch, gpu, timeout_seconds)
+TW_FIELDS(Request, text, overrides, arch, gpu, timeout_seconds, compile_seconds)
 TW_FIELDS(CompileOptions, ptx, cubin, sass)
 TW_FIELDS(KernelReport, symbol, registers, spill_bytes, stack_bytes, shared_bytes, grid, block, cluster)
 TW_FIELDS(CompileReport, arch, kernels, main_kernel, warnings, log, ptx, cubin, sass, why_no_sass)
@@ -112,6 +116,8 @@ TW_MESSAGE(Order<BenchOptions>)
 TW_MESSAGE(Measurement)
 TW_MESSAGE(Order<ProfileOptions>)
 TW_MESSAGE(ProfileReport)
+TW_MESSAGE(gpu::Translation)
+TW_MESSAGE(gpu::Binary)
 TW_MESSAGE(LoadOrder)
 TW_MESSAGE(std::vector<std::int64_t>)
 TW_MESSAGE(CardOrder<CheckSettings>)

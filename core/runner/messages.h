@@ -16,6 +16,8 @@
 
 namespace tilewright {
 
+inline constexpr double kCompileSeconds = 300;
+
 /// One kernel. The worker lowers the text itself.
 struct Request {
   std::string text;
@@ -24,6 +26,7 @@ struct Request {
   int gpu = 0;       ///< Which of the runner's cards.
   double timeout_seconds =
       0;  ///< A call on the GPU that takes longer has hung. 0 picks by the problem's size.
+  double compile_seconds = kCompileSeconds;  ///< A compile that takes longer is given up.
 };
 
 struct CompileOptions {

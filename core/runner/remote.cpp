@@ -73,8 +73,14 @@ Result<void> copy_file(const RunnerSpec& spec, const std::string& path, const st
 std::vector<std::string> behind_prefix(const std::vector<std::string>& prefix,
                                        std::vector<std::string> words) {
   for (std::int64_t shells = count_shells(prefix); shells > 0; --shells) words = {join_command(words)};
-  words.insert(words.begin(), prefix.begin(), prefix.end());
-  return words;
+  std::vector<std::string> command;
+  for (const std::string& word : prefix) {
+    command.push_back(word);
+    // Inside an allocation srun starts as many tasks as that has, all on one pair of streams.
+    if (name_in(word) == "srun") command.insert(command.end(), {"--nodes=1", "--ntasks=1"});
+  }
+  command.insert(command.end(), words.begin(), words.end());
+  return command;
 }
 
 std::string local_worker() {

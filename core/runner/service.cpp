@@ -4,14 +4,12 @@
 
 #include "check/reference.h"
 #include "simulate/simulate.h"
+#include "support/cores.h"
 
 namespace tilewright {
 namespace {
 
-/// Of an H100 SXM, for the persistent grid of a kernel that is compiled with no card at hand.
-constexpr int kUsualMultiprocessors = 132;
-
-Result<gpu::Card> find_card(int index) {
+Result<gpu::Card> find_gpu(int index) {
   return gpu::find_cards().and_then([&](const std::vector<gpu::Card>& cards) -> Result<gpu::Card> {
     if (index >= 0 && index < std::ssize(cards)) return cards[index];
     return fail(FailureKind::Missing,
@@ -97,7 +95,7 @@ Measurement begin_measurement(const Build& build, const CheckOutcome& outcome) {
 
 }  // namespace
 
-Service::Service() : cores_(gpu::usable_cores()), bench_check_{CheckOn::Gpu, check::fresh_seed()} {}
+Service::Service() : cores_(usable_cores()), bench_check_{CheckOn::Gpu, check::fresh_seed()} {}
 
 void Service::close() {
   const std::scoped_lock lock(mutex_);
@@ -105,7 +103,7 @@ void Service::close() {
 }
 
 Result<Service::Station*> Service::station_of(int gpu) {
-  return find_card(gpu).map([&](const gpu::Card& card) {
+  return find_gpu(gpu).map([&](const gpu::Card& card) {
     const std::scoped_lock lock(mutex_);
     return &stations_.try_emplace(gpu, card).first->second;
   });
@@ -117,40 +115,41 @@ Result<std::pair<Build, Service::Station*>> Service::build_for_card(const Reques
   const gpu::Card* card = station ? &(*station)->card : nullptr;
   return cores_.take(control.stop, [&]() -> Result<std::pair<Build, Station*>> {
     // A fault in the schedule is worth knowing even where there is no GPU.
-    Result<Build> build = lower_request(request, card);
+    Result<Build> build = lower_request(request, card, control.stop);
     if (!build) return tl::unexpected(build.error());
     if (!station) return tl::unexpected(station.error());
     return require_support(*card, build->program.target)
         .and_then([&] {
           (*station)->process.start();
           tell(control, "compiling");
-          return compile_build(*build, card->arch, control.stop);
+          return compile_build(*build, own_architecture(*card), compilers_, request.compile_seconds,
+                               control.stop);
         })
         .map([&] { return std::pair(std::move(*build), *station); });
   });
 }
 
 Result<CompileReport> Service::compile(const Order<CompileOptions>& order, const Control& control) {
-  const Result<gpu::Card> card = find_card(order.request.gpu);
+  const Result<gpu::Card> card = find_gpu(order.request.gpu);
   return cores_.take(control.stop, [&] {
     tell(control, "compiling");
-    return lower_request(order.request, card ? &*card : nullptr).and_then([&](Build&& build) {
-      return compile_build(build, std::string(build.program.target.name), control.stop).and_then([&] {
-        return report_on(build, order.options, card ? card->multiprocessors : kUsualMultiprocessors,
-                         control.stop);
-      });
+    return lower_request(order.request, card ? &*card : nullptr, control.stop).and_then([&](Build&& build) {
+      return compile_build(build, std::string(build.program.target.name), compilers_,
+                           order.request.compile_seconds, control.stop)
+          .and_then([&] { return report_on(build, order.options, control.stop); });
     });
   });
 }
 
 Result<CheckOutcome> Service::simulate(const Request& request, const CheckSettings& settings,
                                        const Control& control) {
-  const Result<gpu::Card> card = find_card(request.gpu);
+  const Result<gpu::Card> card = find_gpu(request.gpu);
   return cores_.take(control.stop, [&] {
     tell(control, "simulating");
-    Result<Build> build = lower_request(request, card ? &*card : nullptr);
+    Result<Build> build = lower_request(request, card ? &*card : nullptr, control.stop);
     // The simulator has every instruction, whatever the card lacks.
-    if (!build && build.error().kind == FailureKind::Missing) build = lower_request(request, nullptr);
+    if (!build && build.error().kind == FailureKind::Missing)
+      build = lower_request(request, nullptr, control.stop);
     return build.and_then([&](const Build& built) {
       const Workload& workload = built.program.workload;
       return outcome_of(

@@ -37,6 +37,7 @@ class Service {
                                 const Control& control);
 
   Turns cores_;
+  CompilerPool compilers_;
   /// One for all of this worker's benches, so that a problem's reference can be kept.
   CheckSettings bench_check_;
   std::mutex mutex_;

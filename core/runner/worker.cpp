@@ -12,8 +12,10 @@
 namespace tilewright {
 namespace {
 
-/// These would have cuBLAS compute at another precision than the one it is asked for.
-void forget_precision_overrides() {
+/// Some variables would have cuBLAS compute at another precision than the one it is asked for. And timing
+/// queues its calls behind a kernel that waits for the host, so launches must not block.
+void forget_cuda_overrides() {
+  ::unsetenv("CUDA_LAUNCH_BLOCKING");
   std::vector<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view setting = *entry;
@@ -40,7 +42,8 @@ std::optional<int> run_if_worker(int argc, const char* const* argv) {
   const std::vector<std::string_view> words(argv, argv + argc);
   if (words.size() < 2 || words[1] != "worker") return std::nullopt;
   const bool holds_card = words.size() == 4 && words[2] == "--card";
-  if ((words.size() > 2 && !holds_card) || ::isatty(STDIN_FILENO) != 0) {
+  const bool compiles = words.size() == 3 && words[2] == "--compiler";
+  if ((words.size() > 2 && !holds_card && !compiles) || ::isatty(STDIN_FILENO) != 0) {
     std::fputs(
         "The worker takes no options, and speaks a binary protocol on its standard streams, which must not "
         "be a terminal. "
@@ -50,8 +53,9 @@ std::optional<int> run_if_worker(int argc, const char* const* argv) {
   }
   // Ctrl-C reaches the whole process group. It is for the client to decide what stops.
   std::signal(SIGINT, SIG_IGN);
-  forget_precision_overrides();
+  forget_cuda_overrides();
   if (holds_card) serve_card(static_cast<int>(std::strtol(argv[3], nullptr, 10)));
+  if (compiles) serve_compiler();
   serve_clients();
 }
 

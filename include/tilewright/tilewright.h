@@ -13,13 +13,15 @@
 
 namespace tilewright {
 
-/// The command line's --size, --set, --dtype, --layout and --arch. What is empty is left to the schedule.
+/// The command line's --size, --set, --dtype, --layout, --arch and --card. What is empty is left to the
+/// schedule.
 struct KernelSettings {
   std::map<std::string, std::int64_t> sizes;  ///< By "b", "m", "n" and "k".
   std::map<std::string, std::string> knobs;
   std::string dtype;
   std::string layout;
   std::string arch = "sm_90a";
+  std::string card;  ///< Such as "L40S". It takes the place of `arch`.
 };
 
 /// A schedule or a setting that is refused. `what()` is "schedule:LINE:COL: error: ...", for each error.

@@ -180,6 +180,20 @@ TEST(BuiltIns, RepackWhatTmaCannotRead) {
   EXPECT_EQ(generator::simulation_failure(builtin("hopper_cooperative"), default_target(), odd), "");
 }
 
+TEST(BuiltIns, MmaFedByTmaIsRightWithAndWithoutWgmmaAtHand) {
+  for (const char* arch : {"sm_120", "sm_90a"}) {
+    for (const Overrides& overrides :
+         {Overrides{.sizes = {{1, 200, 136, 203}}, .layout = "nn"},
+          {.sizes = {{2, 130, 264, 72}}, .knobs = {{"resident", "1"}, {"stages", "2"}}, .sm_count = 2},
+          {.sizes = {{1, 100, 72, 1032}},
+           .knobs = {{"fill", "1"}},
+           .type = DataType::TF32,
+           .layout = "tn"}}) {
+      EXPECT_EQ(generator::simulation_failure(builtin("tma_mma"), *find_target(arch), overrides), "") << arch;
+    }
+  }
+}
+
 TEST(BuiltIns, ZigzagAcrossTilesOfARaggedProblem) {
   const Overrides overrides{
       .sizes = {{5, 300, 700, 21}},

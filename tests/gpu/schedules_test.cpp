@@ -148,6 +148,16 @@ TEST_F(Schedules, ASweepTimesEachPointAndSurvivesARefusedOne) {
   EXPECT_EQ(sweep.results.card.name, card().name);
 }
 
+TEST_F(Schedules, AreTimedThoughTheEnvironmentAsksForBlockingLaunches) {
+  RunnerSpec spec = this_program_as_runner();
+  spec.prefix = {"env", "CUDA_LAUNCH_BLOCKING=1"};
+  Runner blocking(spec);
+  const Result<Measurement> measured = jobs::bench(blocking, {text_of("samples/dynamic_m.tw")});
+  ASSERT_TRUE(measured) << measured.error().message();
+  EXPECT_TRUE(measured->ok) << measured->failure;
+  EXPECT_GT(measured->speedup(), 0) << measured->times.why_no_cublas;
+}
+
 // Were the variable obeyed, the baseline would be tf32, fail its check and be absent.
 TEST_F(Schedules, TheF32BaselineIsTrueF32WhateverTheEnvironmentSays) {
   RunnerSpec spec = this_program_as_runner();

@@ -182,8 +182,7 @@ void KnobsPane::judge_choices() {
       std::map<std::string, std::string> reasons;
       for (const std::string& value : offered(knob)) {
         if (job.cancelled()) return;
-        reasons[value] =
-            refusal_of(built->text, {.knobs = {{knob.name, value}}}, *built->target).value_or("");
+        reasons[value] = refusal_of(built->text, {.knobs = {{knob.name, value}}}, built->card).value_or("");
       }
       // A refusal that no value changes is not this knob's doing.
       const bool matters = std::ranges::any_of(

@@ -135,10 +135,10 @@ void LoopTree::open_menu(int row, const QPoint& where) {
 
   // A step may be legal and yet leave no kernel until others follow. It stays on offer, with a warning.
   if (!shown_->program) return;
-  lane_.start([legal, target = shown_->target](const Lane::Job& job) {
+  lane_.start([legal, card = shown_->card](const Lane::Job& job) {
     for (const auto& entry : legal) {
       if (job.cancelled()) return;
-      const auto refusal = refusal_of(entry.second, {}, *target);
+      const auto refusal = refusal_of(entry.second, {}, card);
       if (!refusal) continue;
       job.post([action = entry.first, reason = qt(*refusal)] {
         if (!action) return;

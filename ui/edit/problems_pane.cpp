@@ -25,7 +25,8 @@ Diagnostics problems_of(const Workbench& bench) {
   };
   if (const auto* compiled = bench.compilation(); compiled != nullptr && *compiled) {
     add((*compiled)->warnings);
-  } else if (compiled != nullptr && compiled->error().kind != FailureKind::Missing) {
+  } else if (compiled != nullptr && compiled->error().kind != FailureKind::Missing &&
+             compiled->error().kind != FailureKind::Cancelled) {
     add(compiled->error().diagnostics);
   }
   if (const Version* version = document.version()) {

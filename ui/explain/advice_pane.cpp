@@ -1,5 +1,6 @@
 #include "ui/explain/advice_pane.h"
 
+#include <QPointer>
 #include <QScrollArea>
 #include <QToolButton>
 
@@ -10,6 +11,8 @@
 
 namespace tilewright::ui {
 namespace {
+
+constexpr double kFirstAdviceSeconds = 10;
 
 QLabel* paragraph(const QString& html, QPalette::ColorRole role = QPalette::Text) {
   auto* label = new QLabel(html);
@@ -42,22 +45,60 @@ void AdvicePane::refresh() {
     return;
   }
   if (std::exchange(advised_, document.good()) == document.good()) return;
-  new_sheet("Trying edits…");
-  lane_.start([this, built = advised_](const Lane::Job& job) {
-    job.post([this, advice = analyze::advise(built->text, {}, *built->target, {}, job.stop())] {
-      if (!advice) {
-        new_sheet(qt(advice.error().message()));
+  find_advice(kFirstAdviceSeconds);
+}
+
+void AdvicePane::find_advice(double seconds) {
+  QVBoxLayout* sheet = new_sheet({});
+  const QPointer progress = paragraph("Trying edits…", QPalette::PlaceholderText);
+  const auto stop = [this, seconds] {
+    lane_.cancel();
+    offer_more(new_sheet({}), "Stopped.", seconds);
+  };
+  sheet->insertLayout(0, row({progress, nullptr, queued_button("Stop", "Stop trying edits", stop)}));
+  lane_.start([this, progress, seconds, built = advised_](const Lane::Job& job) {
+    const auto tell = [&](int tried, int proposed) {
+      job.post([=] {
+        if (progress) progress->setText(QString("Trying edits: %1 of %2").arg(tried).arg(proposed));
+      });
+    };
+    const Overrides overrides{.sm_count = built->card.sm_count};
+    const auto list = analyze::advise({built->text, overrides, *built->schedule, *built->program},
+                                      {built->card}, {seconds, job.stop(), tell});
+    job.post([this, list, seconds] {
+      if (!list) {
+        new_sheet(qt(list.error().message()));
         return;
       }
-      QVBoxLayout* sheet = new_sheet(advice->empty() ? "The analysis finds nothing to mend." : "");
-      QStringList findings;
-      for (std::size_t index = 0; index < advice->size(); ++index) {
-        findings << describe((*advice)[index].finding);
-        if (!analyze::shares_remedy_with_next(*advice, index))
-          add(sheet, std::exchange(findings, {}), (*advice)[index].remedy);
-      }
+      show_advice(*list, seconds);
     });
   });
+}
+
+void AdvicePane::show_advice(const analyze::AdviceList& list, double seconds) {
+  QVBoxLayout* sheet = new_sheet(list.advice.empty() ? "The analysis finds nothing to mend." : "");
+  QStringList findings;
+  for (std::size_t index = 0; index < list.advice.size(); ++index) {
+    findings << describe(list.advice[index].finding);
+    if (!analyze::shares_remedy_with_next(list.advice, index))
+      add(sheet, std::exchange(findings, {}), list.advice[index].remedy);
+  }
+  if (!list.is_complete)
+    offer_more(sheet, QString("Not every edit could be tried in %1 s.").arg(seconds), 10 * seconds);
+}
+
+void AdvicePane::offer_more(QVBoxLayout* sheet, const QString& why, double seconds) {
+  QToolButton* more =
+      queued_button(QString("Try for %1 s").arg(seconds), "Look for edits again", [this, seconds] {
+        if (advised_) find_advice(seconds);
+      });
+  sheet->insertLayout(sheet->count() - 1, row({paragraph(why, QPalette::PlaceholderText), nullptr, more}));
+}
+
+QToolButton* AdvicePane::queued_button(const QString& text, const QString& tip,
+                                       const std::function<void()>& pressed) {
+  return button(text, tip,
+                [this, pressed] { QMetaObject::invokeMethod(this, pressed, Qt::QueuedConnection); });
 }
 
 QVBoxLayout* AdvicePane::new_sheet(const QString& heading) {

@@ -9,6 +9,7 @@
 class QScrollArea;
 
 namespace tilewright::analyze {
+struct AdviceList;
 struct Finding;
 struct Remedy;
 }  // namespace tilewright::analyze
@@ -29,6 +30,11 @@ class AdvicePane : public LazyPane {
   void refresh() override;
 
  private:
+  void find_advice(double seconds);
+  void show_advice(const analyze::AdviceList& list, double seconds);
+  void offer_more(QVBoxLayout* sheet, const QString& why, double seconds);
+  /// One that may replace the sheet on which it stands.
+  QToolButton* queued_button(const QString& text, const QString& tip, const std::function<void()>& pressed);
   QVBoxLayout* new_sheet(const QString& heading);
   [[nodiscard]] QString describe(const analyze::Finding& finding) const;
   void add(QVBoxLayout* sheet, const QStringList& findings, const std::optional<analyze::Remedy>& remedy);

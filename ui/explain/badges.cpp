@@ -30,7 +30,7 @@ bool is_wasteful(const analyze::Access& access) {
 
 QString describe(const analyze::Access& access) {
   const QString subject = (access.writes ? "writes of " : "reads of ") + qt(access.buffer);
-  if (access.worst.lanes == 0) return subject + " by " + qt(name_of(access.means));
+  if (access.worst.lanes == 0) return subject + " by " + qt(name_of(access.method));
   if (access.scope == ir::Scope::Shared) {
     return subject + (is_wasteful(access) ? QString(": %1-way bank conflicts").arg(access.bank_ways)
                                           : ": no conflicts");

@@ -42,17 +42,23 @@ void RooflinePane::refresh() {
     return chart_->set_data(plot);
 
   const Version* current = bench_.document().version();
-  const bool live = current != nullptr && current->measurement && current->measurement->ok;
+  // A speed is shown only under the roofs of the card that reached it.
+  const Machine& machine = bench_.machine();
+  const CardSpec& card = analysis->card;
+  const auto ran_on_card = [&](const Version& version) {
+    return version.measurement && version.measurement->ok && version.measured_for == card.name &&
+           machine.spec_is_own() && version.measurement->device == machine.card()->name;
+  };
+  const bool live = current != nullptr && ran_on_card(*current);
   const Measurement* measured = live ? &*current->measurement : lab_.recording();
   const QString kind = live ? "" : (measured != nullptr ? " (recorded)" : " (estimate)");
   const double ours =
       measured != nullptr ? measured->tflops() : analysis->flops / analysis->estimated_us / 1e6;
   const double at_dram = analysis->intensity(analysis->traffic.dram);
   const double at_l2 = analysis->intensity(analysis->traffic.l2);
-  const analyze::Machine& machine = analysis->machine;
-  const double l2_rate = machine.l2_bytes * machine.multiprocessors * machine.ghz * 1e9;
+  const double l2_rate = card.per_second(card.l2_bytes_per_cycle);
   double left = analysis->peak_flops / l2_rate;
-  double right = analysis->peak_flops / machine.dram_bytes_per_second;
+  double right = analysis->peak_flops / card.dram_bytes_per_second;
   const auto point = [&](const QString& name, double intensity, double tflops) {
     left = std::min(left, intensity);
     right = std::max(right, intensity);
@@ -62,8 +68,7 @@ void RooflinePane::refresh() {
 
   Series earlier{"other versions, by L2", 3, Series::Shape::Dots};
   for (const Version& version : bench_.document().history().versions()) {
-    if (&version == current || !version.measurement || !version.measurement->ok || version.l2_intensity <= 0)
-      continue;
+    if (&version == current || !ran_on_card(version) || version.l2_intensity <= 0) continue;
     earlier.points.push_back(point(QString("v%1, ").arg(version.number) + version.change,
                                    version.l2_intensity, version.measurement->tflops()));
   }
@@ -76,10 +81,10 @@ void RooflinePane::refresh() {
                            {point("cuBLAS" + kind, at_dram, measured->tflops_at(measured->cublas_us()))}});
   }
   plot.series.push_back(
-      roof("DRAM roof", 0, machine.dram_bytes_per_second, analysis->peak_flops, left / 4, right * 4));
+      roof("DRAM roof", 0, card.dram_bytes_per_second, analysis->peak_flops, left / 4, right * 4));
   plot.series.push_back(roof("L2 roof", 1, l2_rate, analysis->peak_flops, left / 4, right * 4));
   if (!earlier.points.empty()) plot.series.push_back(std::move(earlier));
-  plot.caption = "Roofs and traffic are the model's, for " + qt(machine.name) +
+  plot.caption = "Roofs and traffic are the model's, for " + qt(card.name) +
                  (measured != nullptr ? "; speeds from " + qt(measured->device) : "; nothing is measured");
   chart_->set_data(std::move(plot));
 }

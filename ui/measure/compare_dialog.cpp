@@ -36,7 +36,7 @@ QString verdict(const Version& before, const Version& after) {
   return QString("%1 is %2 as fast.").arg(name_of(a.us() < b.us() ? before : after), ratio_text(factor));
 }
 
-CompareDialog::CompareDialog(const Version& before, const Version& after, const Target& target,
+CompareDialog::CompareDialog(const Version& before, const Version& after, const CardSpec& card,
                              QWidget* parent)
     : QDialog(parent) {
   named("Comparison", this);
@@ -56,8 +56,8 @@ CompareDialog::CompareDialog(const Version& before, const Version& after, const 
   layout->addWidget(tabs);
 
   schedule->show_diff(qt(before.text), qt(after.text));
-  lane_.start([=, from = before.text, to = after.text, &target](const Lane::Job& job) {
-    job.post([=, a = build(from, target), b = build(to, target)] {
+  lane_.start([=, from = before.text, to = after.text](const Lane::Job& job) {
+    job.post([=, a = build(from, card), b = build(to, card)] {
       nest->show_diff(qt(a->nest.text), qt(b->nest.text));
       cuda->show_diff(qt(a->cuda.listing.text), qt(b->cuda.listing.text));
     });

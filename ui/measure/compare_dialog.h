@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "target/target.h"
+#include "target/card.h"
 #include "ui/common/lane.h"
 #include "ui/model/history.h"
 
@@ -14,7 +14,7 @@ QString verdict(const Version& before, const Version& after);
 /// Two versions as diffs of schedule, loop nest and CUDA.
 class CompareDialog : public QDialog {
  public:
-  CompareDialog(const Version& before, const Version& after, const Target& target, QWidget* parent);
+  CompareDialog(const Version& before, const Version& after, const CardSpec& card, QWidget* parent);
 
  private:
   Lane lane_;

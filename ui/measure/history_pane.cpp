@@ -113,7 +113,7 @@ void HistoryPane::compare() {
     before = previous;
   }
   auto* dialog =
-      new CompareDialog(*before, after != nullptr ? *after : unbuilt, bench_.machine().target(), this);
+      new CompareDialog(*before, after != nullptr ? *after : unbuilt, bench_.machine().spec(), this);
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->show();
 }

@@ -116,6 +116,7 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
       chart.series.push_back({curve->legend(), curve->color, shape});
       chart.x_label = curve->abscissa.is_shape() ? "" : curve->abscissa.label();
       sources << curve->provenance();
+      if (const QString handicap = curve->handicap(); !handicap.isEmpty()) sources << handicap;
     }
     const QString& place = places[id];
     const double x =

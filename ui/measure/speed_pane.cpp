@@ -49,7 +49,8 @@ bool outdated(const Lab& lab, const Document& document) {
   const auto is_on_show = [](const Curve& curve) {
     return curve.shown && curve.source == Curve::Source::Sample;
   };
-  return document.modified() && std::ranges::any_of(lab.curves(), is_on_show) && lab.recording() == nullptr;
+  return document.modified() && std::ranges::any_of(lab.curves(), is_on_show) &&
+         lab.recording(/*on_any_card=*/true) == nullptr;
 }
 
 }  // namespace
@@ -190,7 +191,9 @@ void SpeedPane::open_point(int id) {
     return open->name() == name && is_schedule_of(row, open->text().toStdString());
   });
   if (same == bench_.documents().end()) {
-    bench_.add({name, {}, qt(*text)}, qt(*text));
+    const Overrides its_card{.sm_count = rows_[id].curve->results.card.multiprocessors};
+    const QString measured = qt(write_overrides(*text, its_card).value_or(*text));
+    bench_.add({name, {}, measured}, measured);
     return;
   }
   bench_.select(**same);

@@ -9,13 +9,14 @@
 
 #include "cuda/emit.h"
 #include "lower/lower.h"
+#include "target/card.h"
 
 namespace tilewright::ui {
 
 /// Everything that the compiler makes of one text, as far as it got.
 struct Build {
   std::string text;
-  const Target* target = nullptr;
+  CardSpec card;                           ///< That it was made for.
   std::optional<std::vector<Knob>> knobs;  ///< These two may be known though a step is refused.
   std::optional<Workload> workload;
   std::optional<Schedule> schedule;
@@ -29,11 +30,10 @@ struct Build {
 
 using BuildPtr = std::shared_ptr<const Build>;
 
-BuildPtr build(std::string text, const Target& target);
+BuildPtr build(std::string text, const CardSpec& card);
 
 /// Why `text` with those overrides gives no kernel, or nothing if it gives one.
-std::optional<std::string> refusal_of(const std::string& text, const Overrides& overrides,
-                                      const Target& target);
+std::optional<std::string> refusal_of(const std::string& text, Overrides overrides, const CardSpec& card);
 
 /// One stop of the step slider.
 struct Frame {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "jobs/model_report.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
@@ -88,6 +89,14 @@ QString Abscissa::value_of(const jobs::ResultRow& row) const {
 QString Curve::provenance() const {
   if (!recorded()) return "Measured live on " + qt(results.card.name);
   return QString("Recorded on %1, %2").arg(qt(results.card.name), qt(results.date).left(10));
+}
+
+QString Curve::handicap() const {
+  for (const jobs::ResultRow& row : results.rows) {
+    if (const std::string_view reason = jobs::handicap_of(results.card, row.measurement); !reason.empty())
+      return qt(reason);
+  }
+  return {};
 }
 
 std::vector<Curve> curves_of(const jobs::Results& results, Curve::Source source) {

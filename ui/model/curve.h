@@ -41,6 +41,8 @@ struct Curve {
   [[nodiscard]] QString legend() const { return recorded() ? name + " (recorded)" : name; }
   /// "Recorded on NVIDIA H100, 2026-03-01"
   [[nodiscard]] QString provenance() const;
+  /// Why cuBLAS is out of reach on its card, or empty.
+  [[nodiscard]] QString handicap() const;
 };
 
 /// A curve for each schedule among the rows.

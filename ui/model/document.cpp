@@ -5,6 +5,7 @@
 #include "export/export.h"
 #include "language/text.h"
 #include "support/file.h"
+#include "support/interruption.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
@@ -36,8 +37,8 @@ Result<LoadedFile> load_schedules(const QString& path) {
   return loaded;
 }
 
-Document::Document(TextFile file, QString saved, const Target& target)
-    : file_(std::move(file)), saved_(std::move(saved)), target_(&target) {
+Document::Document(TextFile file, QString saved, const CardSpec& card)
+    : file_(std::move(file)), saved_(std::move(saved)), card_(card) {
   draft_timer_.setSingleShot(true);
   draft_timer_.setInterval(kDraftMilliseconds);
   connect(&draft_timer_, &QTimer::timeout, this, [this] {
@@ -69,8 +70,8 @@ void Document::edit(const QString& text) {
   emit state_changed();
 }
 
-void Document::set_target(const Target& target) {
-  if (std::exchange(target_, &target) != &target) rebuild();
+void Document::set_card(const CardSpec& card) {
+  if (std::exchange(card_, card) != card) rebuild();
 }
 
 Result<void> Document::save_as(const QString& path) {
@@ -102,13 +103,13 @@ void Document::resolve_conflict(bool reload) {
 
 void Document::rebuild() {
   lane_.start(
-      [this, source = text().toStdString(), target = target_](const Lane::Job& job) {
-        job.post([this, result = build(source, *target)] { accept(result); });
+      [this, source = text().toStdString(), card = card_](const Lane::Job& job) {
+        run_until(job.stop(), [&] { job.post([this, result = build(source, card)] { accept(result); }); });
       },
       [this](const QString& error) {
         if (!error.isEmpty()) {
           accept(std::make_shared<Build>(Build{
-              .text = text().toStdString(), .target = target_, .diagnostics = {{{}, error.toStdString()}}}));
+              .text = text().toStdString(), .card = card_, .diagnostics = {{{}, error.toStdString()}}}));
         }
         emit built();
       });

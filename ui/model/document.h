@@ -18,7 +18,7 @@ class Document : public QObject {
 
  public:
   /// `saved` is the text that closing would not lose.
-  Document(TextFile file, QString saved, const Target& target);
+  Document(TextFile file, QString saved, const CardSpec& card);
 
   [[nodiscard]] const QString& name() const { return file_.name; }
   [[nodiscard]] const QString& path() const { return file_.path; }
@@ -27,7 +27,7 @@ class Document : public QObject {
 
   /// Makes `text` the text, as one step of the editor's undo stack.
   void edit(const QString& text);
-  void set_target(const Target& target);
+  void set_card(const CardSpec& card);
 
   Result<void> save_as(const QString& path);
   /// Writes the copy that survives a crash, without waiting for a pause in the typing.
@@ -66,7 +66,7 @@ class Document : public QObject {
 
   TextFile file_;
   QString saved_;
-  const Target* target_;
+  CardSpec card_;
   std::optional<QString> conflict_;
   BuildPtr latest_;
   BuildPtr readable_;

@@ -18,6 +18,7 @@ struct Version {
   double l2_intensity = 0;  ///< FLOP a byte, by the static analysis.
   std::optional<CheckOutcome> check;
   std::optional<Measurement> measurement;
+  std::string measured_for;  ///< The name of the card for which the measured kernel was made.
   std::optional<ProfileReport> profile;
 };
 

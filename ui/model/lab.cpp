@@ -3,6 +3,7 @@
 #include <QFileInfo>
 #include <QPointer>
 #include <algorithm>
+#include <type_traits>
 
 #include "jobs/recorder.h"
 #include "support/file.h"
@@ -54,9 +55,13 @@ void Lab::run_probe(const QString& title, Result<Report> (Backend::*job)(const R
                     std::optional<Report> Version::* slot) {
   const QPointer document = &bench_.document();
   const Version& version = document->history().visit(document->good()->text);
-  const auto file = [this, document, slot, number = version.number](const Result<Report>& result) {
+  const auto file = [this, document, slot, number = version.number,
+                     card = document->good()->card.name](const Result<Report>& result) {
     if (!result) return bench_.report(result.error());
-    if (Version* known = document ? document->history().numbered(number) : nullptr) known->*slot = *result;
+    if (Version* known = document ? document->history().numbered(number) : nullptr) {
+      known->*slot = *result;
+      if constexpr (std::is_same_v<Report, Measurement>) known->measured_for = card;
+    }
     emit version_changed();
   };
   probe_.start(
@@ -156,7 +161,7 @@ void Lab::follow_edit() {
   if (!live_ || !bench_.document().has_kernel()) return;
   const Version* version = bench_.document().version();
   if (const gpu::Card* card = bench_.machine().card()) {
-    if (version == nullptr || !version->measurement || version->measurement->device != card->name) measure();
+    if (measurement() == nullptr || measurement()->device != card->name) measure();
   } else if (version == nullptr || !version->check) {
     check();
   }
@@ -188,12 +193,22 @@ void Lab::clear_curves() {
   load_recordings();
 }
 
-const Measurement* Lab::recording() const {
+const Measurement* Lab::measurement() const {
+  const Version* version = bench_.document().version();
+  const bool is_current =
+      version != nullptr && version->measurement && version->measured_for == bench_.machine().spec().name;
+  return is_current ? &*version->measurement : nullptr;
+}
+
+const Measurement* Lab::recording(bool on_any_card) const {
   const Document& document = bench_.document();
   if (!document.has_kernel()) return nullptr;
   const Schedule& schedule = *document.good()->schedule;
   for (const Curve& curve : curves_) {
-    if (!is_sample(curve)) continue;
+    const CardSpec& card = document.good()->card;
+    const bool is_on_card = curve.results.card.arch == card.target->name &&
+                            gpu::spec_for(*card.target, &curve.results.card).name == card.name;
+    if (!is_sample(curve) || !(is_on_card || on_any_card)) continue;
     for (const jobs::ResultRow& row : curve.results.rows) {
       const Measurement& found = row.measurement;
       const auto as_written = [&](const Knob& knob) {

@@ -52,8 +52,10 @@ class Lab : public QObject {
   bool open_results(const QString& path);
   void show_curve(std::size_t index, bool shown);
   void clear_curves();
-  /// The recording of the current text at its own sizes, or null.
-  [[nodiscard]] const Measurement* recording() const;
+  /// That of the current text as it is made for the chosen card, or null.
+  [[nodiscard]] const Measurement* measurement() const;
+  /// The recording of the current text at its own sizes, if it was made on the chosen card; or null.
+  [[nodiscard]] const Measurement* recording(bool on_any_card = false) const;
 
  signals:
   void version_changed();

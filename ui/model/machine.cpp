@@ -27,13 +27,21 @@ void Machine::connect_to(const RunnerSpec& runner) {
 
 void Machine::choose_card(int index) {
   card_ = index;
-  if (const Target* own = card() != nullptr ? find_target(card()->arch) : nullptr) target_ = own;
+  if (const Target* own = card() != nullptr ? find_target(card()->arch) : nullptr)
+    spec_ = gpu::spec_for(*own, card());
   emit changed();
 }
 
-void Machine::choose_target(const Target& target) {
-  target_ = &target;
+void Machine::choose_target(const Target& target) { choose_spec(gpu::spec_for(target, card())); }
+
+void Machine::choose_spec(const CardSpec& spec) {
+  const CardSpec own = gpu::spec_for(*spec.target, card());
+  spec_ = own.name == spec.name ? own : spec;
   emit changed();
+}
+
+bool Machine::spec_is_own() const {
+  return card() != nullptr && card()->arch == target().name && gpu::spec_for(target(), card()) == spec_;
 }
 
 void Machine::set_partner(const std::string& name, bool chosen) {
@@ -61,7 +69,8 @@ QString Machine::why_no_timing() const {
 }
 
 Request Machine::request(std::string text, Overrides overrides) const {
-  return {std::move(text), std::move(overrides), std::string(target_->name), card_};
+  overrides.sm_count = spec_.sm_count;
+  return {std::move(text), std::move(overrides), std::string(target().name), card_};
 }
 
 }  // namespace tilewright::ui

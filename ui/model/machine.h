@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "target/target.h"
+#include "target/card.h"
 #include "ui/common/lane.h"
 #include "ui/model/backend.h"
 
 namespace tilewright::ui {
 
-/// Where kernels run, and for which architecture they are made.
+/// Where kernels run, and for which card they are made.
 class Machine : public QObject {
   Q_OBJECT
 
@@ -24,6 +24,8 @@ class Machine : public QObject {
   void choose_card(int index);
   /// Generates code for an architecture, whatever the card.
   void choose_target(const Target& target);
+  /// Makes kernels for a card of the table, whatever the GPU.
+  void choose_spec(const CardSpec& spec);
   /// Whether a search also uses the cards of the runner of that name.
   void set_partner(const std::string& name, bool chosen);
 
@@ -43,7 +45,11 @@ class Machine : public QObject {
   [[nodiscard]] int card_index() const { return card_; }
   /// One line, or empty if kernels can be timed.
   [[nodiscard]] QString why_no_timing() const;
-  [[nodiscard]] const Target& target() const { return *target_; }
+  /// The card that kernels are made for.
+  [[nodiscard]] const CardSpec& spec() const { return spec_; }
+  [[nodiscard]] const Target& target() const { return *spec_.target; }
+  /// Whether that is the GPU on which they run.
+  [[nodiscard]] bool spec_is_own() const;
 
   [[nodiscard]] Request request(std::string text, Overrides overrides = {}) const;
 
@@ -57,7 +63,7 @@ class Machine : public QObject {
   std::shared_ptr<Backend> backend_;
   gpu::Inventory inventory_;
   int card_ = 0;
-  const Target* target_ = &default_target();
+  CardSpec spec_ = typical_card(default_target());
   Lane lane_;
 };
 

@@ -41,7 +41,7 @@ struct Search::Errand {
   std::vector<explore::Shape> shapes;
   std::optional<Abscissa> abscissa;  ///< Set if the winners are plotted.
   int seconds = 0;
-  std::string arch;
+  CardSpec made_for;
   std::shared_ptr<Backend> backend;  ///< Null with no GPU.
   gpu::Card card;
   std::vector<RunnerSpec> partners;
@@ -73,10 +73,8 @@ void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
   }
   if (abscissa && !lab_.require_gpu()) return;
   complete(shapes, *built, order.built_in);
-  Errand errand{.shapes = std::move(shapes),
-                .abscissa = abscissa,
-                .seconds = order.seconds,
-                .arch = std::string(built->target->name)};
+  Errand errand{
+      .shapes = std::move(shapes), .abscissa = abscissa, .seconds = order.seconds, .made_for = built->card};
   if (!order.built_in) errand.sources.push_back({document.name().toStdString(), built->text});
   const Machine& machine = bench_.machine();
   estimated_ = machine.card() == nullptr;
@@ -108,7 +106,7 @@ void Search::run(const Errand& errand, const Lane::Job& job, const Control& cont
   int seconds_before = 0;
   const jobs::TuneOptions options{
       .seconds = static_cast<double>(errand.seconds),
-      .arch = errand.arch,
+      .card = errand.made_for,
       .recorder = recorder.get(),
       .fresh = true,  // So that every candidate appears.
       .stop = job.stop(),

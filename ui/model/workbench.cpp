@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analyze/analyze.h"
+#include "support/interruption.h"
 #include "ui/common/text.h"
 #include "ui/model/samples.h"
 #include "ui/model/starter.h"
@@ -14,6 +15,7 @@ namespace {
 /// After a keystroke more are likely; after a click there is only the painting to wait for.
 constexpr int kTypingPauseMilliseconds = 250;
 constexpr int kClickPauseMilliseconds = 20;
+constexpr int kSlowCompileMilliseconds = 1500;
 
 }  // namespace
 
@@ -28,12 +30,15 @@ Workbench::Workbench(BackendFactory factory) : machine_(std::move(factory)) {
     emit settled();
   });
   connect(&machine_, &Machine::changed, this, [this] {
-    for (const auto& document : documents_) document->set_target(machine_.target());
+    for (const auto& document : documents_) document->set_card(machine_.spec());
     if (compilation_ && !*compilation_) {
       compiled_build_.reset();  // Another machine may have the compiler that this one lacked.
       settle_.start();
     }
   });
+  slow_compile_.setSingleShot(true);
+  slow_compile_.setInterval(kSlowCompileMilliseconds);
+  connect(&slow_compile_, &QTimer::timeout, this, &Workbench::compile_dragging);
   open_blank();
 }
 
@@ -45,7 +50,7 @@ void Workbench::open_blank() {
 Document& Workbench::add(TextFile file, const QString& saved) {
   Document* glanced = current_ == glanced_ ? current_ : nullptr;
   Document* added =
-      documents_.emplace_back(std::make_unique<Document>(std::move(file), saved, machine_.target())).get();
+      documents_.emplace_back(std::make_unique<Document>(std::move(file), saved, machine_.spec())).get();
   connect(added, &Document::trouble, this, &Workbench::reported);
   connect(added, &Document::built, this, [this, added] {
     if (added == current_) announce_build();
@@ -199,9 +204,10 @@ void Workbench::announce_build() {
 
 void Workbench::compile() {
   const BuildPtr good = current_->good();
-  if (!good || good == compiled_build_ || good->target != &machine_.target()) return;
+  if (!good || good == compiled_build_ || good->card != machine_.spec()) return;
   compiled_build_ = good;
   compilation_.reset();
+  slow_compile_.start();
   compiler_.start(
       [this, backend = machine_.backend(), request = machine_.request(good->text)](const Lane::Job& job) {
         job.post([this, result = backend->compile(request, {job.stop()})] { compilation_ = result; });
@@ -213,19 +219,24 @@ void Workbench::compile() {
       });
 }
 
+void Workbench::cancel_compile() {
+  if (!compiling()) return;
+  compiler_.cancel();
+  compilation_ = fail(FailureKind::Cancelled, "the compile was cancelled");
+  emit compiled();
+}
+
 void Workbench::run_analysis() {
   const BuildPtr good = current_->good();
   if (!good) return;
-  analyze::Options options{analyze::typical_machine(*good->target)};
-  if (const gpu::Card* card = machine_.card(); card != nullptr && card->arch == good->target->name) {
-    options.machine->multiprocessors = card->multiprocessors;
-    options.machine->dram_bytes_per_second = card->memory_bytes_per_second;
-  }
+  analyze::Options options{good->card};
   if (const auto* report = compilation(); report != nullptr && *report) {
     options.registers = (*report)->kernels[(*report)->main_kernel].registers;
   }
   analyzer_.start([this, good, options](const Lane::Job& job) {
-    job.post([this, good, result = analyze::analyze(*good->program, options)] {
+    Result<analyze::Analysis> result;
+    run_until(job.stop(), [&] { result = analyze::analyze(*good->program, options); });
+    job.post([this, good, result] {
       analyzed_build_ = good;
       analysis_ = result ? std::make_shared<const analyze::Analysis>(*result) : nullptr;
       if (result && current_->has_kernel() && current_->good() == good) {

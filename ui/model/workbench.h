@@ -58,6 +58,9 @@ class Workbench : public QObject {
     return current_->building() || settle_.isActive() || analyzer_.busy();
   }
   [[nodiscard]] bool compiling() const { return compiler_.busy(); }
+  /// Whether it has gone on long enough to be worth showing.
+  [[nodiscard]] bool compiling_slowly() const { return compiling() && !slow_compile_.isActive(); }
+  void cancel_compile();
 
   /// Tells the user of something that went wrong outside the schedule's text.
   void report(const QString& message) { emit reported(message); }
@@ -73,6 +76,8 @@ class Workbench : public QObject {
   void built();
   /// Follows built() once the typing pauses: the time for costlier work.
   void settled();
+  /// compiling_slowly() may have become true.
+  void compile_dragging();
   void compiled();
   void analyzed();
   void pointed();
@@ -90,6 +95,7 @@ class Workbench : public QObject {
   QPointer<Document> glanced_;  ///< The sample, or the blank schedule, that was opened last.
   Focus focus_;
   QTimer settle_;
+  QTimer slow_compile_;
   BuildPtr compiled_build_;
   std::optional<Result<CompileReport>> compilation_;
   BuildPtr analyzed_build_;

@@ -83,7 +83,7 @@ void add_analysis(QTreeWidget* table, const analyze::Analysis& analysis) {
   const analyze::KernelFigures& kernel = analysis.kernels[analysis.main];
   const auto add_wide = [&](const QString& what, const QString& value) {
     QTreeWidgetItem* item = add(table, what, value);
-    item->setToolTip(0, as_tip("From the static analysis, for " + qt(analysis.machine.name)));
+    item->setToolTip(0, as_tip("From the static analysis, for " + qt(analysis.card.name)));
   };
   add_wide("Occupancy",
            count_text(kernel.occupancy.blocks, "block") + ", by " + qt(name_of(kernel.occupancy.limiter)));
@@ -120,9 +120,10 @@ void ResourcesPane::refresh() {
   }
   const ir::Kernel& kernel = built->main_kernel();
   add_counted(table_, "Threads", kernel.threads(), kMaxThreadsPerBlock);
-  if (kernel.cluster > 1) add_counted(table_, "Blocks a cluster", kernel.cluster, built->target->max_cluster);
+  if (kernel.cluster > 1)
+    add_counted(table_, "Blocks a cluster", kernel.cluster, built->card.target->max_cluster);
   add_compiled(table_, kernel, bench_.compilation());
-  add_shared(table_, kernel, built->target->shared_bytes_per_block);
+  add_shared(table_, kernel, built->card.target->shared_bytes_per_block);
   if (built->program->kernels.size() > 1)
     add(table_, "Kernels", QString::number(built->program->kernels.size()));
   if (bench_.analysis() != nullptr) add_analysis(table_, *bench_.analysis());

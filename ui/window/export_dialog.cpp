@@ -74,7 +74,9 @@ void ExportDialog::generate() {
   save_->setEnabled(false);
   lane_.start(
       [this, kind, built = built_, name = name_->text().toStdString()](const Lane::Job& job) {
-        const ScheduledProgram program{built->text, *built->program};
+        const ScheduledProgram program{
+            write_overrides(built->text, {.sm_count = built->card.sm_count}).value_or(built->text),
+            *built->program};
         job.post([this, kind, file = jobs::export_text({program}, kind->kind, {name})] {
           problem_->say(file ? "" : qt(file.error().message()), Note::Tone::Error);
           preview_->set_stale(!file);

@@ -35,7 +35,9 @@ void MachineButton::show_machine() {
   QString card = machine.searching() ? "…" : "No GPU";
   if (machine.card() != nullptr) card = qt(machine.card()->name).remove("NVIDIA ");
   const QString runner = machine.runner() == RunnerSpec{} ? "" : qt(machine.runner().name) + ": ";
-  setText(runner + card + " · " + qt(machine.target().name) + "  ");
+  const QString made_for =
+      machine.spec_is_own() || machine.searching() ? "" : "for " + qt(machine.spec().name) + ", ";
+  setText(runner + card + " · " + made_for + qt(machine.target().name) + "  ");
   QStringList libraries;
   for (const gpu::Library& library : machine.inventory().libraries) {
     libraries << qt(library.name + (library.found ? " " + library.version : ": " + library.problem));
@@ -55,6 +57,12 @@ void MachineButton::fill_menu() {
   for (const Target& target : all_targets()) {
     add_choice(targets, qt(target.name), &target == &machine.target(),
                [&] { machine.choose_target(target); });
+  }
+  QMenu* cards = menu()->addMenu("Make kernels for a card");
+  connect(menu(), &QMenu::aboutToHide, cards, &QObject::deleteLater);
+  for (const CardSpec& spec : all_cards()) {
+    add_choice(cards, QString("%1\t%2, %3 SMs").arg(qt(spec.name), qt(spec.target->name)).arg(spec.sm_count),
+               spec.name == machine.spec().name, [&] { machine.choose_spec(spec); });
   }
   menu()->addSeparator();
   const auto runners = load_runners();

@@ -3,6 +3,7 @@
 #include <QProgressBar>
 #include <QToolButton>
 
+#include "jobs/model_report.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/model/lab.h"
@@ -29,7 +30,7 @@ StatusBar::StatusBar(Workbench& bench, Lab& lab)
       activity_(new Note("Activity")),
       progress_(named("Progress", new QProgressBar)),
       cancel_(button("Cancel", "Stop this work; what has finished is kept",
-                     [this] { foremost(lab_).cancel(); })) {
+                     [this] { foremost(lab_).busy() ? foremost(lab_).cancel() : bench_.cancel_compile(); })) {
   setSizeGripEnabled(false);
   summary_->setContentsMargins(6, 0, 0, 0);
   activity_->setContentsMargins(0, 0, 6, 0);
@@ -47,6 +48,8 @@ StatusBar::StatusBar(Workbench& bench, Lab& lab)
   connect(&bench, &Workbench::compiled, this, summarise);
   connect(&lab, &Lab::version_changed, this, summarise);
   connect(&bench.machine(), &Machine::changed, this, [this] { show_activity(); });
+  for (const auto signal : {&Workbench::built, &Workbench::compile_dragging, &Workbench::compiled})
+    connect(&bench, signal, this, [this] { show_activity(); });
   for (const Task* task : {&lab.probe(), &lab.batch()})
     connect(task, &Task::changed, this, [this] { show_activity(); });
   show_activity();
@@ -60,17 +63,21 @@ void StatusBar::show_summary() {
   }
   const Version none;
   const Version& version = document.version() != nullptr ? *document.version() : none;
-  if (version.measurement && !version.measurement->ok) {
-    return summary_->say("Failed: " + qt(version.measurement->failure), Note::Tone::Error);
-  }
+  const Measurement* measured = lab_.measurement();
+  if (measured != nullptr && !measured->ok)
+    return summary_->say("Failed: " + qt(measured->failure), Note::Tone::Error);
   if (version.check && !version.check->ok)
     return summary_->say("Failed: " + qt(version.check->failure), Note::Tone::Error);
 
   QStringList parts;
   QString details;
-  if (version.measurement) {
-    parts << speed_text(*version.measurement) << "checked";
-    details = qt(version.measurement->device) + ", " + describe(*version.measurement);
+  if (measured != nullptr) {
+    parts << speed_text(*measured) << "checked";
+    details = qt(measured->device) + ", " + describe(*measured);
+    const gpu::Card* card = bench_.machine().card();
+    if (const QString handicap = card != nullptr ? qt(jobs::handicap_of(*card, *measured)) : "";
+        !handicap.isEmpty())
+      parts.front() += " (" + handicap + ")";
   } else {
     if (const Measurement* recording = lab_.recording()) {
       parts << "Recorded: " + speed_text(*recording);
@@ -95,13 +102,16 @@ void StatusBar::show_summary() {
 
 void StatusBar::show_activity() {
   const Task& task = foremost(lab_);
-  progress_->setVisible(task.busy());
-  cancel_->setVisible(task.busy());
-  progress_->setRange(0, task.busy() ? task.steps() : 1);
+  const bool busy = task.busy() || bench_.compiling_slowly();
+  progress_->setVisible(busy);
+  cancel_->setVisible(busy);
+  progress_->setRange(0, task.busy() ? task.steps() : static_cast<int>(!busy));
   progress_->setValue(task.done());
   const Machine& machine = bench_.machine();
   if (task.busy()) {
     activity_->say(task.label(), Note::Tone::Plain);
+  } else if (busy) {
+    activity_->say("Compiling", Note::Tone::Plain);
   } else if (machine.searching()) {
     activity_->say("Looking for a GPU…");
   } else if (const gpu::Card* card = machine.card()) {

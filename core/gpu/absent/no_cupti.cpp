@@ -7,9 +7,9 @@ namespace tilewright::gpu {
 namespace {
 
 constexpr const char* kReason =
-    "this Tilewright was built without CUPTI, so it cannot profile; install the CUPTI of CUDA 12.6 or later "
-    "and "
-    "build again";
+    "this Tilewright was built without CUPTI's range profiler, so it cannot profile; install CUPTI 12.6.80 "
+    "(CUDA "
+    "12.6 Update 2) or later, and build again";
 
 }  // namespace
 

@@ -28,9 +28,7 @@ std::vector<Library> find_libraries() {
   return libraries;
 }
 
-Result<Binary> compile(const Translation& /*translation*/, const std::stop_token& /*stop*/) {
-  return fail(FailureKind::Missing, kReason);
-}
+Result<Binary> compile(const Translation& /*translation*/) { return fail(FailureKind::Missing, kReason); }
 
 Result<std::unique_ptr<Session>> Session::open(int /*card*/) { return fail(FailureKind::Missing, kReason); }
 

@@ -18,9 +18,9 @@ constexpr int kHeuristicChoices = 8;
 constexpr float kOne = 1;
 constexpr float kZero = 0;
 constexpr const char* kRemedy =
-    "cuBLAS was not found (libcublas.so), so there is no baseline; install the CUDA Toolkit, or set "
-    "CUDAToolkit_ROOT "
-    "to its folder";
+    "cuBLAS (libcublas.so) was not found beside NVRTC, so there is no baseline; add it to that toolkit, or "
+    "set "
+    "CUDAToolkit_ROOT to a whole one";
 
 // C++ overloads these two, so decltype cannot name their types.
 using GemmEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
@@ -34,13 +34,13 @@ using GemmStridedBatchedEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_
                                                 cublasComputeType_t, cublasGemmAlgo_t);
 
 const SharedLibrary& lt() {
-  static const SharedLibrary library("cuBLAS", {"libcublasLt.so.13", "libcublasLt.so.12"}, kRemedy);
+  static const SharedLibrary library("cuBLAS", {toolkit().path_of("libcublasLt")}, kRemedy);
   return library;
 }
 
 const SharedLibrary& cublas() {
   lt();  // which cuBLAS needs, and may not find by itself
-  static const SharedLibrary library("cuBLAS", {"libcublas.so.13", "libcublas.so.12"}, kRemedy);
+  static const SharedLibrary library("cuBLAS", {toolkit().path_of("libcublas")}, kRemedy);
   return library;
 }
 

@@ -67,11 +67,19 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
 /// Its records change between major versions, so only the one that was built against will do.
 SharedLibrary load_cupti() {
   const std::string soname = fmt::format("libcupti.so.{}", CUDA_VERSION / 1000);
+  std::vector<std::string> paths;
+  if (toolkit().major == CUDA_VERSION / 1000) {
+    paths.push_back(toolkit().libraries + soname);
+    for (const char* extras : {"../extras/CUPTI/lib64/", "../../../extras/CUPTI/lib64/"}) {
+      if (!toolkit().libraries.empty()) paths.push_back(toolkit().libraries + extras + soname);
+    }
+  }
   return SharedLibrary(
-      "CUPTI", {soname},
-      fmt::format("CUPTI was not found ({}), so kernels cannot be profiled; it comes with the CUDA "
-                  "Toolkit, or as conda-forge's cuda-cupti",
-                  soname));
+      "CUPTI", paths,
+      fmt::format(
+          "CUPTI ({}) was not found beside NVRTC, so kernels cannot be profiled; it comes with the CUDA {} "
+          "Toolkit, or as conda-forge's cuda-cupti. For another major version, build Tilewright with that",
+          soname, CUDA_VERSION / 1000));
 }
 
 }  // namespace

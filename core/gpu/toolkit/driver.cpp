@@ -69,6 +69,16 @@ const SharedLibrary& driver() {
   return library;
 }
 
+const Toolkit& toolkit() {
+  static const Toolkit chosen = [] {
+    int version = 0;
+    if (const auto get = reinterpret_cast<decltype(&cuDriverGetVersion)>(driver().find("cuDriverGetVersion")))
+      get(&version);
+    return choose_toolkit(toolkit_folders(), version / 1000);
+  }();
+  return chosen;
+}
+
 void check_driver(CUresult status, std::string_view call) {
   if (status == CUDA_SUCCESS) return;
   const char* text = "unknown error";

@@ -12,6 +12,7 @@
 namespace tilewright::gpu {
 
 const SharedLibrary& driver();
+const Toolkit& toolkit();
 
 /// Throws an Error unless the call succeeded. A kernel's fault is a FailureKind::Wrong.
 void check_driver(CUresult status, std::string_view call);

@@ -21,7 +21,7 @@ std::string version_of(const SharedLibrary& library) {
 const SharedLibrary& nvrtc() {
   static const SharedLibrary library = [] {
     SharedLibrary loaded(
-        "NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"},
+        "NVRTC", {toolkit().path_of("libnvrtc")},
         "NVRTC was not found (libnvrtc.so), so kernels cannot be compiled; install the CUDA Toolkit, "
         "or set CUDAToolkit_ROOT to its folder");
     if (loaded.found()) loaded.load_sibling("libnvrtc-builtins.so." + version_of(loaded));
@@ -65,20 +65,13 @@ std::string without_terminator(const std::string& text) { return text.substr(0, 
               "this is a bug in Tilewright: NVRTC rejects the generated kernel:\n" + log);
 }
 
-Binary translate(const Translation& translation, std::vector<std::string> options, std::stop_token stop) {
+Binary translate(const Translation& translation, std::vector<std::string> options) {
   nvrtcProgram program = nullptr;
   TW_NVRTC(nvrtcCreateProgram, &program, translation.source.c_str(), "kernel.cu", 0, nullptr, nullptr);
   const Owned<nvrtcProgram> owner(
       program, [](nvrtcProgram owned) { TW_FUNCTION(nvrtc, nvrtcDestroyProgram)(&owned); });
 
-  // NVRTC can be cancelled from 12.8 on, and has a cache of its own from 12.9, whose hits come without a log.
-  using SetFlowCallback = nvrtcResult (*)(nvrtcProgram, int (*)(void*, void*), void*);
-  if (const auto set = reinterpret_cast<SetFlowCallback>(nvrtc().find("nvrtcSetFlowCallback"))) {
-    set(
-        program,
-        [](void* token, void*) { return static_cast<std::stop_token*>(token)->stop_requested() ? 1 : 0; },
-        &stop);
-  }
+  // From 12.9 on NVRTC has a cache of its own, whose hits come without a log.
   int major = 0;
   int minor = 0;
   TW_NVRTC(nvrtcVersion, &major, &minor);
@@ -89,7 +82,6 @@ Binary translate(const Translation& translation, std::vector<std::string> option
   for (const std::string& option : options) words.push_back(option.c_str());
   const nvrtcResult status =
       TW_FUNCTION(nvrtc, nvrtcCompileProgram)(program, static_cast<int>(words.size()), words.data());
-  if (stop.stop_requested()) throw Error(FailureKind::Cancelled, "cancelled");
   const std::string log = without_terminator(
       fetch(program, TW_FUNCTION(nvrtc, nvrtcGetProgramLogSize), TW_FUNCTION(nvrtc, nvrtcGetProgramLog)));
   if (status != NVRTC_SUCCESS) explain_failure(status, translation.arch, log);
@@ -107,7 +99,7 @@ Library describe_nvrtc() {
   return library;
 }
 
-Result<Binary> compile(const Translation& translation, const std::stop_token& stop) {
+Result<Binary> compile(const Translation& translation) {
   return capture_error([&] {
     std::vector<std::string> options{"-arch=" + translation.arch, "-std=c++17", "-default-device",
                                      "-lineinfo", "--ptxas-options=-v"};
@@ -117,10 +109,10 @@ Result<Binary> compile(const Translation& translation, const std::stop_token& st
     key += "\n" + translation.source;
 
     const Result<std::string> folder = cache_path("kernels");
-    if (!folder) return translate(translation, options, stop);
+    if (!folder) return translate(translation, options);
     const BinaryCache cache(*folder);
     if (std::optional<Binary> kept = cache.find(key)) return std::move(*kept);
-    Binary binary = translate(translation, options, stop);
+    Binary binary = translate(translation, options);
     cache.store(key, binary);
     return binary;
   });

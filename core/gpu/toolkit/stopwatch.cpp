@@ -22,7 +22,9 @@ Owned<CUevent> make_event() {
 
 double between(const Owned<CUevent>& start, const Owned<CUevent>& end) {
   float milliseconds = 0;
-  TW_CU(cuEventElapsedTime, &milliseconds, start.get(), end.get());
+  // CUDA 13's header renames it to cuEventElapsedTime_v2, which drivers before 12.8 lack.
+  static const auto elapsed = driver().get<decltype(&cuEventElapsedTime)>("cuEventElapsedTime");
+  check_driver(elapsed(&milliseconds, start.get(), end.get()), "cuEventElapsedTime");
   return 1e3 * milliseconds;
 }
 

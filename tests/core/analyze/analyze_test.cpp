@@ -1,10 +1,15 @@
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "analyze/advice.h"
+#include "analyze/compile_time.h"
+#include "analyze/rates.h"
 #include "generator/random_schedule.h"
 #include "lower/lower.h"
 #include "simulate/simulate.h"
 #include "support/file.h"
+#include "support/interruption.h"
 
 namespace tilewright::analyze {
 namespace {
@@ -34,9 +39,21 @@ const Access& reads_of(const Analysis& analysis, const std::string& buffer) {
   return *found;
 }
 
-Advice advice_on(const std::string& text, Trouble trouble, const std::string& subject = {}) {
-  for (const Advice& advice : must(advise(text, {}, default_target()))) {
-    if (advice.finding.trouble == trouble && advice.finding.subject == subject) return advice;
+Result<AdviceList> advise_on(const std::string& text, const Overrides& overrides, const Options& options,
+                             const AdviceLimits& limits) {
+  const Schedule schedule = must(read_schedule(text, overrides));
+  return advise({text, overrides, schedule, must(lower(schedule, default_target())).program}, options,
+                limits);
+}
+
+std::vector<Advice> advice_for(const std::string& text, const Overrides& overrides,
+                               const Options& options = {}) {
+  return must(advise_on(text, overrides, options, {.seconds = 1e6})).advice;
+}
+
+Advice advice_on(const std::string& text, FindingKind kind, const Subject& subject = {}) {
+  for (const Advice& advice : advice_for(text, {})) {
+    if (advice.finding.kind == kind && advice.finding.subject == subject) return advice;
   }
   throw std::runtime_error("no such finding");
 }
@@ -108,7 +125,7 @@ TEST(Analysis, APersistentGridHasTheWavesOfItsTiles) {
     const KernelFigures kernel = analysis_of(sample("hopper_persistent"), overrides).kernels.at(0);
     EXPECT_NEAR(kernel.waves, 24 * 12 / 132.0, 1e-9);
     EXPECT_NEAR(kernel.last_wave_idle, 3 - kernel.waves, 1e-9);
-    EXPECT_THAT(must(advise(sample("hopper_persistent"), overrides, default_target())).at(0).finding.text,
+    EXPECT_THAT(advice_for(sample("hopper_persistent"), overrides).at(0).finding.text,
                 HasSubstr("288 tiles do not share out evenly"));
   }
 }
@@ -137,7 +154,7 @@ TEST(Analysis, SwizzledLdmatrixIsFreeOfConflicts) {
   EXPECT_EQ(reads_of(analysis_of(text), "As").bank_ways, 1);
   text.erase(text.find("swizzle(As)"), 11);
   const Analysis plain = analysis_of(text);
-  EXPECT_EQ(reads_of(plain, "As").means, Means::Matrix);
+  EXPECT_EQ(reads_of(plain, "As").method, AccessMethod::Matrix);
   EXPECT_EQ(reads_of(plain, "As").bank_ways, 4);  // eight rows, 64 bytes apart
 }
 
@@ -145,7 +162,7 @@ TEST(Analysis, AnEmptyProblemHasNoFigures) {
   Overrides overrides;
   overrides.sizes[Axis::M] = 0;
   EXPECT_THAT(analysis_of(sample("dynamic_m"), overrides).kernels, testing::IsEmpty());
-  EXPECT_THAT(must(advise(sample("dynamic_m"), overrides, default_target())), testing::IsEmpty());
+  EXPECT_THAT(advice_for(sample("dynamic_m"), overrides), testing::IsEmpty());
 }
 
 TEST(Analysis, TheQuickEstimateIsNearTheThoroughOne) {
@@ -172,7 +189,7 @@ TEST(Analysis, AccountsForEveryMultiplicationOfRandomSchedules) {
 }
 
 TEST(Advice, MendsAConflictAndBlamesItsCache) {
-  const Advice advice = advice_on(kStagedColumns, Trouble::BankConflicts, "reads of As");
+  const Advice advice = advice_on(kStagedColumns, FindingKind::BankConflicts, {"As"});
   EXPECT_EQ(advice.finding.text, "reads of As conflict 32 ways");
   EXPECT_EQ(must(read_schedule(kStagedColumns)).steps.at(advice.finding.step).name, "cache_read");
   ASSERT_TRUE(advice.remedy);
@@ -182,13 +199,13 @@ TEST(Advice, MendsAConflictAndBlamesItsCache) {
 TEST(Advice, TurnsThreadsAlongTheRows) {
   std::string text = kColumns;
   text.replace(text.find("k = 1024"), 8, "k = 2");
-  const Advice advice = advice_on(text, Trouble::Uncoalesced, "writes of C");
+  const Advice advice = advice_on(text, FindingKind::Uncoalesced, {"C", true});
   ASSERT_TRUE(advice.remedy);
   EXPECT_THAT(advice.remedy->title, HasSubstr("bind `ni` to `threadIdx.x`"));
 }
 
 TEST(Advice, ListsARewriteBesideALargerEdit) {
-  const std::vector<Advice> advice = must(advise(sample("lessons/01_naive"), {}, default_target()));
+  const std::vector<Advice> advice = advice_for(sample("lessons/01_naive"), {});
   std::vector<std::string> titles;
   for (std::size_t index = 0; index < advice.size(); ++index) {
     if (!shares_remedy_with_next(advice, index))
@@ -202,7 +219,7 @@ TEST(Advice, SpreadsAPlainNestOverTheGpu) {
   const std::string plain =
       "tensor A[b, m, k] f32\ntensor B[k, n] f32\ntensor C[b, n, m] f32\ncompute C = A @ B\n"
       "size b = 3\nsize m = 256\nsize n = 256\nsize k = 64\n";
-  const Advice advice = advice_on(plain, Trouble::FewBlocks);
+  const Advice advice = advice_on(plain, FindingKind::FewBlocks);
   ASSERT_TRUE(advice.remedy);
   EXPECT_THAT(advice.remedy->text, HasSubstr("bind(mi, threadIdx.x)"));
   EXPECT_EQ(analysis_of(advice.remedy->text).kernels.at(0).blocks, 3 * 8 * 32);
@@ -211,7 +228,7 @@ TEST(Advice, SpreadsAPlainNestOverTheGpu) {
 TEST(Advice, SplitsALongSumOverIdleMultiprocessors) {
   std::string text = kStagedColumns;
   text.replace(text.find("m = 1024"), 8, "m = 64").replace(text.find("n = 1024"), 8, "n = 64");
-  const Advice advice = advice_on(text, Trouble::FewBlocks);
+  const Advice advice = advice_on(text, FindingKind::FewBlocks);
   EXPECT_EQ(advice.finding.text, "16 blocks on 132 multiprocessors");
   ASSERT_TRUE(advice.remedy);
   EXPECT_THAT(advice.remedy->title, HasSubstr("split k across blocks"));
@@ -220,7 +237,7 @@ TEST(Advice, SplitsALongSumOverIdleMultiprocessors) {
 TEST(Advice, LeavesAnOverriddenKnobAlone) {
   Overrides overrides;
   overrides.knobs = {{"k_threads", "2"}};
-  for (const Advice& advice : must(advise(sample("two_level_reduction"), overrides, default_target()))) {
+  for (const Advice& advice : advice_for(sample("two_level_reduction"), overrides)) {
     EXPECT_THAT(advice.remedy.value_or(Remedy{}).title, testing::Not(HasSubstr("k_threads")));
   }
 }
@@ -232,7 +249,7 @@ TEST_P(SlowSample, EndsFasterByTheModelAndStillRight) {
   const double before = analysis_of(text).estimated_us;
   for (int round = 0;; ++round) {
     ASSERT_LT(round, 20);
-    const std::vector<Advice> advice = must(advise(text, {}, default_target(), {.quick = true}));
+    const std::vector<Advice> advice = advice_for(text, {}, {.quick = true});
     if (advice.empty() || !advice.front().remedy) break;
     text = advice.front().remedy->text;
   }
@@ -255,9 +272,8 @@ TEST(Advice, PointsAtAnEdgeThatTmaFillsWithZeros) {
   const Overrides ragged{.sizes = {{1, 520, 3072, 3072}}, .knobs = {{"m_blocks", "1"}, {"tile_n", "128"}}};
   const auto zero_fills = [&] {
     std::vector<std::string> texts;
-    for (const Finding& finding :
-         find_troubles(must(read_schedule(text, ragged)), analysis_of(text, ragged))) {
-      if (finding.trouble == Trouble::ZeroFill) texts.push_back(finding.text);
+    for (const Finding& finding : diagnose(must(read_schedule(text, ragged)), analysis_of(text, ragged))) {
+      if (finding.kind == FindingKind::ZeroFill) texts.push_back(finding.text);
     }
     return texts;
   };
@@ -266,6 +282,77 @@ TEST(Advice, PointsAtAnEdgeThatTmaFillsWithZeros) {
   EXPECT_THAT(zero_fills(),
               testing::ElementsAre(testing::AllOf(HasSubstr("the last tile of m runs 120 past the edge"),
                                                   HasSubstr("such as split(m, 128, tail=shift)"))));
+}
+
+TEST(Advice, TellsOfItsProgressAndCanBeCancelled) {
+  std::stop_source source;
+  int most_tried = 0;
+  const auto stop_at_once = [&](int tried, int proposed) {
+    EXPECT_LE(tried, proposed);
+    most_tried = tried;
+    source.request_stop();
+  };
+  EXPECT_EQ(advise_on(sample("dynamic_m"), {}, {}, {1e6, source.get_token(), stop_at_once}).error().kind,
+            FailureKind::Cancelled);
+  EXPECT_GT(most_tried, 0);
+}
+
+TEST(Advice, AnEditThatLowersSlowlyCanBeInterrupted) {
+  const Schedule schedule = must(read_schedule(must(read_file("tests/slow/analysis.tw", 1 << 20))));
+  std::stop_source source;
+  EXPECT_FALSE(run_until(source.get_token(), [&] {
+    source.request_stop();
+    std::ignore = lower(schedule, default_target());
+  }));
+}
+
+std::vector<std::string> samples_in(const std::string& folder) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator("samples/" + folder))
+    names.push_back(folder + "/" + entry.path().stem().string());
+  return names;
+}
+
+TEST(Analysis, BlamesL2OnlyUnderTheRooflinesL2Roof) {
+  EXPECT_EQ(analysis_of(sample("lessons/11_persistence")).kernels.at(0).bound, Bound::TensorCores);
+  int blamed = 0;
+  for (const std::string& name : samples_in("lessons")) {
+    const ir::Program program = program_of(sample(name));
+    CardSpec card = typical_card(default_target());
+    for (const double l2_rate : {64, 48, 16}) {
+      card.l2_bytes_per_cycle = l2_rate;
+      const Analysis analysis = must(analyze(program, {.card = card, .quick = true}));
+      if (analysis.kernels.at(0).bound != Bound::L2) continue;
+      ++blamed;
+      EXPECT_LT(analysis.intensity(analysis.traffic.l2) * card.per_second(l2_rate), analysis.peak_flops)
+          << name;
+    }
+  }
+  EXPECT_GT(blamed, 0);
+}
+
+TEST(Rates, FollowTheCardTheTypeAndTheInstruction) {
+  const auto rate = [](const char* card, const char* instruction, DataType type) {
+    return instruction_rate(find_card(card).value(), *find_atom(instruction, type, type));
+  };
+  EXPECT_EQ(rate("H100", "wgmma", DataType::E4M3), 4096);
+  EXPECT_EQ(rate("H100", "wgmma", DataType::TF32), 1024);
+  EXPECT_DOUBLE_EQ(rate("H100", "mma", DataType::BF16), 0.38 * 2048);
+  EXPECT_EQ(rate("B200", "mma", DataType::BF16), rate("H100", "mma", DataType::BF16));
+  EXPECT_EQ(rate("H20", "mma", DataType::F16), 512);
+  EXPECT_EQ(rate("A100", "mma", DataType::I8), 2048);
+  EXPECT_EQ(rate("4090", "mma", DataType::I8), 2 * rate("4090", "mma", DataType::E5M2));
+}
+
+TEST(CompileTime, OnlyGreatUnrollsAreWarnedOf) {
+  const auto warnings = [](const std::string& text) {
+    return slow_compile_warnings(must(read_schedule(text)), program_of(text));
+  };
+  EXPECT_THAT(warnings(must(read_file("tests/slow/compile.tw", 1 << 20))).at(0).message,
+              HasSubstr("will compile slowly"));
+  for (const char* folder : {"lessons", "builtin"}) {
+    for (const std::string& name : samples_in(folder)) EXPECT_TRUE(warnings(sample(name)).empty()) << name;
+  }
 }
 
 TEST(Estimate, RowsThatStraddleCacheLinesCostTmaMore) {

@@ -162,6 +162,12 @@ TEST_F(Ssh, ARefusedLoginOrATerminalIsExplained) {
   EXPECT_THAT(copy_worker(far(), {}, test_worker()).error().message(), HasSubstr("Permission denied"));
 }
 
+TEST(Prefixes, SrunStartsOneTask) {
+  EXPECT_THAT(
+      behind_prefix({"ssh", "login", "/usr/bin/srun", "--gpus=1"}, {"true"}),
+      testing::ElementsAre("ssh", "login", "/usr/bin/srun", "--nodes=1", "--ntasks=1", "--gpus=1", "true"));
+}
+
 class Slurm : public testing::Test {
  protected:
   void SetUp() override {

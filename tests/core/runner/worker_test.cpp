@@ -1,6 +1,7 @@
 // The real worker, where there is no GPU.
 
 #include <gmock/gmock.h>
+#include <sched.h>
 
 #include "jobs/jobs.h"
 #include "runner/build.h"
@@ -70,6 +71,51 @@ TEST_F(Worker, CompilesForEveryTarget) {
     EXPECT_THAT(report->ptx.text, HasSubstr(".target " + std::string(target.name)));
     EXPECT_TRUE(report->cubin.starts_with("\177ELF"));
   }
+}
+
+TEST_F(Worker, ACancelledCompileFreesItsCore) {
+  const std::string slow = read_file("tests/slow/compile.tw", 1 << 20).value();
+  // With one core, the second compile would wait minutes for the first.
+  Runner one_core({"local",
+                   {"env", "CUDA_VISIBLE_DEVICES=", "taskset", "-c", std::to_string(::sched_getcpu())},
+                   test_worker()});
+  if (const auto probe = jobs::compile(one_core, {kTinySchedule}); !probe)
+    GTEST_SKIP() << probe.error().message();
+  std::stop_source source;
+  const std::jthread canceller([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    source.request_stop();
+  });
+  EXPECT_EQ(jobs::compile(one_core, {slow}, {}, {source.get_token()}).error().kind, FailureKind::Cancelled);
+  EXPECT_TRUE(jobs::compile(one_core, {kTinySchedule, {}, "sm_80"}));
+}
+
+TEST_F(Worker, NoBuiltInMakesPtxasSerialiseWgmma) {
+  struct Point {
+    const char* file;
+    Overrides overrides;
+  };
+  // Stores of single halves straight from the accumulators, and the most accumulators that three warpgroups
+  // take.
+  for (const auto& [file, overrides] :
+       {Point{"skinny", {{{1, 16, 8192, 2048}}, {{"k_slices", "8"}, {"k_blocks", "1"}}}},
+        {"skinny", {{{1, 24, 4096, 512}}, {{"tile_m", "24"}, {"k_blocks", "1"}}, DataType::F16, "nn"}},
+        {"one_wave", {{{1, 768, 7920, 1024}}, {{"warpgroups", "3"}, {"each", "2"}}}}}) {
+    const std::string text =
+        read_file(std::string("samples/builtin/hopper_") + file + ".tw", 1 << 20).value();
+    const Result<CompileReport> report = jobs::compile(runner_, {text, overrides});
+    if (!report && report.error().kind == FailureKind::Missing) GTEST_SKIP() << report.error().message();
+    ASSERT_TRUE(report) << report.error().message();
+    EXPECT_THAT(report->log, testing::Not(HasSubstr("serialized"))) << file;
+  }
+}
+
+TEST(NewerCard, IsCompiledForAsItself) {
+  EXPECT_EQ(own_architecture({0, "B300", 10, 3, "sm_103a"}), "sm_103a");
+  EXPECT_EQ(own_architecture({0, "a later one", 12, 5, "sm_121"}), "sm_125");
+  const gpu::Card h20{0, "NVIDIA H20", 9, 0, "sm_90a", 78};
+  EXPECT_EQ(lower_request({kTinySchedule}, &h20).value().sm_count, 78);
+  EXPECT_EQ(lower_request({kTinySchedule, {}, "sm_80"}, &h20).value().sm_count, 108);
 }
 
 TEST(OlderCard, GetsAPlainMessage) {

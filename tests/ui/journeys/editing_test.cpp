@@ -270,7 +270,7 @@ TEST(Assist, OffersWhatFitsThePlace) {
 
 TEST(Assist, ExplainsStepsLoopsAndOptions) {
   const QString text = starter_text({}) + "mo, mi = split(m, 8)\ncache_read(A, shared, at=mo, vector=4)";
-  const BuildPtr built = build(text.toStdString(), default_target());
+  const BuildPtr built = build(text.toStdString(), typical_card(default_target()));
   const int last = static_cast<int>(text.count('\n'));
   EXPECT_THAT(help_at(text, last - 1, 10, built.get()), Holds("split(loop"));
   EXPECT_THAT(help_at(text, last, 25, built.get()), Holds("128 iterations"));

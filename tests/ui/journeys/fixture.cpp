@@ -23,10 +23,11 @@ class ImaginaryBackend : public Backend {
   }
 
   /// Its PTX has a line for each line of the CUDA, in reverse.
-  Result<CompileReport> compile(const Request& request, const Control& /*control*/) override {
+  Result<CompileReport> compile(const Request& request, const Control& control) override {
+    while (!gpu_->compiles_end && !control.stop.stop_requested()) QThread::msleep(2);
     CompileReport report{.kernels = {{.registers = 77}}, .why_no_sass = "nvdisasm is missing"};
-    for (auto line = std::ssize(build(request.text, default_target())->cuda.listing.lines) - 1; line >= 0;
-         --line) {
+    for (auto line = std::ssize(build(request.text, typical_card(default_target()))->cuda.listing.lines) - 1;
+         line >= 0; --line) {
       report.ptx.text += "mov line" + std::to_string(line) + ";\n";
       report.ptx.cuda_lines.push_back(static_cast<int>(line));
     }

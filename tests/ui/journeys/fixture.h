@@ -26,7 +26,8 @@ struct ImaginaryGpu {
   /// How many more measurements may finish. The next waits until it is cancelled or this is raised.
   std::atomic<int> allowance = 1'000'000;
   std::atomic<int> started = 0;
-  std::atomic<int> partners = 0;  ///< The further runners of the last search.
+  std::atomic<bool> compiles_end = true;  ///< Otherwise each waits until it is cancelled.
+  std::atomic<int> partners = 0;          ///< The further runners of the last search.
 };
 
 BackendFactory backend_of(const std::shared_ptr<ImaginaryGpu>& gpu);

@@ -89,6 +89,8 @@ TEST_F(Measuring, TwoVersionsShareAPlotAndAPointOpensItsOwn) {
 }
 
 TEST_F(Measuring, ARecordedPointOpensWithItsResultAndNeverOverOtherEdits) {
+  gpu->present = false;
+  restart();
   auto& chart = user->find<Chart>("Speed chart");
   const auto open_point = [&](int index, const QString& size) {
     QTest::mouseClick(chart.canvas(), Qt::LeftButton, {}, chart.pixel_of(plot().series[0].points.at(index)));
@@ -162,6 +164,8 @@ TEST_F(Measuring, WithNoGpuItSaysWhy) {
 }
 
 TEST_F(Measuring, ASampleShowsItsRecordingAsOne) {
+  gpu->present = false;
+  restart();
   EXPECT_THAT(plot().caption.toStdString(), testing::MatchesRegex("Recorded on NVIDIA .*, 20[-0-9]{8}"));
   EXPECT_EQ(plot().series.at(0).name, "hopper_persistent (recorded)");
   EXPECT_THAT(user->shown("Summary"), Holds("Recorded: "));

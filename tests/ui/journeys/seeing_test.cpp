@@ -158,7 +158,7 @@ TEST(TilingOf, AnUnscheduledNestIsOneThreadInManyPasses) {
 TEST(Samples, EachGivesAKernelWhoseThreadsAllOwnSomething) {
   ASSERT_NE(find_sample("01_naive.tw"), nullptr);
   for (const Sample& sample : samples()) {
-    const BuildPtr built = build(sample.text.toStdString(), default_target());
+    const BuildPtr built = build(sample.text.toStdString(), typical_card(default_target()));
     ASSERT_TRUE(built->program) << sample.name.toStdString() << ": " << built->diagnostics[0].message;
     if (sample.group != "Lessons") continue;
     const Tiling tiling = tiling_of(*built->schedule);

@@ -1,4 +1,4 @@
-#include "analyze/ledger.h"
+#include "analyze/access_counter.h"
 
 #include <algorithm>
 
@@ -6,7 +6,6 @@
 
 namespace tilewright::analyze {
 namespace {
-
 
 constexpr simulate::PerLane<std::uint64_t> kLaneKeys = [] {
   simulate::PerLane<std::uint64_t> keys{};
@@ -19,8 +18,8 @@ constexpr simulate::PerLane<std::uint64_t> kLaneKeys = [] {
 void Demand::add(const Demand& other, double times) {
   instructions += other.instructions * times;
   f32_products += other.f32_products * times;
-  mma_products += other.mma_products * times;
-  wgmma_products += other.wgmma_products * times;
+  tensor_products += other.tensor_products * times;
+  tensor_cycles += other.tensor_cycles * times;
   l1_cycles += other.l1_cycles * times;
   l2_bytes += other.l2_bytes * times;
   stored_sectors += other.stored_sectors * times;
@@ -29,27 +28,28 @@ void Demand::add(const Demand& other, double times) {
   spare_bytes += other.spare_bytes * times;
 }
 
-Ledger::Ledger(const simulate::Code& code, const CodeShape& shape, int kernel, std::vector<Access>& accesses)
+AccessCounter::AccessCounter(const simulate::Code& code, const CodeStructure& structure, int kernel,
+                             std::vector<Access>& accesses)
     : code_(&code),
-      shape_(&shape),
+      structure_(&structure),
       kernel_(kernel),
       accesses_(&accesses),
       access_of_place_(code.places.size(), -1) {}
 
-int Ledger::access_for(const simulate::Instruction& instruction, const ir::BufferNode& buffer, bool writes,
-                       Means means, int bytes) {
+int AccessCounter::access_for(const simulate::Instruction& instruction, const ir::BufferNode& buffer,
+                              bool writes, AccessMethod method, int bytes) {
   const ir::Origin& origin = instruction.stmt->origin;
   const auto found = std::ranges::find_if(*accesses_, [&](const Access& access) {
     return access.kernel == kernel_ && access.origin.operation == origin.operation &&
-           access.writes == writes && access.means == means && access.worst.bytes == bytes &&
+           access.writes == writes && access.method == method && access.worst.bytes == bytes &&
            access.buffer == buffer.name;
   });
   if (found != accesses_->end()) return static_cast<int>(found - accesses_->begin());
-  accesses_->push_back({buffer.name, buffer.scope, writes, means, kernel_, origin, {.bytes = bytes}});
+  accesses_->push_back({buffer.name, buffer.scope, writes, method, kernel_, origin, {.bytes = bytes}});
   return static_cast<int>(accesses_->size()) - 1;
 }
 
-int Ledger::pattern_of(const simulate::Integers::Values& offsets, simulate::Mask lanes) {
+int AccessCounter::pattern_of(const simulate::Integers::Values& offsets, simulate::Mask lanes) {
   const std::int64_t first = offsets[simulate::first_lane(lanes)];
   std::uint64_t hash = lanes;
   simulate::for_lanes(
@@ -62,24 +62,24 @@ int Ledger::pattern_of(const simulate::Integers::Values& offsets, simulate::Mask
   return known->second;
 }
 
-void Ledger::request(const simulate::Instruction& instruction, int place_index, bool writes, Means means,
-                     const simulate::Integers& integers, simulate::Mask lanes) {
+void AccessCounter::request(const simulate::Instruction& instruction, int place_index, bool writes,
+                            AccessMethod method, const simulate::Integers& integers, simulate::Mask lanes) {
   const simulate::Place& place = code_->places[place_index];
   if (lanes == 0) return;
   int& access = access_of_place_[place_index];
-  if (access < 0) access = access_for(instruction, *place.buffer, writes, means, place.bytes);
+  if (access < 0) access = access_for(instruction, *place.buffer, writes, method, place.bytes);
   const simulate::Integers::Values offsets = integers.offsets(place);
   const bool is_shared = place.scope == ir::Scope::Shared;
   // Nothing tells the compiler how a global pointer is aligned.
   entries_.push_back({access, pattern_of(offsets, lanes),
                       offsets[simulate::first_lane(lanes)] + (is_shared ? place.base : 0),
-                      is_shared && means == Means::Plain ? shape_->known_alignment(place) : 0,
+                      is_shared && method == AccessMethod::Plain ? structure_->known_alignment(place) : 0,
                       instruction.opcode == simulate::Opcode::Load});
 }
 
-void Ledger::transfer(const simulate::Instruction& instruction, const ir::BufferNode& buffer, bool writes,
-                      Means means, std::int64_t bytes, double times) {
-  Access& access = (*accesses_)[access_for(instruction, buffer, writes, means, static_cast<int>(bytes))];
+void AccessCounter::transfer(const simulate::Instruction& instruction, const ir::BufferNode& buffer,
+                             bool writes, AccessMethod method, std::int64_t bytes, double times) {
+  Access& access = (*accesses_)[access_for(instruction, buffer, writes, method, static_cast<int>(bytes))];
   const bool is_global = buffer.scope == ir::Scope::Global;
   const int unit = is_global ? kSectorBytes : kLineBytes;
   const auto transactions = static_cast<int>((bytes + unit - 1) / unit);
@@ -91,17 +91,17 @@ void Ledger::transfer(const simulate::Instruction& instruction, const ir::Buffer
   access.bytes += static_cast<double>(bytes) * times;
 }
 
-Request Ledger::request_of(const Entry& entry, int bytes) const {
+Request AccessCounter::request_of(const Entry& entry, int bytes) const {
   Request request = patterns_[entry.pattern];
   request.bytes = bytes;
   simulate::for_lanes(request.lanes, [&](int lane) { request.addresses[lane] += entry.address; });
   return request;
 }
 
-const Cost& Ledger::cost_of(const Entry& entry, int bytes) {
+const Cost& AccessCounter::cost_of(const Entry& entry, int bytes) {
   const Access& access = (*accesses_)[entry.access];
   const bool is_global = access.scope == ir::Scope::Global;
-  const bool may_pair = !access.writes && access.means == Means::Plain;
+  const bool may_pair = !access.writes && access.method == AccessMethod::Plain;
   // Moving all lanes by whole words only renames the banks.
   const std::uint64_t phase = entry.address & ((is_global ? kLineBytes : kBankBytes) - 1);
   const std::uint64_t key = (static_cast<std::uint64_t>(entry.pattern) << 16) | (phase << 8) | (bytes << 2) |
@@ -113,7 +113,7 @@ const Cost& Ledger::cost_of(const Entry& entry, int bytes) {
   return known->second;
 }
 
-void Ledger::note_worst(const Entry& entry) {
+void AccessCounter::note_worst(const Entry& entry) {
   Access& access = (*accesses_)[entry.access];
   const Cost& cost = cost_of(entry, access.worst.bytes);
   if (access.scope == ir::Scope::Global) {
@@ -129,7 +129,7 @@ void Ledger::note_worst(const Entry& entry) {
 }
 
 /// How many of the sorted entries, from the first on, make one access.
-std::size_t Ledger::joinable(std::span<const Entry> entries) const {
+std::size_t AccessCounter::joinable(std::span<const Entry> entries) const {
   const Entry& first = entries.front();
   const int bytes = (*accesses_)[first.access].worst.bytes;
   for (int width = kWidestAccess; width > bytes; width /= 2) {
@@ -144,7 +144,7 @@ std::size_t Ledger::joinable(std::span<const Entry> entries) const {
 }
 
 /// L1 is taken to keep what the block has read, and the rest of each sector until it is asked for.
-int Ledger::unseen_bytes(const Entry& entry, int bytes) {
+int AccessCounter::unseen_bytes(const Entry& entry, int bytes) {
   const Request& pattern = patterns_[entry.pattern];
   int unseen = 0;
   simulate::for_lanes(pattern.lanes, [&](int lane) {
@@ -157,7 +157,7 @@ int Ledger::unseen_bytes(const Entry& entry, int bytes) {
   return unseen;
 }
 
-void Ledger::book(const Entry& entry, int bytes, double times, Stretch& stretch) {
+void AccessCounter::record(const Entry& entry, int bytes, double times, BasicBlock& basic_block) {
   Access& access = (*accesses_)[entry.access];
   const Cost& cost = cost_of(entry, bytes);
   access.requests += times;
@@ -165,12 +165,12 @@ void Ledger::book(const Entry& entry, int bytes, double times, Stretch& stretch)
   access.least_transactions += cost.least * times;
   access.bytes += bytes * std::popcount(patterns_[entry.pattern].lanes) * times;
 
-  Demand& demand = stretch.demand;
-  // The data of a cp.async passes through once, and that is booked to its write.
-  if (access.means != Means::AsyncCopy || access.writes) demand.l1_cycles += cost.l1_cycles;
+  Demand& demand = basic_block.demand;
+  // The data of a cp.async passes through once, and that is counted with its write.
+  if (access.method != AccessMethod::AsyncCopy || access.writes) demand.l1_cycles += cost.l1_cycles;
   ++demand.instructions;
   if (entry.is_value) {
-    stretch.loaded_words += (bytes + 2) / 4;
+    basic_block.loaded_words += (bytes + 2) / 4;
     if (access.worst.bytes == 2) demand.instructions += bytes / 2.0;  // to widen each
   }
   if (access.scope != ir::Scope::Global) return;
@@ -179,28 +179,28 @@ void Ledger::book(const Entry& entry, int bytes, double times, Stretch& stretch)
     demand.stored_sectors += cost.transactions;
   } else {
     demand.l2_bytes +=
-        access.means == Means::Plain ? unseen_bytes(entry, bytes) : cost.transactions * kSectorBytes;
+        access.method == AccessMethod::Plain ? unseen_bytes(entry, bytes) : cost.transactions * kSectorBytes;
   }
 }
 
-Ledger::Stretch Ledger::settle(double times) {
+AccessCounter::BasicBlock AccessCounter::end_basic_block(double times) {
   std::ranges::sort(entries_);
   const auto repeats = [&](const Entry& a, const Entry& b) {
     return a.access == b.access && a.pattern == b.pattern && a.address == b.address &&
-           (*accesses_)[a.access].means == Means::Plain;
+           (*accesses_)[a.access].method == AccessMethod::Plain;
   };
   entries_.erase(std::ranges::unique(entries_, repeats).begin(), entries_.end());
   for (const Entry& entry : entries_) note_worst(entry);
 
-  Stretch stretch;
+  BasicBlock basic_block;
   for (std::span<const Entry> rest = entries_; !rest.empty();) {
     const std::size_t count = joinable(rest);
-    book(rest.front(), (*accesses_)[rest.front().access].worst.bytes * static_cast<int>(count), times,
-         stretch);
+    record(rest.front(), (*accesses_)[rest.front().access].worst.bytes * static_cast<int>(count), times,
+           basic_block);
     rest = rest.subspan(count);
   }
   entries_.clear();
-  return stretch;
+  return basic_block;
 }
 
 }  // namespace tilewright::analyze

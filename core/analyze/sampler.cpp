@@ -1,4 +1,4 @@
-#include "analyze/survey.h"
+#include "analyze/sampler.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,9 @@
 #include <numeric>
 #include <utility>
 
-#include "analyze/strata.h"
+#include "analyze/rates.h"
+#include "analyze/sampling.h"
+#include "support/interruption.h"
 
 namespace tilewright::analyze {
 namespace {
@@ -18,14 +20,14 @@ using simulate::Mask;
 using simulate::Opcode;
 using simulate::Place;
 
-/// How many instructions a survey aims to walk, and the most samples that it takes of one loop.
-struct Effort {
+/// How many instructions sampling aims to walk, and the most samples that it takes of one loop.
+struct SampleBudget {
   double instructions;
   std::int64_t iterations;
   std::int64_t blocks;
 };
-constexpr Effort kQuick{30'000, 2, 1};
-constexpr Effort kThorough{1'500'000, 16, 9};
+constexpr SampleBudget kQuick{30'000, 2, 1};
+constexpr SampleBudget kThorough{1'500'000, 16, 9};
 constexpr int kMostUncountedIterations = 256;
 /// A block of stream-K begins with this many parts of tiles at most.
 constexpr int kMostPieces = 3;
@@ -40,24 +42,26 @@ double spare_share(const ir::TensorMap& map) {
 }
 
 /// One warp's way through the code.
-class Walk {
+class WarpSampler {
  public:
-  Walk(const ir::Program& program, const simulate::Code& code, const CodeShape& shape, Ledger& ledger,
-       Integers& integers, const Effort& effort, double copies)
+  WarpSampler(const ir::Program& program, const CardSpec& card, const simulate::Code& code,
+              const CodeStructure& structure, AccessCounter& counter, Integers& integers,
+              const SampleBudget& effort, double copies, bool is_stream_k)
       : program_(&program),
+        card_(&card),
         code_(&code),
-        shape_(&shape),
-        ledger_(&ledger),
+        structure_(&structure),
+        counter_(&counter),
         integers_(&integers),
         effort_(effort),
         copies_(copies),
-        unlike_iterations_(code.has(Opcode::AtomicIncrement) ? kMostPieces : 0) {}
+        unlike_iterations_(is_stream_k ? kMostPieces : 0) {}
 
   BlockWork run(Mask lanes, double budget) {
-    in_sum_ = shape_->whole().is_sum && !shape_->whole().has_rolled;
+    in_main_loop_ = structure_->whole().is_main_loop && !structure_->whole().has_rolled;
     walk(0, code_->instructions.size(), lanes, budget);
-    settle();
-    work_.instructions = work_.sum.instructions + work_.rest.instructions;
+    end_basic_block();
+    work_.instructions = work_.main_loop.instructions + work_.outside.instructions;
     return work_;
   }
 
@@ -68,7 +72,7 @@ class Walk {
       if (is_arithmetic(i.opcode)) {
         integers_->compute(i);
         // In unrolled code, most index arithmetic folds into constants.
-        if (straight_depth_ == 0 && i.opcode != Opcode::Copy)
+        if (unrolled_depth_ == 0 && i.opcode != Opcode::Copy)
           pending_.instructions += i.opcode == Opcode::Div || i.opcode == Opcode::Mod ? 3 : 1;
       } else if (i.opcode == Opcode::If) {
         const Mask taken = lanes & integers_->truth(i.a);
@@ -94,42 +98,44 @@ class Walk {
     while (code_->instructions[test].opcode != Opcode::Test) ++test;
     const simulate::Reg var = code_->instructions[head].to;
     for (std::int64_t done = 0; done < most; ++done) {
+      interruption_point();
       walk(head + 1, test, lanes, budget);
       lanes &= integers_->less(var, code_->instructions[test].a);
       if (lanes == 0) return;
       walk(test + 1, next, lanes, budget);
       integers_->multiply_add(var, var, code_->instructions[next].a, 1);
-      if (!shape_->loop(head).is_counted) settle();
+      if (!structure_->loop(head).is_counted) end_basic_block();
     }
   }
 
   void loop(std::size_t head, Mask lanes, double budget) {
     const Instruction& i = code_->instructions[head];
-    const LoopShape& shape = shape_->loop(head);
+    const LoopInfo& loop_info = structure_->loop(head);
     integers_->copy(i.to, i.a);
-    if (shape.straight) {
-      ++straight_depth_;
+    if (loop_info.is_unrolled) {
+      ++unrolled_depth_;
       iterate(head, lanes, std::numeric_limits<std::int64_t>::max(),
-              shape.has_rolled ? budget / kThorough.iterations : budget);
-      --straight_depth_;
+              loop_info.has_rolled ? budget / kThorough.iterations : budget);
+      --unrolled_depth_;
       return;
     }
-    settle();
-    const bool was_in_sum = std::exchange(in_sum_, shape.is_sum || (in_sum_ && !shape.has_rolled));
-    const int outer_depth = std::exchange(straight_depth_, 0);
-    work_.in_step |= shape.has_barrier;
-    if (shape.is_counted) {
+    end_basic_block();
+    const bool was_in_main_loop =
+        std::exchange(in_main_loop_, loop_info.is_main_loop || (in_main_loop_ && !loop_info.has_rolled));
+    const int outer_depth = std::exchange(unrolled_depth_, 0);
+    work_.is_lockstep |= loop_info.has_barrier;
+    if (loop_info.is_counted) {
       sample_iterations(head, lanes, budget);
     } else {
       iterate(head, lanes, kMostUncountedIterations, budget / 4);
     }
-    in_sum_ = was_in_sum;
-    straight_depth_ = outer_depth;
+    in_main_loop_ = was_in_main_loop;
+    unrolled_depth_ = outer_depth;
   }
 
   void sample_iterations(std::size_t head, Mask lanes, double budget) {
     const Instruction& i = code_->instructions[head];
-    const LoopShape& shape = shape_->loop(head);
+    const LoopInfo& loop_info = structure_->loop(head);
     const simulate::Reg end = code_->instructions[head + 1].a;
     const simulate::Reg step = code_->instructions[head + i.number].a;
     std::int64_t trips = 0;
@@ -137,27 +143,29 @@ class Walk {
       const std::int64_t stride = std::max<std::int64_t>(integers_->at(step, lane), 1);
       trips = std::max(trips, (integers_->at(end, lane) - integers_->at(i.a, lane) + stride - 1) / stride);
     });
-    const double affordable = budget / (shape.size * shape.factor);
-    const auto samples = static_cast<std::int64_t>(std::clamp(
-        shape.has_rolled ? std::sqrt(affordable) : affordable, 1.0, static_cast<double>(effort_.iterations)));
+    const double affordable = budget / (loop_info.size * loop_info.factor);
+    const auto samples =
+        static_cast<std::int64_t>(std::clamp(loop_info.has_rolled ? std::sqrt(affordable) : affordable, 1.0,
+                                             static_cast<double>(effort_.iterations)));
     const double outer_weight = weight_;
-    const std::int64_t unlike = shape.has_rolled ? std::exchange(unlike_iterations_, 0) : 0;
-    for (const Sample& sample : stratify_after(unlike, (trips + shape.factor - 1) / shape.factor, samples)) {
+    const std::int64_t unlike = loop_info.has_rolled ? std::exchange(unlike_iterations_, 0) : 0;
+    for (const Sample& sample :
+         stratified_sample_after(unlike, (trips + loop_info.factor - 1) / loop_info.factor, samples)) {
       weight_ = outer_weight * sample.weight;
-      integers_->multiply_add(i.to, i.a, step, sample.index * shape.factor);
-      iterate(head, lanes, shape.factor, budget / static_cast<double>(samples));
+      integers_->multiply_add(i.to, i.a, step, sample.index * loop_info.factor);
+      iterate(head, lanes, loop_info.factor, budget / static_cast<double>(samples));
       pending_.instructions += 3;
-      settle();
+      end_basic_block();
     }
     weight_ = outer_weight;
   }
 
-  /// Ends a stretch of straight code.
-  void settle() {
-    const Ledger::Stretch stretch = ledger_->settle(weight_ * copies_);
-    pending_.add(stretch.demand, 1);
-    (in_sum_ ? work_.sum : work_.rest).add(pending_, weight_);
-    work_.loaded_words = std::max(work_.loaded_words, stretch.loaded_words);
+  /// Ends a basic block.
+  void end_basic_block() {
+    const AccessCounter::BasicBlock basic_block = counter_->end_basic_block(weight_ * copies_);
+    pending_.add(basic_block.demand, 1);
+    (in_main_loop_ ? work_.main_loop : work_.outside).add(pending_, weight_);
+    work_.loaded_words = std::max(work_.loaded_words, basic_block.loaded_words);
     if (std::exchange(is_stalled_, false)) work_.stalls += weight_;
     if (pending_.remote_requests > 0) work_.remote_stalls += weight_;
     pending_ = {};
@@ -172,26 +180,27 @@ class Walk {
     }
   }
 
-  void access(const Instruction& i, int place_index, bool writes, Mask lanes, Means means = Means::Plain) {
+  void access(const Instruction& i, int place_index, bool writes, Mask lanes,
+              AccessMethod method = AccessMethod::Plain) {
     const Place& place = code_->places[place_index];
     if (place.scope != ir::Scope::Local) {
-      ledger_->request(i, place_index, writes, means, *integers_, lanes);
+      counter_->request(i, place_index, writes, method, *integers_, lanes);
     } else if (!writes && std::erase(fetched_into_, place.buffer) > 0 && fetched_into_.empty()) {
       await_fetch(1);
     }
   }
 
   void copy(const Instruction& i, Mask lanes) {
-    const Means means = i.opcode == Opcode::AsyncCopy ? Means::AsyncCopy : Means::Plain;
+    const AccessMethod method = i.opcode == Opcode::AsyncCopy ? AccessMethod::AsyncCopy : AccessMethod::Plain;
     const Mask valid = i.a == kAbsent ? lanes : lanes & integers_->truth(i.a);
-    access(i, i.place + 1, false, valid, means);
-    access(i, i.place, true, lanes, means);
+    access(i, i.place + 1, false, valid, method);
+    access(i, i.place, true, lanes, method);
     if (i.b != kAbsent && valid != 0) ++pending_.remote_requests;
     const Place& to = code_->places[i.place];
     if (code_->places[i.place + 1].scope != ir::Scope::Global) return;
     multiplied_since_fetch_ = false;
     if (to.scope != ir::Scope::Local) {
-      is_stalled_ |= means == Means::Plain;
+      is_stalled_ |= method == AccessMethod::Plain;
     } else if (std::ranges::find(fetched_into_, to.buffer) == fetched_into_.end()) {
       fetched_into_.push_back(to.buffer);
     }
@@ -207,8 +216,8 @@ class Walk {
             ? std::popcount(static_cast<Mask>(integers_->at(i.a, simulate::first_lane(lanes))))
             : 1;
     const double times = weight_ * copies_ * std::popcount(lanes);
-    ledger_->transfer(i, *map.buffer, !loads, Means::Tma, bytes, times);
-    ledger_->transfer(i, *code_->places[i.place].buffer, loads, Means::Tma, bytes, times * receivers);
+    counter_->transfer(i, *map.buffer, !loads, AccessMethod::Tma, bytes, times);
+    counter_->transfer(i, *code_->places[i.place].buffer, loads, AccessMethod::Tma, bytes, times * receivers);
     pending_.l2_bytes += static_cast<double>(bytes) * std::popcount(lanes);
     if (loads) pending_.spare_bytes += static_cast<double>(bytes) * spare_share(map) * std::popcount(lanes);
     pending_.boxes += std::popcount(lanes);
@@ -223,11 +232,11 @@ class Walk {
     for (const auto& [place, rows] :
          {std::pair(i.place + 1, atom.rows_per_warp()), std::pair(i.place + 2, statement.n / atom.warps())}) {
       if (code_->places[place].scope != ir::Scope::Shared) continue;
-      ledger_->transfer(i, *code_->places[place].buffer, false, Means::Wgmma,
-                        std::int64_t{4} * rows * kRowBytes, weight_ * copies_ / 4);
+      counter_->transfer(i, *code_->places[place].buffer, false, AccessMethod::Wgmma,
+                         std::int64_t{4} * rows * kRowBytes, weight_ * copies_ / 4);
       pending_.l1_cycles += rows * kRowBytes / 128.0;
     }
-    multiply(pending_.wgmma_products, 1.0 * atom.rows_per_warp() * statement.n * atom.depth());
+    multiply_with(atom, statement.n);
     pending_.instructions += 3;
   }
 
@@ -235,6 +244,14 @@ class Walk {
     products += count;
     ++pending_.instructions;
     multiplied_since_fetch_ = true;
+  }
+
+  /// This warp's share of one instruction.
+  void multiply_with(const MmaAtom& atom, int columns) {
+    const double products = 1.0 * atom.rows_per_warp() * columns * atom.depth();
+    if (std::exchange(atom_, &atom) != &atom) atom_rate_ = instruction_rate(*card_, atom);
+    pending_.tensor_cycles += products / atom_rate_;
+    multiply(pending_.tensor_products, products);
   }
 
   void synchronise(const Instruction& i) {
@@ -248,23 +265,23 @@ class Walk {
       is_stalled_ |= sync->kind == Kind::DeviceFence;
     } else if (const auto* barrier = i.stmt->as<ir::Barrier>()) {
       work_.barriers += weight_;
-      work_.takes_turns |= !barrier->wait;
+      work_.is_ping_pong |= !barrier->wait;
     } else if (i.opcode == Opcode::MbarrierWait) {
-      // A warp that both fills and empties a ring waits twice for each slot.
+      // A warp that both fills and empties a pipeline waits twice for each stage.
       const ir::BufferNode* const slots = code_->places[i.place].buffer;
-      if (ring_ == nullptr) ring_ = slots;
-      if (ring_ == slots)
+      if (pipeline_barriers_ == nullptr) pipeline_barriers_ = slots;
+      if (pipeline_barriers_ == slots)
         (slots->count > 1 ? work_.prefetches : work_.stalls) +=
             weight_ / std::max(static_cast<double>(slots->count) - 1, 1.0);
     }
-    settle();
+    end_basic_block();
   }
 
   void count(const Instruction& i, Mask lanes) {
     switch (i.opcode) {
       case Opcode::Assign: integers_->assign(i.to, i.a, lanes); break;
       case Opcode::Elect: integers_->set(i.to, Integers::Values{1}); break;
-      case Opcode::Fma: multiply(pending_.f32_products, kWarpSize); break;
+      case Opcode::Fma:
       case Opcode::WordMul: multiply(pending_.f32_products, kWarpSize); break;
       case Opcode::IsZero: integers_->set(i.to, 0); break;
       case Opcode::ToReal:
@@ -299,47 +316,53 @@ class Walk {
       case Opcode::TmaStore: bulk_copy(i, i.as<ir::TmaStore>().map, lanes); break;
       case Opcode::LoadMatrix:
         access(i, i.place + 1, false, simulate::first_lanes(8 * i.as<ir::LoadMatrix>().matrices),
-               Means::Matrix);
+               AccessMethod::Matrix);
         break;
       case Opcode::StoreMatrix:
         access(i, i.place, true,
                simulate::first_lanes(4 * static_cast<int>(i.as<ir::StoreMatrix>().values.size())),
-               Means::Matrix);
+               AccessMethod::Matrix);
         break;
-      case Opcode::Mma: {
-        const MmaAtom& atom = *i.as<ir::Mma>().atom;
+      case Opcode::Mma:
         access(i, i.place + 1, false, lanes);
         access(i, i.place + 2, false, lanes);
-        multiply(pending_.mma_products, 1.0 * atom.rows * atom.most_columns * atom.depth());
+        multiply_with(*i.as<ir::Mma>().atom, MmaAtom::kColumnStep);
         break;
-      }
       case Opcode::Wgmma: wgmma(i); break;
       default: break;
     }
   }
 
   const ir::Program* program_;
+  const CardSpec* card_;
   const simulate::Code* code_;
-  const CodeShape* shape_;
-  Ledger* ledger_;
+  const CodeStructure* structure_;
+  AccessCounter* counter_;
   Integers* integers_;
-  Effort effort_;
+  SampleBudget effort_;
   double copies_;          ///< The warps of the call that this one stands for.
   int unlike_iterations_;  ///< The first ones of the outermost loop, which stand for no others.
   double weight_ = 1;      ///< The iterations that the present one stands for.
-  int straight_depth_ = 0;
-  bool in_sum_ = false;
+  int unrolled_depth_ = 0;
+  bool in_main_loop_ = false;
   BlockWork work_;
-  Demand pending_;  ///< Of the present stretch.
+  Demand pending_;  ///< Of the present basic_block.
   bool is_stalled_ = false;
   bool multiplied_since_fetch_ = false;
   std::vector<const ir::BufferNode*> fetched_into_;
-  const ir::BufferNode* ring_ = nullptr;
+  const MmaAtom* atom_ = nullptr;  ///< The last that was met, and its rate.
+  double atom_rate_ = 1;
+  const ir::BufferNode* pipeline_barriers_ = nullptr;
 };
 
+/// Its resident blocks share out something other than whole tiles.
+bool is_stream_k(const ir::Kernel& kernel) {
+  return kernel.resident_clusters.defined() && !kernel.walked_tiles.defined();
+}
+
 void add_warp(BlockWork& block, const BlockWork& warp, double times) {
-  block.sum.add(warp.sum, times);
-  block.rest.add(warp.rest, times);
+  block.main_loop.add(warp.main_loop, times);
+  block.outside.add(warp.outside, times);
   block.instructions = std::max(block.instructions, warp.instructions);
   block.barriers = std::max(block.barriers, warp.barriers);
   block.cluster_barriers = std::max(block.cluster_barriers, warp.cluster_barriers);
@@ -349,40 +372,42 @@ void add_warp(BlockWork& block, const BlockWork& warp, double times) {
   block.stalls = std::max(block.stalls, warp.stalls);
   block.prefetches = std::max(block.prefetches, warp.prefetches);
   block.loaded_words = std::max(block.loaded_words, warp.loaded_words);
-  block.in_step |= warp.in_step;
-  block.takes_turns |= warp.takes_turns;
+  block.is_lockstep |= warp.is_lockstep;
+  block.is_ping_pong |= warp.is_ping_pong;
 }
 
 }  // namespace
 
-Survey survey(const ir::Program& program, const ir::Launch& launch, const simulate::Code& code, bool quick,
-              double times, std::int64_t tiles, std::vector<Access>& accesses) {
+SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, const ir::Launch& launch,
+                          const simulate::Code& code, bool quick, double times, std::int64_t tiles,
+                          std::vector<Access>& accesses) {
   const ir::Kernel& kernel = program.kernels[launch.kernel];
-  const Effort& effort = quick ? kQuick : kThorough;
-  const CodeShape shape(code);
-  Ledger ledger(code, shape, launch.kernel, accesses);
+  const SampleBudget& effort = quick ? kQuick : kThorough;
+  const CodeStructure structure(code);
+  AccessCounter counter(code, structure, launch.kernel, accesses);
 
-  const double walks = effort.instructions / std::max(shape.whole().size, 1.0);
+  const double walks = effort.instructions / std::max(structure.whole().size, 1.0);
   const std::vector<Sample> warps = sample_warps((kernel.threads() + kWarpSize - 1) / kWarpSize, code, walks);
   auto blocks = sample_blocks(launch.grid, std::min(walks / static_cast<double>(2 * warps.size()),
                                                     static_cast<double>(effort.blocks)));
   if (kernel.walked_tiles.defined()) weigh_by_tiles(blocks, launch.grid[0], tiles);
   const double budget = effort.instructions / static_cast<double>(warps.size() * blocks.size());
 
-  Survey found{.code_size = shape.whole().operations, .hands_over = code.has(Opcode::AtomicIncrement)};
+  SampledWork found{.code_size = structure.whole().operations, .is_stream_k = is_stream_k(kernel)};
   for (const auto& [block, block_weight] : blocks) {
     BlockWork work;
-    ledger.start_block();
+    counter.start_block();
     for (const Sample& warp : warps) {
       const auto number = static_cast<int>(warp.index);
       Integers integers(code, kernel, launch, number);
       integers.enter_block(block);
-      Walk walk(program, code, shape, ledger, integers, effort, times * block_weight * warp.weight);
+      WarpSampler walk(program, card, code, structure, counter, integers, effort,
+                       times * block_weight * warp.weight, found.is_stream_k);
       add_warp(work, walk.run(simulate::lanes_of_warp(kernel, number), budget), warp.weight);
     }
     if (block == simulate::Index3{}) found.first_block = work;
-    found.total.add(work.sum, times * block_weight);
-    found.total.add(work.rest, times * block_weight);
+    found.total.add(work.main_loop, times * block_weight);
+    found.total.add(work.outside, times * block_weight);
   }
   return found;
 }

@@ -1,4 +1,4 @@
-#include "analyze/timing.h"
+#include "analyze/cost_model.h"
 
 #include <algorithm>
 #include <array>
@@ -20,7 +20,7 @@ constexpr double kRemoteRequest = 7;
 constexpr double kWgmmaWait = 55;
 constexpr double kBox = 35;
 constexpr double kStoredSector = 3.4;
-constexpr double kHandOver = 10000;
+constexpr double kStreamKFixUp = 10000;
 constexpr double kBlockStart = 50;        // From a block's end to the first load of the next in its place.
 constexpr double kClusterStart = 100;     // More, for each further block of its cluster.
 constexpr double kLoneInstruction = 1.4;  // A warp cannot issue in every cycle, even with nothing in its way.
@@ -31,7 +31,6 @@ constexpr double kLaunchAmongSeveralUs = 3.3;
 constexpr double kOverlappedLaunchUs = 0.88;
 constexpr double kDramEfficiency = 0.85;
 constexpr double kIssueEfficiency = 0.95;
-constexpr double kMmaOnHopper = 0.38;      // Where wgmma exists, mma reaches only this share of its rate.
 constexpr double kWideClusterCost = 0.17;  // For each doubling past 2, as such clusters are placed unevenly.
 constexpr double kStreamedMisses = 0.33;   // Stream-K's blocks are at different k, and share less in L2.
 constexpr int kSchedulers = 4;
@@ -45,21 +44,14 @@ double slowest(std::span<const double> times) {
 
 double slowest(double a, double b) { return slowest(std::array{a, b}); }
 
-/// The cycles of each unit, in the order of Bound.
-std::array<double, 4> busy_cycles(const ir::Program& program, const Machine& machine, const Demand& demand,
-                                  double spilled_share) {
-  const double tensor_rate =
-      machine.f16_products * bytes_of(DataType::F16) / bytes_of(program.workload.input_type());
-  const double mma =
-      demand.mma_products / (program.target.sm >= 90 && program.target.sm < 120 ? kMmaOnHopper : 1);
+/// The cycles of instruction issue, the tensor cores, L1, and the path to L2.
+std::array<double, 4> busy_cycles(const CardSpec& card, const Demand& demand, double spilled_share) {
   const double spills =
-      2 * spilled_share *
-      ((demand.f32_products / kWarpSize) + ((demand.mma_products + demand.wgmma_products) / 512));
+      2 * spilled_share * ((demand.f32_products / kWarpSize) + (demand.tensor_products / 512));
   return {std::max((demand.instructions + spills) / (kSchedulers * kIssueEfficiency),
-                   demand.f32_products / machine.f32_products),
-          (mma + demand.wgmma_products) / tensor_rate,
-          demand.l1_cycles + spills + (demand.remote_requests * kRemoteRequest),
-          ((demand.l2_bytes + demand.spare_bytes) / machine.l2_bytes) +
+                   demand.f32_products / card.rates.f32),
+          demand.tensor_cycles, demand.l1_cycles + spills + (demand.remote_requests * kRemoteRequest),
+          ((demand.l2_bytes + demand.spare_bytes) / card.l2_bytes_per_cycle) +
               (demand.stored_sectors * kStoredSector) + (demand.boxes * kBox)};
 }
 
@@ -78,29 +70,28 @@ double round_time(int customers, double service, double away) {
 
 }  // namespace
 
-void estimate_time(const ir::Program& program, const Machine& machine, const Survey& survey,
+void estimate_time(const ir::Program& program, const CardSpec& card, const SampledWork& work,
                    double dram_bytes, KernelFigures& figures) {
-  const BlockWork& block = survey.first_block;
+  const BlockWork& block = work.first_block;
   const int warps = (figures.threads + kWarpSize - 1) / kWarpSize;
   const double spilled_share =
       1 - (static_cast<double>(figures.registers) / std::max(figures.wanted_registers, figures.registers));
-  const auto busy = [&](const Demand& demand) {
-    return busy_cycles(program, machine, demand, spilled_share);
-  };
-  Demand whole = block.sum;
-  whole.add(block.rest, 1);
+  const auto busy = [&](const Demand& demand) { return busy_cycles(card, demand, spilled_share); };
+  Demand whole = block.main_loop;
+  whole.add(block.outside, 1);
   const std::array<double, 4> units = busy(whole);
   const double service = slowest(units);
 
   // By itself, a block sums and then stores, and each of its warps has one scheduler and one tensor core.
-  const double in_turn = block.takes_turns ? service : slowest(busy(block.sum)) + slowest(busy(block.rest));
+  const double in_turn =
+      block.is_ping_pong ? service : slowest(busy(block.main_loop)) + slowest(busy(block.outside));
   const double one_warp =
       std::max(block.instructions * kLoneInstruction, units[1] * kSchedulers / std::max(warps, 1));
   const ir::Kernel& kernel = program.kernels[figures.kernel];
   const double fixed = kBlockStart + ((kernel.cluster - 1) * kClusterStart) + (block.barriers * kBarrier) +
                        (block.cluster_barriers * kClusterBarrier) + (block.remote_stalls * kRemoteStall) +
                        (block.wgmma_waits * kWgmmaWait) + (block.prefetches > 0 ? kFirstFetch : 0) +
-                       (survey.hands_over ? kHandOver : 0);
+                       (work.is_stream_k ? kStreamKFixUp : 0);
   // One wave of blocks that only share their loads has a multiprocessor each, wherever its clusters go.
   const bool is_even = figures.blocks <= figures.multiprocessors && block.remote_stalls == 0;
   const double placement =
@@ -109,7 +100,7 @@ void estimate_time(const ir::Program& program, const Machine& machine, const Sur
   const auto wave = [&](int blocks, double stalls) {
     if (blocks == 0) return 0.0;
     const double waiting = fixed + (stalls * kStall);
-    const double round = block.in_step
+    const double round = block.is_lockstep
                              ? round_time(blocks, service, std::max(in_turn, one_warp) - service + waiting)
                              : round_time(blocks * warps, service / warps, one_warp + waiting);
     return placement * slowest(round, block.prefetches * kFetchAhead);
@@ -122,24 +113,26 @@ void estimate_time(const ir::Program& program, const Machine& machine, const Sur
   const int last_wave = kernel.cluster > 1 && whole_waves > 0 && stragglers > 0 ? resident : stragglers;
   const auto on_chip_us = [&](double stalls) {
     return ((static_cast<double>(whole_waves) * wave(resident, stalls)) + wave(last_wave, stalls)) /
-           (machine.ghz * 1e3);
+           (card.ghz * 1e3);
   };
-  const double misses = survey.hands_over ? kStreamedMisses * survey.total.l2_bytes : 0;
-  const double dram_us =
-      std::max(dram_bytes, misses) / (machine.dram_bytes_per_second * kDramEfficiency) * 1e6;
+  const double misses = work.is_stream_k ? kStreamedMisses * work.total.l2_bytes : 0;
+  const double dram_us = std::max(dram_bytes, misses) / (card.dram_bytes_per_second * kDramEfficiency) * 1e6;
   const double plain_launch_us = program.kernels.size() > 1 ? kLaunchAmongSeveralUs : kLaunchUs;
   const double launch_us = (kernel.overlaps_predecessor ? kOverlappedLaunchUs : plain_launch_us) +
-                           (survey.code_size * kFetchOfAnOperation / (machine.ghz * 1e3));
+                           (work.code_size * kFetchOfAnOperation / (card.ghz * 1e3));
   const double chip_us = on_chip_us(block.stalls);
   figures.estimated_us = launch_us + slowest(chip_us, dram_us);
   figures.stalls = block.stalls;
   figures.stalled_share = 1 - ((launch_us + slowest(on_chip_us(0), dram_us)) / figures.estimated_us);
 
-  const double us_a_cycle = static_cast<double>(busiest) / (machine.ghz * 1e3);
-  const std::array<double, 7> claims{units[0] * us_a_cycle,
+  const double us_a_cycle = static_cast<double>(busiest) / (card.ghz * 1e3);
+  // L2 is blamed only for the bytes that the roofline shows, and not for the requests that share its path.
+  const double l2_cycles = (whole.l2_bytes + (whole.stored_sectors * kSectorBytes)) / card.l2_bytes_per_cycle;
+  const std::array<double, 8> claims{units[0] * us_a_cycle,
                                      units[1] * us_a_cycle,
                                      units[2] * us_a_cycle,
-                                     units[3] * us_a_cycle,
+                                     l2_cycles * us_a_cycle,
+                                     (units[3] - l2_cycles) * us_a_cycle,
                                      dram_us,
                                      chip_us - (service * us_a_cycle),
                                      launch_us};

@@ -5,14 +5,14 @@
 
 #include <vector>
 
-#include "analyze/ledger.h"
+#include "analyze/access_counter.h"
 
 namespace tilewright::analyze {
 
 /// The work of one block.
 struct BlockWork {
-  Demand sum;   ///< In the loops that multiply.
-  Demand rest;  ///< Before and after them.
+  Demand main_loop;  ///< In the loops that multiply.
+  Demand outside;    ///< Before and after them.
   // Of the warp that has the most.
   double instructions = 0;
   double barriers = 0;
@@ -23,22 +23,23 @@ struct BlockWork {
   double prefetches =
       0;  ///< Waits for what was asked for earlier, each divided by the number then under way.
 
-  bool in_step = false;  ///< Barriers in its sum keep its warps together.
+  bool is_lockstep = false;  ///< Barriers in its main loop keep its warps together.
 
-  bool takes_turns = false;  ///< Some warps multiply while others store.
-  int loaded_words = 0;      ///< The most that one stretch of straight code loads for direct use.
+  bool is_ping_pong = false;  ///< Some warps multiply while others store.
+  int loaded_words = 0;       ///< The most that one basic block loads for direct use.
 };
 
-struct Survey {
+struct SampledWork {
   BlockWork
       first_block;  ///< As busy as any: the edges come last, and so do a persistent grid's shorter shares.
   Demand total;     ///< Of the launch.
-  double code_size = 0;     ///< In operations, once unrolled.
-  bool hands_over = false;  ///< Blocks leave partial sums for others to finish.
+  double code_size = 0;      ///< In operations, once unrolled.
+  bool is_stream_k = false;  ///< Blocks leave partial sums for others to finish.
 };
 
 /// Adds the launch's requests to `accesses`, `times` times over. `tiles` is as in KernelFigures.
-Survey survey(const ir::Program& program, const ir::Launch& launch, const simulate::Code& code, bool quick,
-              double times, std::int64_t tiles, std::vector<Access>& accesses);
+SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, const ir::Launch& launch,
+                          const simulate::Code& code, bool quick, double times, std::int64_t tiles,
+                          std::vector<Access>& accesses);
 
 }  // namespace tilewright::analyze

@@ -10,25 +10,26 @@
 
 namespace tilewright::analyze {
 
-struct LoopShape {
-  bool straight = false;     ///< Unrolled fully.
+struct LoopInfo {
+  bool is_unrolled = false;  ///< Unrolled fully.
   int factor = 1;            ///< Otherwise, the iterations that are unrolled together.
   bool is_counted = true;    ///< Its bounds and step do not change as it runs.
-  bool has_rolled = false;   ///< Some loop inside is not straight.
-  bool is_sum = false;       ///< It multiplies or fetches tiles itself, not just through rolled loops inside.
+  bool has_rolled = false;   ///< Some loop inside is not fully unrolled.
+  bool is_main_loop =
+      false;                 ///< It multiplies or fetches tiles itself, not just through rolled loops inside.
   bool has_barrier = false;  ///< Likewise.
   double size = 0;        ///< Instructions of one iteration, with one iteration of each rolled loop inside.
   double operations = 0;  ///< Those of them that will be the GPU's too.
 };
 
-class CodeShape {
+class CodeStructure {
  public:
-  explicit CodeShape(const simulate::Code& code);
+  explicit CodeStructure(const simulate::Code& code);
 
   /// Of the Loop instruction with that index.
-  [[nodiscard]] const LoopShape& loop(std::size_t index) const { return loops_[index]; }
+  [[nodiscard]] const LoopInfo& loop(std::size_t index) const { return loops_[index]; }
   /// The whole kernel, as if it were one iteration.
-  [[nodiscard]] const LoopShape& whole() const { return whole_; }
+  [[nodiscard]] const LoopInfo& whole() const { return whole_; }
   /// The bytes of which the place's address is known to be a multiple, but for a constant.
   [[nodiscard]] std::int64_t known_alignment(const simulate::Place& place) const {
     return std::int64_t{place.element_bytes} << facts_[place.index].zeros;
@@ -43,14 +44,14 @@ class CodeShape {
     bool is_literal = true;  ///< Constant even before that.
   };
 
-  LoopShape measure(std::size_t first, std::size_t end);
+  LoopInfo measure(std::size_t first, std::size_t end);
   void measure_loop(std::size_t index);
   void learn(std::size_t index);
   [[nodiscard]] int zeros_of_value(simulate::Reg reg) const;
 
   const simulate::Code* code_;
-  std::vector<LoopShape> loops_;
-  LoopShape whole_;
+  std::vector<LoopInfo> loops_;
+  LoopInfo whole_;
   std::vector<Fact> facts_;
 };
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "analyze/analyze.h"
+#include "analyze/code_structure.h"
 #include "analyze/request.h"
-#include "analyze/shape.h"
 #include "simulate/integers.h"
 
 namespace tilewright::analyze {
@@ -16,8 +16,8 @@ namespace tilewright::analyze {
 struct Demand {
   double instructions = 0;
   double f32_products = 0;
-  double mma_products = 0;
-  double wgmma_products = 0;
+  double tensor_products = 0;
+  double tensor_cycles = 0;  ///< That those take.
   double l1_cycles = 0;
   double l2_bytes = 0;         ///< Read, and written by TMA.
   double stored_sectors = 0;   ///< Written by lanes, which wait their turn to do it.
@@ -28,27 +28,28 @@ struct Demand {
   void add(const Demand& other, double times);
 };
 
-/// Books the requests of sampled warps to the accesses of a kernel. Requests collect over a stretch of
-/// straight code, where the CUDA compiler drops a repeated load and joins neighbours in shared memory into
+/// Adds the requests of sampled warps to the accesses of a kernel. Requests collect over a
+/// basic block, where the CUDA compiler drops a repeated load and joins neighbours in shared memory into
 /// one access.
-class Ledger {
+class AccessCounter {
  public:
-  /// What a stretch has asked.
-  struct Stretch {
+  /// What a basic block has asked.
+  struct BasicBlock {
     Demand demand;
     int loaded_words = 0;  ///< Into each lane's registers, for direct use.
   };
 
-  Ledger(const simulate::Code& code, const CodeShape& shape, int kernel, std::vector<Access>& accesses);
+  AccessCounter(const simulate::Code& code, const CodeStructure& structure, int kernel,
+                std::vector<Access>& accesses);
 
   void start_block() { seen_.clear(); }
-  void request(const simulate::Instruction& instruction, int place, bool writes, Means means,
+  void request(const simulate::Instruction& instruction, int place, bool writes, AccessMethod method,
                const simulate::Integers& integers, simulate::Mask lanes);
   /// A transfer with no lanes, which is always coalesced and free of conflicts.
   void transfer(const simulate::Instruction& instruction, const ir::BufferNode& buffer, bool writes,
-                Means means, std::int64_t bytes, double times);
-  /// Ends the stretch, which the call runs `times` times.
-  Stretch settle(double times);
+                AccessMethod method, std::int64_t bytes, double times);
+  /// Ends the basic_block, which the call runs `times` times.
+  BasicBlock end_basic_block(double times);
 
  private:
   struct Entry {
@@ -62,17 +63,17 @@ class Ledger {
   };
 
   int access_for(const simulate::Instruction& instruction, const ir::BufferNode& buffer, bool writes,
-                 Means means, int bytes);
+                 AccessMethod method, int bytes);
   int pattern_of(const simulate::Integers::Values& offsets, simulate::Mask lanes);
   [[nodiscard]] Request request_of(const Entry& entry, int bytes) const;
   const Cost& cost_of(const Entry& entry, int bytes);
   void note_worst(const Entry& entry);
   [[nodiscard]] std::size_t joinable(std::span<const Entry> entries) const;
-  void book(const Entry& entry, int bytes, double times, Stretch& stretch);
+  void record(const Entry& entry, int bytes, double times, BasicBlock& basic_block);
   int unseen_bytes(const Entry& entry, int bytes);
 
   const simulate::Code* code_;
-  const CodeShape* shape_;
+  const CodeStructure* structure_;
   int kernel_;
   std::vector<Access>* accesses_;
   std::vector<int> access_of_place_;

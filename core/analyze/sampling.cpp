@@ -1,4 +1,4 @@
-#include "analyze/strata.h"
+#include "analyze/sampling.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 namespace tilewright::analyze {
 
-std::vector<Sample> stratify(std::int64_t count, std::int64_t samples) {
+std::vector<Sample> stratified_sample(std::int64_t count, std::int64_t samples) {
   if (count <= 0) return {};
   if (std::min(samples, count) <= 1) return {{0, static_cast<double>(count)}};
   const std::int64_t strata = std::min(samples, count) - 1;
@@ -24,17 +24,17 @@ std::vector<Sample> stratify(std::int64_t count, std::int64_t samples) {
   return chosen;
 }
 
-std::vector<Sample> stratify_after(std::int64_t whole, std::int64_t count, std::int64_t samples) {
+std::vector<Sample> stratified_sample_after(std::int64_t whole, std::int64_t count, std::int64_t samples) {
   whole = std::min(whole, count);
-  std::vector<Sample> chosen = stratify(whole, whole);
-  for (const Sample& later : stratify(count - whole, samples))
+  std::vector<Sample> chosen = stratified_sample(whole, whole);
+  for (const Sample& later : stratified_sample(count - whole, samples))
     chosen.push_back({whole + later.index, later.weight});
   return chosen;
 }
 
 std::vector<Sample> sample_warps(int warps, const simulate::Code& code, double affordable) {
-  if (affordable >= warps) return stratify(warps, warps);
-  if (code.mbarriers == 0) return stratify(warps, static_cast<std::int64_t>(affordable));
+  if (affordable >= warps) return stratified_sample(warps, warps);
+  if (code.mbarriers == 0) return stratified_sample(warps, static_cast<std::int64_t>(affordable));
   // Warpgroups have roles, and the first warp of one may issue copies for the rest.
   std::vector<Sample> samples;
   for (int first = 0; first < warps; first += 4) {
@@ -51,9 +51,9 @@ std::vector<std::pair<simulate::Index3, double>> sample_blocks(const simulate::I
       static_cast<double>(std::ranges::count_if(grid, [](std::int64_t blocks) { return blocks > 1; }));
   const auto each = static_cast<std::int64_t>(std::pow(affordable, 1 / std::max(dimensions, 1.0)) + 1e-6);
   std::vector<std::pair<simulate::Index3, double>> samples;
-  for (const Sample& z : stratify(grid[2], each)) {
-    for (const Sample& y : stratify(grid[1], each)) {
-      for (const Sample& x : stratify(grid[0], each))
+  for (const Sample& z : stratified_sample(grid[2], each)) {
+    for (const Sample& y : stratified_sample(grid[1], each)) {
+      for (const Sample& x : stratified_sample(grid[0], each))
         samples.push_back({{x.index, y.index, z.index}, x.weight * y.weight * z.weight});
     }
   }

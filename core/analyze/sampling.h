@@ -15,10 +15,10 @@ struct Sample {
 };
 
 /// Up to `samples` of 0 to count - 1. The first and the last are among them, for there the edges lie.
-std::vector<Sample> stratify(std::int64_t count, std::int64_t samples);
+std::vector<Sample> stratified_sample(std::int64_t count, std::int64_t samples);
 
 /// The same, after all of the first `whole`.
-std::vector<Sample> stratify_after(std::int64_t whole, std::int64_t count, std::int64_t samples);
+std::vector<Sample> stratified_sample_after(std::int64_t whole, std::int64_t count, std::int64_t samples);
 
 /// About `affordable` of a block's warps, but some of each role.
 std::vector<Sample> sample_warps(int warps, const simulate::Code& code, double affordable);
