@@ -17,7 +17,9 @@ tilewright_module(language tw_support)
 tilewright_module(schedule tw_language tw_ir tw_target)
 tilewright_embed(tw_schedule builtin_problems ${PROJECT_SOURCE_DIR}/samples/problems/*.tw)
 
-tilewright_module(lower tw_schedule)
+tilewright_module(tile tw_schedule)
+
+tilewright_module(lower tw_tile)
 
 tilewright_module(cuda tw_ir tw_target)
 tilewright_embed(tw_cuda device_files ${PROJECT_SOURCE_DIR}/resources/device/*.cuh)

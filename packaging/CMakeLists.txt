@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 # The compiler's modules as one archive, behind the one public header.
 add_library(tilewright-core STATIC ${PROJECT_SOURCE_DIR}/core/api/tilewright.cpp)
-foreach(module support numeric target ir language schedule lower cuda check export simulate)
+foreach(module support numeric target ir language schedule tile lower cuda check export simulate)
   target_sources(tilewright-core PRIVATE $<TARGET_OBJECTS:tw_${module}>)
 endforeach()
 target_include_directories(tilewright-core

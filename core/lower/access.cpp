@@ -8,7 +8,6 @@ using namespace ir;  // NOLINT(*-using-namespace)
 
 namespace {
 
-constexpr int kWidestAccessBytes = 16;
 constexpr int kNarrowestAsyncBytes = 4;
 
 void conjuncts_of(const Expr& condition, std::vector<Expr>& found) {
@@ -60,21 +59,13 @@ Access Access::with(const Substitution& values) const {
           column.defined() ? substitute(column, values) : column, pitches};
 }
 
-Site site_of(const Lowering& state, const TileOp& op) {
-  Site site{state.values};
-  for (Expr& value : site.values) {
-    if (value.defined()) value = substitute(value, op.ahead);
-  }
-  return site;
-}
-
-Access tensor_access(const Lowering& state, const View& tensor, const PerAxis<Expr>& indices) {
+Access tensor_access(const TileKernel& kernel, const View& tensor, const PerAxis<Expr>& indices) {
   if (tensor.axes.empty()) return {.buffer = tensor.buffer, .index = tensor.base, .column = 0};
   Access access{.buffer = tensor.buffer, .column = indices[tensor.axes.back()], .pitches = tensor.strides};
   Expr rows = 0;
   for (std::size_t i = 0; i + 1 < tensor.axes.size(); ++i) {
     const Axis axis = tensor.axes[i];
-    rows = tensor.strides.empty() ? (rows * state.nest.sizes[axis]) + indices[axis]
+    rows = tensor.strides.empty() ? (rows * kernel.nest().sizes[axis]) + indices[axis]
                                   : rows + (indices[axis] * tensor.strides[i]);
   }
   if (tensor.strides.empty()) {
@@ -85,22 +76,18 @@ Access tensor_access(const Lowering& state, const View& tensor, const PerAxis<Ex
   return access;
 }
 
-std::int64_t slot_size(const View& view) {
-  return view.scope == Scope::Shared ? view.geometry.size : view.shape.count() * std::max(view.fragment, 1);
-}
-
-Access access(const Lowering& state, const View& view, const Site& site, const Expr& slot) {
+Access access(const TileKernel& kernel, const View& view, const IterationPoint& point, const Expr& slot) {
   if (view.scope == Scope::Global) {
-    Access element = tensor_access(state, view, state.tree.indices(view.axes, site.values));
-    element.valid = state.tree.within_edges(view.axes, site.values);
+    Access element = tensor_access(kernel, view, kernel.tree().indices(view.axes, point.values));
+    element.valid = kernel.tree().within_edges(view.axes, point.values);
     return element;
   }
-  const Expr row = view.shape.row(state.tree, site.values);
-  const Expr column = view.shape.dimensions.back().coordinate(state.tree, site.values);
+  const Expr row = view.shape.row(kernel.tree(), point.values);
+  const Expr column = view.shape.dimensions.back().coordinate(kernel.tree(), point.values);
   Expr offset =
       view.scope == Scope::Shared ? view.geometry.offset(row, column) : (row * view.shape.columns()) + column;
-  if (view.fragment > 0) offset = (offset * view.fragment) + site.fragment;
-  return {view.buffer, view.base + (slot * slot_size(view)) + offset};
+  if (view.fragment > 0) offset = (offset * view.fragment) + point.fragment;
+  return {view.buffer, view.base + (slot * view.slot_size()) + offset};
 }
 
 bool advances_by(const Expr& expr, const Expr& lane, std::int64_t step) {
@@ -136,7 +123,7 @@ Body in_vectors(const std::vector<Access>& sides, const Expr& lane, const Vector
     };
     return repeat("part", width, part, narrower);
   };
-  const int widest = elements_in(kWidestAccessBytes, sides.front().buffer->element);
+  const int widest = elements_in(kWidestAccess, sides.front().buffer->element);
   for (auto width = static_cast<int>(std::min<std::int64_t>(count & -count, widest)); width > 1; width /= 2) {
     Body body = repeat(
         "v", count,
@@ -166,7 +153,7 @@ Body move_vectors(const Access& to, const Access& from, const Expr& lane, Via vi
     return async ? just(AsyncCopy{target, source, width, padded}) : just(Move{target, source, width, padded});
   };
   // An async copy stays one for as long as it can.
-  return in_vectors({to, from}, lane, move, via == Via::Async ? kNarrowestAsyncBytes / bytes : 1);
+  return in_vectors({to, from}, lane, move, via == Via::Async ? elements_in(kNarrowestAsyncBytes, to.buffer->element) : 1);
 }
 
 Body store_vectors(const Access& to, const Expr& value, const Expr& lane) {
@@ -176,42 +163,6 @@ Body store_vectors(const Access& to, const Expr& value, const Expr& lane) {
       store.values.push_back(substitute(value, {{lane, at.front().second + e}}));
     return when(valid, just(std::move(store)));
   });
-}
-
-Expr epilogue(const Lowering& state, const Formula& formula, const Expr& sum, const PerAxis<Expr>& indices,
-              const LoopValues* guard_at) {
-  const auto operand = [&](int i) { return epilogue(state, formula.operands[i], sum, indices, guard_at); };
-  switch (formula.kind) {
-    case Formula::Kind::Product: return to_real(sum);
-    case Formula::Kind::Number: return real(formula.number);
-    case Formula::Kind::Scalar: return state.plan.scalars[formula.index];
-    case Formula::Kind::Tensor: {
-      const View& tensor = state.views[formula.index];
-      const Access element = tensor_access(state, tensor, indices);
-      const Expr valid =
-          guard_at != nullptr ? state.tree.within_edges(tensor.axes, *guard_at) : boolean(true);
-      return select(valid, to_real(load(element.buffer, element.index)), real(0));
-    }
-    case Formula::Kind::Add: return operand(0) + operand(1);
-    case Formula::Kind::Subtract: return operand(0) - operand(1);
-    case Formula::Kind::Multiply: {
-      const Workload& workload = state.schedule.workload;
-      const std::function<Expr(const Formula&)> chain = [&](const Formula& part) {
-        if (part.kind != Formula::Kind::Multiply) return epilogue(state, part, sum, indices, guard_at);
-        return chain(part.operands[0]) * chain(part.operands[1]);
-      };
-      Expr vanishes = boolean(false);
-      for (const Formula* factor : formula.factors()) {
-        if (workload.is_scalar(*factor) && !workload.is_scalar(formula))
-          vanishes = either(vanishes, is_zero(chain(*factor)));
-      }
-      return select(vanishes, real(0), chain(formula));
-    }
-    case Formula::Kind::Relu: return activate(Op::Relu, operand(0));
-    case Formula::Kind::Gelu: return activate(Op::Gelu, operand(0));
-    case Formula::Kind::Silu: return activate(Op::Silu, operand(0));
-  }
-  internal_error("an unknown formula");
 }
 
 }  // namespace tilewright::lowering

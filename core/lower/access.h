@@ -5,15 +5,9 @@
 #include <functional>
 #include <vector>
 
-#include "lower/lowering.h"
+#include "tile/kernel.h"
 
 namespace tilewright::lowering {
-
-/// One element of the iteration space.
-struct Site {
-  LoopValues values;
-  Expr fragment = 0;  ///< Which of its elements of one instruction a lane is at.
-};
 
 struct Access {
   ir::Buffer buffer;
@@ -27,19 +21,13 @@ struct Access {
   [[nodiscard]] ir::Ref ref() const { return {buffer, index}; }
 };
 
-/// The loops' values, in the later iteration that an operation works for.
-Site site_of(const Lowering& state, const TileOp& op);
-
-Access tensor_access(const Lowering& state, const View& tensor, const PerAxis<Expr>& indices);
+Access tensor_access(const TileKernel& kernel, const View& tensor, const PerAxis<Expr>& indices);
 
 /// An element of any view. That of a tensor is valid within its edges.
-Access access(const Lowering& state, const View& view, const Site& site, const Expr& slot);
-inline Access access(const Lowering& state, const View& view, const Site& site) {
-  return access(state, view, site, view.slot);
+Access access(const TileKernel& kernel, const View& view, const IterationPoint& point, const Expr& slot);
+inline Access access(const TileKernel& kernel, const View& view, const IterationPoint& point) {
+  return access(kernel, view, point, view.slot);
 }
-
-/// The distance between the slots of a tile.
-std::int64_t slot_size(const View& view);
 
 /// Whether `expr` grows by exactly `step` with each step of `lane`, a variable or 0.
 bool advances_by(const Expr& expr, const Expr& lane, std::int64_t step);
@@ -62,9 +50,9 @@ Body move_vectors(const Access& to, const Access& from, const Expr& lane, Via vi
 /// Stores `value`, a function of the lane, where `to` is valid.
 Body store_vectors(const Access& to, const Expr& value, const Expr& lane);
 
-/// The formula at one element of C. With `guard_at`, its tensors are read only where those values are within
-/// their edges.
-Expr epilogue(const Lowering& state, const Formula& formula, const Expr& sum, const PerAxis<Expr>& indices,
-              const LoopValues* guard_at = nullptr);
+/// What is stored to one element of `result`: the formula of that `sum`. With `guard_at`, its tensors are read only
+/// where those values are within their edges.
+Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
+              const PerAxis<Expr>& indices, const LoopValues* guard_at = nullptr);
 
 }  // namespace tilewright::lowering

@@ -3,59 +3,63 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <functional>
 
 #include "ir/call.h"
 #include "lower/passes.h"
-#include "lower/print.h"
+#include "tile/print.h"
 
 namespace tilewright {
 namespace {
 
 using namespace lowering;  // NOLINT(*-using-namespace)
 
-struct Pass {
-  const char* name;  ///< Null for one that leaves the kernel's text as it was.
-  void (*run)(Lowering&);
-};
+/// Shown the kernel after each pass that changes its text. `body` is null until the roles are split.
+using Observer = std::function<void(const char* pass, const TileKernel& kernel, const Body* body)>;
 
-constexpr std::array kTilePasses{
-    Pass{nullptr, check_nest},
-    Pass{nullptr, declare_arguments},
-    Pass{"place buffers", place_buffers},
-    Pass{nullptr, check_buffers},
-    Pass{nullptr, repack_operands},
-    // Before tiles are scheduled, which from here on need not know that a block loop reduces.
-    Pass{"split across blocks", split_across_blocks},
-    Pass{"map to threads", map_to_threads},
-    Pass{"schedule tiles", schedule_tiles},
-    Pass{nullptr, zigzag_loops},
-    Pass{"unroll loops", unroll_loops},
-    Pass{"infer layouts", infer_layouts},
-    Pass{nullptr, form_rings},
-    // After tiles are scheduled, so that rings run on across a persistent loop as across any other.
-    Pass{"run copies ahead", run_ahead},
-    Pass{"split roles", split_roles},
-};
+/// The passes, in order. The plan and the report outlive a refusal, which tells all that they hold.
+Lowered run_passes(const Context& context, ir::Plan& plan, Report& report, const Observer& after) {
+  const auto seen = [&](const char* pass, TileKernel kernel) {
+    if (after) after(pass, kernel, nullptr);
+    return kernel;
+  };
+  check_nest(context, report);
+  TileKernel kernel = seen("place buffers", place_buffers(declare_arguments(context, plan)));
+  check_buffers(kernel);
+  WithSideKernels repacked = repack_operands(std::move(kernel), plan);
+  // Before tiles are scheduled, which then need not know that a block loop reduces.
+  WithSideKernels split = split_across_blocks(std::move(repacked.kernel), plan);
+  kernel = seen("split across blocks", std::move(split.kernel));
+  kernel = seen("map to threads", map_to_threads(std::move(kernel)));
+  Scheduled scheduled = schedule_tiles(std::move(kernel), plan);
+  kernel = zigzag_loops(seen("schedule tiles", std::move(scheduled.kernel)));
+  kernel = promote_accumulators(std::move(kernel));
+  kernel = seen("unroll loops", unroll_loops(std::move(kernel)));
+  kernel = seen("infer layouts", infer_layouts(std::move(kernel), plan, report));
+  // After tiles are scheduled, so that pipelines run on across a persistent loop as across any other.
+  kernel = seen("run copies ahead", pipeline_copies(form_pipelines(std::move(kernel))));
+  kernel = lay_out_output(plan_reductions(std::move(kernel), report), plan, report);
+  kernel = place_barriers(allocate_shared(kernel));
+  ir::Kernel main = plan_resources(kernel, std::move(scheduled.launch), report);
 
-constexpr std::array kThreadPasses{
-    // It tries the selection out, which is where the scratch and the output's tile are made.
-    Pass{nullptr, limit_scratch},
-    Pass{"select instructions", select_instructions},
-    // Once all shared buffers are known.
-    Pass{nullptr, plan_resources},
-    Pass{"peel edges", peel_edges},
-    Pass{"finish", finish_kernels},
-};
+  const auto seen_body = [&](const char* pass, Body body) {
+    if (after) after(pass, kernel, &body);
+    return body;
+  };
+  main.body = seen_body("split roles", split_roles(kernel));
+  Lowered lowered{.nest = print(kernel, main.body)};
+  main.body = seen_body("select instructions", select_instructions(kernel, main.body));
+  main.body = seen_body("peel edges", peel_edges(kernel.threads, main.body));
 
-ir::Program take_program(Lowering& state) {
-  ir::Program program{state.schedule.workload, state.target, std::move(state.plan),
-                      std::move(state.kernels_before)};
-  if (state.tensorized()) program.atom = state.instruction().atom;
-  program.main_kernel = static_cast<int>(program.kernels.size());
-  program.kernels.push_back(std::move(state.kernel));
-  program.kernels.insert(program.kernels.end(), state.kernels_after.begin(), state.kernels_after.end());
-  return program;
+  std::vector<ir::Kernel> kernels = std::move(repacked.side_kernels);
+  const int main_kernel = static_cast<int>(kernels.size());
+  kernels.push_back(std::move(main));
+  kernels.insert(kernels.end(), split.side_kernels.begin(), split.side_kernels.end());
+  for (ir::Kernel& each : kernels) each = finish_kernel(context, std::move(each), plan);
+  seen_body("finish", kernels[main_kernel].body);
+  lowered.program = {context.workload(), context.target(),      plan, std::move(kernels), main_kernel,
+                     kernel.product().atom, promotion_depth(kernel)};
+  return lowered;
 }
 
 Result<ir::Call> call_at_sample(const ir::Program& program) {
@@ -63,10 +67,9 @@ Result<ir::Call> call_at_sample(const ir::Program& program) {
   return ir::plan_call(program, sample, [](int) { return 1; });
 }
 
-/// All that is known to be wrong, in the order of the text: what the passes objected to, what stopped them,
-/// and which of the launcher's requirements so far the sample breaks.
-Failure refusal_of(const Lowering& state, const Diagnostics& fatal) {
-  Diagnostics errors = state.errors;
+/// All that is known to be wrong, in the order of the text: what the passes reported, what stopped them, and which
+/// of the launcher's requirements so far the sample breaks.
+Failure refusal_of(const Context& context, const ir::Plan& plan, Diagnostics errors, const Diagnostics& fatal) {
   const auto add = [&](const Diagnostics& more) {
     for (const Diagnostic& error : more) {
       const auto is_same = [&](const Diagnostic& old) {
@@ -76,8 +79,8 @@ Failure refusal_of(const Lowering& state, const Diagnostics& fatal) {
     }
   };
   add(fatal);
-  if (!state.plan.requirements.empty()) {
-    const Result<ir::Call> call = call_at_sample({state.schedule.workload, state.target, state.plan});
+  if (!plan.requirements.empty()) {
+    const Result<ir::Call> call = call_at_sample({context.workload(), context.target(), plan});
     if (!call && call.error().kind == FailureKind::Refused) add(call.error().diagnostics);
   }
   std::ranges::stable_sort(errors, {}, [](const Diagnostic& error) { return error.span.line; });
@@ -87,49 +90,40 @@ Failure refusal_of(const Lowering& state, const Diagnostics& fatal) {
 }  // namespace
 
 Result<Lowered> lower(const Schedule& schedule, const Target& target) {
-  Lowering state(schedule, target);
-  Result<ir::Listing> nest = capture_failure([&] {
-    for (const Pass& pass : kTilePasses) pass.run(state);
-    ir::Listing tiles = print(state);
-    for (const Pass& pass : kThreadPasses) pass.run(state);
-    return tiles;
-  });
-  const bool stopped = !nest && nest.error().kind == FailureKind::Refused;
-  // Past an objection, a pass may meet what no accepted schedule has; that is no bug.
-  if (stopped || !state.errors.empty())
-    return tl::unexpected(refusal_of(state, stopped ? nest.error().diagnostics : Diagnostics{}));
-  if (!nest) return tl::unexpected(nest.error());
-  Lowered lowered{take_program(state), *std::move(nest), std::move(state.warnings)};
-  if (schedule.target != nullptr && schedule.target->name != target.name) {
-    lowered.warnings.push_back({{},
-                                fmt::format("the schedule is meant for {}, but is compiled for {}",
-                                            schedule.target->name, target.name),
-                                Severity::Warning});
+  const Context context(schedule, target);
+  ir::Plan plan;
+  Report report;
+  Result<Lowered> lowered = capture_failure([&] { return run_passes(context, plan, report, {}); });
+  const bool stopped = !lowered && lowered.error().kind == FailureKind::Refused;
+  // Past a reported error, a pass may meet what no accepted schedule has; that is no bug.
+  if (stopped || !report.errors.empty()) {
+    return tl::unexpected(
+        refusal_of(context, plan, report.errors, stopped ? lowered.error().diagnostics : Diagnostics{}));
   }
-  return call_at_sample(lowered.program).map([&](const ir::Call&) { return std::move(lowered); });
+  if (!lowered) return lowered;
+  if (schedule.target != nullptr && schedule.target->name != target.name) {
+    report.warn({}, fmt::format("the schedule is meant for {}, but is compiled for {}", schedule.target->name,
+                                target.name));
+  }
+  lowered->warnings = std::move(report.warnings);
+  return call_at_sample(lowered->program).map([&](const ir::Call&) { return *std::move(lowered); });
 }
 
 ir::Listing print_nest(const Schedule& schedule) {
-  Lowering state(schedule, default_target());
-  declare_arguments(state);
-  place_buffers(state);
-  return print(state);
+  ir::Plan plan;
+  return print(place_buffers(declare_arguments({schedule, default_target()}, plan)));
 }
 
 std::vector<PassListing> trace_passes(const Schedule& schedule, const Target& target) {
   std::vector<PassListing> trace;
-  Lowering state(schedule, target);
-  const auto run = [&](const Pass& pass) {
-    pass.run(state);
-    if (!state.errors.empty()) throw Refusal(state.errors);
-    if (pass.name != nullptr) trace.push_back({pass.name, print(state)});
+  ir::Plan plan;
+  Report report;
+  const auto record = [&](const char* pass, const TileKernel& kernel, const Body* body) {
+    if (!report.errors.empty()) throw Refusal(report.errors);
+    trace.push_back({pass, body != nullptr ? print(kernel, *body) : print(kernel)});
   };
   // A refusal ends the trace; lower() is what reports it.
-  capture_failure([&] {
-    std::ranges::for_each(kTilePasses, run);
-    std::ranges::for_each(kThreadPasses, run);
-    return true;
-  });
+  capture_failure([&] { return run_passes({schedule, target}, plan, report, record); });
   return trace;
 }
 

@@ -13,7 +13,7 @@ namespace tilewright {
 
 struct Lowered {
   ir::Program program;
-  ir::Listing nest;  ///< The tile level, with its rings and roles: what `lower` prints.
+  ir::Listing nest;  ///< The tile level, with its pipelines and roles: what `lower` prints.
   Diagnostics warnings;
 };
 
@@ -25,7 +25,7 @@ Result<Lowered> lower(const Schedule& schedule, const Target& target);
 ir::Listing print_nest(const Schedule& schedule);
 
 struct PassListing {
-  std::string name;  ///< "make rings"
+  std::string name;  ///< "map to threads"
   ir::Listing listing;
 };
 

@@ -1,66 +1,110 @@
 #pragma once
 
-// The lowering passes. lower.cpp gives their order; each is in the file of its name.
+// The lowering passes, in their order. Each is in the file of its name. A pass takes what it needs and returns what
+// it makes. Beyond that it can only append: to the host's plan, and to the report.
 
-#include "lower/lowering.h"
+#include <vector>
+
+#include "ir/program.h"
+#include "lower/report.h"
+#include "tile/kernel.h"
 
 namespace tilewright::lowering {
 
+// check/
+
 /// Refuses what the language or the target forbids in the final nest, with every independent reason.
-void check_nest(Lowering& state);
-
-/// Makes the launcher's arguments and a view of each tensor, and reserves the workspace's zeroed start.
-void declare_arguments(Lowering& state);
-
-/// Builds the spine, with every loop where the schedule has it, and puts caches and accumulators into it.
-void place_buffers(Lowering& state);
+void check_nest(const Context& context, Report& report);
 
 /// Refuses tiles that cannot be allocated.
-void check_buffers(Lowering& state);
+void check_buffers(const TileKernel& kernel);
 
-/// Gives each global cache a place in the workspace and a kernel that fills it.
-void repack_operands(Lowering& state);
+// place/
 
-/// Where blocks share a sum, sends their results to the workspace, for a second kernel to add up and finish.
-void split_across_blocks(Lowering& state);
+/// A kernel with a view of each tensor and no body; the plan gets the launcher's arguments.
+TileKernel declare_arguments(const Context& context, ir::Plan& plan);
 
-/// Takes bound loops out of the spine, numbers the threads, and sinks virtual threads to the product.
-void map_to_threads(Lowering& state);
+/// Builds the loop chain as the schedule has it, and puts caches, accumulators and their operations into it.
+TileKernel place_buffers(TileKernel kernel);
 
-/// Lays the block loops on a grid, or has one resident grid walk them.
-void schedule_tiles(Lowering& state);
+struct WithSideKernels {
+  TileKernel kernel;
+  std::vector<ir::Kernel> side_kernels;
+};
+
+/// Gives each global cache a place in the workspace, and a kernel that fills it beforehand.
+WithSideKernels repack_operands(TileKernel kernel, ir::Plan& plan);
+
+/// Where blocks share a sum, sends their results to the workspace, for a later kernel to add up and finish.
+WithSideKernels split_across_blocks(TileKernel kernel, ir::Plan& plan);
+
+/// Takes bound loops out of the chain, numbers the threads, and sinks virtual threads to the product.
+TileKernel map_to_threads(TileKernel kernel);
 
 /// Reverses the loops inside each zigzag loop on its odd iterations.
-void zigzag_loops(Lowering& state);
+TileKernel zigzag_loops(TileKernel kernel);
 
-void unroll_loops(Lowering& state);
+/// Where tensor cores add with too few bits, has them add short stretches of k into accumulators of their own.
+TileKernel promote_accumulators(TileKernel kernel);
 
-/// Chooses each cache's geometry, and its boxes and multicast if TMA fills it.
-void infer_layouts(Lowering& state);
+/// As Program::promotion_depth.
+std::int64_t promotion_depth(const TileKernel& kernel);
 
-/// Groups the caches into rings, and gives them their slots and mbarriers.
-void form_rings(Lowering& state);
+TileKernel unroll_loops(TileKernel kernel);
+
+// schedulers/
+
+struct Scheduled {
+  TileKernel kernel;
+  ir::Kernel launch;  ///< With its grid, and as yet no body.
+};
+
+/// Lays the block loops on a grid, or has one resident grid walk them.
+Scheduled schedule_tiles(TileKernel kernel, ir::Plan& plan);
+
+// pipeline/
+
+/// Groups the caches into pipelines, and gives them their stages and mbarriers.
+TileKernel form_pipelines(TileKernel kernel);
 
 /// Orders the copies against their readers, and runs them ahead or hands them to the producer.
-void run_ahead(Lowering& state);
+TileKernel pipeline_copies(TileKernel kernel);
 
-/// Joins the spines into the kernel's body, a branch for each role.
-void split_roles(Lowering& state);
+/// Joins the chains into one body, with a branch for each role.
+Body split_roles(const TileKernel& kernel);
 
-/// The scratch for partial sums takes the shared memory that is free when it is made. This limits it if later
-/// buffers would then not fit (plan_resources.cpp).
-void limit_scratch(Lowering& state);
+// memory/
 
-/// Replaces each tile-level operation with instructions, and each bound loop with its hardware index.
-void select_instructions(Lowering& state);
+/// Chooses each cache's geometry, and its boxes and multicast if TMA fills it.
+TileKernel infer_layouts(TileKernel kernel, ir::Plan& plan, Report& report);
 
-/// Places the shared buffers, and refuses a kernel that they or its registers do not fit.
-void plan_resources(Lowering& state);
+/// Decides how each reduction goes, and which threads and blocks own its totals.
+TileKernel plan_reductions(TileKernel kernel, Report& report);
+
+/// Chooses the shape and the geometry of the tile through which results leave, if they do.
+TileKernel lay_out_output(TileKernel kernel, ir::Plan& plan, Report& report);
+
+/// Gives reductions and the output tile their shared buffers, as large as what is left allows.
+TileKernel allocate_shared(const TileKernel& kernel);
+
+/// Puts a barrier before each operation that reuses shared memory which may still be in use.
+TileKernel place_barriers(TileKernel kernel);
+
+/// Gives the launch its shared memory and its launch bounds, and refuses a kernel that does not fit an SM.
+ir::Kernel plan_resources(const TileKernel& kernel, ir::Kernel launch, Report& report);
+
+// select/
+
+/// Replaces each tile operation with instructions, and each bound loop with its hardware index. It decides nothing
+/// that another operation could see.
+Body select_instructions(const TileKernel& kernel, const Body& body);
+
+// finish/
 
 /// Lifts guards out of loops, and gives interior tiles a copy of each guarded loop without them.
-void peel_edges(Lowering& state);
+Body peel_edges(const Threads& threads, const Body& body);
 
-/// Names values, drops what is unused, and lists each kernel's parameters.
-void finish_kernels(Lowering& state);
+/// Names values, drops what is unused, lists the parameters and verifies. The plan learns what alignment it needs.
+ir::Kernel finish_kernel(const Context& context, ir::Kernel kernel, ir::Plan& plan);
 
 }  // namespace tilewright::lowering

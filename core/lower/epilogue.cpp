@@ -1,0 +1,63 @@
+#include "lower/access.h"
+
+namespace tilewright::lowering {
+
+using namespace ir;  // NOLINT(*-using-namespace)
+
+namespace {
+
+/// A formula at one element, in f32.
+struct Evaluation {
+  const TileKernel& kernel;
+  const Expr& sum;
+  const PerAxis<Expr>& indices;
+  const LoopValues* guard_at;
+
+  [[nodiscard]] Expr element_of(const View& tensor) const {
+    const Access element = tensor_access(kernel, tensor, indices);
+    const Expr valid = guard_at != nullptr ? kernel.tree().within_edges(tensor.axes, *guard_at) : boolean(true);
+    return select(valid, to_real(load(element.buffer, element.index)), real(0));
+  }
+
+  [[nodiscard]] Expr multiplied(const Formula& part) const {
+    if (part.kind != Formula::Kind::Multiply) return of(part);
+    return multiplied(part.operands[0]) * multiplied(part.operands[1]);
+  }
+
+  [[nodiscard]] Expr term(const Formula& formula) const {
+    const Workload& workload = kernel.workload();
+    Expr vanishes = boolean(false);
+    for (const Formula* factor : formula.factors()) {
+      if (workload.is_scalar(*factor) && !workload.is_scalar(formula)) vanishes = either(vanishes, is_zero(of(*factor)));
+    }
+    return select(vanishes, real(0), multiplied(formula));
+  }
+
+  [[nodiscard]] Expr of(const Formula& formula) const {
+    const auto operand = [&](int i) { return of(formula.operands[i]); };
+    switch (formula.kind) {
+      case Formula::Kind::Product: return to_real(sum);
+      case Formula::Kind::Number: return real(formula.number);
+      case Formula::Kind::Scalar: return kernel.scalars[formula.index];
+      case Formula::Kind::Tensor: return element_of(kernel.views[formula.index]);
+      case Formula::Kind::Add: return operand(0) + operand(1);
+      case Formula::Kind::Subtract: return operand(0) - operand(1);
+      case Formula::Kind::Multiply: return term(formula);
+      case Formula::Kind::Relu: return activate(Op::Relu, operand(0));
+      case Formula::Kind::Gelu: return activate(Op::Gelu, operand(0));
+      case Formula::Kind::Silu: return activate(Op::Silu, operand(0));
+    }
+    internal_error("an unknown formula");
+  }
+};
+
+}  // namespace
+
+Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
+              const PerAxis<Expr>& indices, const LoopValues* guard_at) {
+  // An integer sum that is stored as it is stays exact.
+  if (formula.kind == Formula::Kind::Product && result.type == kernel.workload().accumulator_type()) return sum;
+  return Evaluation{kernel, sum, indices, guard_at}.of(formula);
+}
+
+}  // namespace tilewright::lowering

@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "lower/passes.h"
+
+namespace tilewright::lowering {
+
+using namespace ir;  // NOLINT(*-using-namespace)
+
+namespace {
+
+/// How many of the view's sources are filled at its own depth: it cannot run ahead of those.
+int generation_of(const TileKernel& kernel, const View& view) {
+  const View& source = kernel.views[view.source];
+  return source.scope != Scope::Global && source.depth == view.depth ? generation_of(kernel, source) + 1 : 0;
+}
+
+CopyPipeline pipeline_for(const TileKernel& kernel, const View& view) {
+  const Pipeline* asked = view.cache.at == kNoLoop ? nullptr : kernel.pipeline_at(view.cache.at);
+  CopyPipeline pipeline{.depth = view.depth};
+  const bool from_global = kernel.views[view.source].scope == Scope::Global;
+  if (asked != nullptr && generation_of(kernel, view) == 0) {
+    pipeline.specialized = asked->specialize_step >= 0 && view.scope == Scope::Shared && from_global;
+    pipeline.origin = origin_of({asked->step, pipeline.specialized ? asked->specialize_step : -1});
+    // With no loop to run ahead in, more stages would stay empty.
+    if (view.depth >= (pipeline.specialized ? 1 : kernel.first_whole_loop())) pipeline.stages = asked->stages;
+  }
+  if (view.scope == Scope::Local) {
+    pipeline.kind = CopyPipeline::Kind::Registers;
+  } else if (view.cache.via == Via::Tma) {
+    pipeline.kind = CopyPipeline::Kind::Tma;
+  } else {
+    pipeline.kind = pipeline.specialized ? CopyPipeline::Kind::Producer : CopyPipeline::Kind::Threads;
+  }
+  return pipeline;
+}
+
+/// The tensor cores may still read one slot while the next iteration starts, if every cache there has one to
+/// spare.
+void choose_in_flight(TileKernel& kernel) {
+  if (!kernel.multiplies_asynchronously() || kernel.pipelines.empty()) return;
+  const int depth = kernel.pipelines.back().depth;
+  const auto can_spare = [&](const CopyPipeline& pipeline) {
+    return pipeline.depth != depth ||
+           (pipeline.kind != CopyPipeline::Kind::Registers && pipeline.stages >= (pipeline.has_mbarriers() ? 2 : 3));
+  };
+  if (depth <= kernel.views[kernel.product().d].depth || !std::ranges::all_of(kernel.pipelines, can_spare)) return;
+  for (CopyPipeline& pipeline : kernel.pipelines) pipeline.in_flight = pipeline.depth == depth ? 1 : 0;
+}
+
+PipelineState make_state(const CopyPipeline& pipeline, const std::string& prefix) {
+  PipelineState state;
+  if (pipeline.kind != CopyPipeline::Kind::Registers) state.slot = counter(prefix + "slot", pipeline.stages);
+  if (pipeline.has_mbarriers()) state.phase = make_var(prefix + "phase", {0, 1});
+  return state;
+}
+
+void allocate(TileKernel& kernel, CopyPipeline& pipeline) {
+  // What consumers fill for themselves, each group has its own of.
+  const int groups = pipeline.specialized ? 1 : kernel.threads.groups;
+  pipeline.read = make_state(pipeline, "");
+  pipeline.write = make_state(pipeline, "fill_");
+  std::vector<int> steps = pipeline.origin.steps;
+  for (const ViewId id : pipeline.views) {
+    View& view = kernel.views[id];
+    steps.push_back(view.cache.step);
+    pipeline.name += (pipeline.name.empty() ? "" : ", ") + view.name;
+    view.stages = pipeline.stages;
+    view.slot = pipeline.read.slot;
+    BufferNode buffer{view.name, view.scope, stored_as(view.type), pipeline.stages * view.slot_size(),
+                      view.geometry.alignment};
+    if (view.scope == Scope::Shared && groups > 1) {
+      view.base = kernel.threads.group * buffer.count;
+      buffer.count *= groups;
+    }
+    view.buffer = make_buffer(std::move(buffer));
+  }
+  pipeline.origin = kernel.new_operation(steps);
+  if (!pipeline.has_mbarriers()) return;
+  const auto mbarriers = [&](const char* name) {
+    return make_buffer({name, Scope::Shared, DataType::Mbarrier, std::int64_t{groups} * pipeline.stages, 8});
+  };
+  pipeline.full = mbarriers("full");
+  pipeline.empty = mbarriers("empty");
+}
+
+}  // namespace
+
+TileKernel form_pipelines(TileKernel kernel) {
+  std::map<std::tuple<int, int, CopyPipeline::Kind, int, bool>, CopyPipeline> pipelines;
+  for (ViewId id = 0; id < std::ssize(kernel.views); ++id) {
+    const View& view = kernel.views[id];
+    if (view.scope == Scope::Global || !view.is_cache()) continue;
+    const CopyPipeline pipeline = pipeline_for(kernel, view);
+    const std::tuple key(view.depth, generation_of(kernel, view), pipeline.kind, pipeline.stages, pipeline.specialized);
+    pipelines.try_emplace(key, pipeline).first->second.views.push_back(id);
+  }
+  for (auto& [key, pipeline] : pipelines) kernel.pipelines.push_back(std::move(pipeline));
+  choose_in_flight(kernel);
+  for (CopyPipeline& pipeline : kernel.pipelines) allocate(kernel, pipeline);
+  for (View& view : kernel.views) {
+    if (!view.buffer) view.buffer = make_buffer({view.name, view.scope, view.type, view.slot_size()});
+  }
+  return kernel;
+}
+
+}  // namespace tilewright::lowering

@@ -1,0 +1,309 @@
+// Puts each pipeline's protocol into the chain. Readers enter a slot at the top of an iteration and leave it at
+// the bottom. Copies go to the producer's chain, or run ahead in the readers' own, or stay where they are if
+// there is one slot.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lower/pipeline/lookahead.h"
+#include "lower/passes.h"
+#include "lower/select/select.h"
+
+namespace tilewright::lowering {
+
+using namespace ir;  // NOLINT(*-using-namespace)
+
+namespace {
+
+using Action = op::Stage::Action;
+using Part = op::Copy::Part;
+
+class PipelineBuilder {
+ public:
+  PipelineBuilder(TileKernel& kernel, int index)
+      : kernel_(kernel),
+        chain_(kernel.chain),
+        index_(index),
+        pipeline_(kernel.pipelines[index]),
+        loop_(chain_[pipeline_.depth].loop) {}
+
+  /// Appends to what opens and closes the body of the pipeline's loop.
+  void add(Body& enter, Body& leave) {
+    declare();
+    if (!pipeline_.specialized) chain_.front().after += by_writers(drain());
+    if (pipeline_.specialized) {
+      hand_to_producer();
+      enter += stage(Action::Wait);
+      leave += release({}, {}) + stage(Action::AdvanceReader);
+    } else if (pipeline_.kind == CopyPipeline::Kind::Registers) {
+      add_registers(enter, leave);
+    } else if (pipeline_.stages == 1) {
+      enter += by_writers(fill({})) + stage(Action::Wait);
+      leave += release({}, {}) + stage(Action::AdvanceReader);
+    } else if (pipeline_.kind == CopyPipeline::Kind::Tma) {
+      add_tma(enter, leave);
+    } else {
+      add_threads(enter, leave);
+    }
+  }
+
+  /// A register pipeline that alone reads the caches of the loop just outside it can take over their turning: it
+  /// moves to their next slot as soon as it has read the last of this one, and so runs on across that loop.
+  [[nodiscard]] bool can_turn_outer_loop() const {
+    const int outer = pipeline_.depth - 1;
+    if (pipeline_.kind != CopyPipeline::Kind::Registers || pipeline_.stages == 1 || outer <= kernel_.tile_loop ||
+        first_depth() != pipeline_.depth || outer == kernel_.accumulators().depth ||
+        !loop_.begin.is(0) || loop_.end.constant().value_or(0) < pipeline_.lookahead()) {
+      return false;
+    }
+    for (ViewId id = 0; id < std::ssize(kernel_.views); ++id) {
+      const View& view = kernel_.views[id];
+      if (view.scope == Scope::Global || view.depth != outer) continue;
+      const auto reads_it = [&](ViewId reader) { return kernel_.views[reader].source == id; };
+      if (view.scope != Scope::Shared || std::ranges::none_of(pipeline_.views, reads_it)) return false;
+    }
+    return true;
+  }
+
+ private:
+  [[nodiscard]] Body stage(Action action, const Expr& count = 0) const {
+    const bool only_for_mbarriers =
+        action == Action::Release || (action == Action::Acquire && !kernel_.repeats(pipeline_.depth));
+    const bool advances = action == Action::AdvanceReader || action == Action::AdvanceWriter;
+    if (!pipeline_.has_mbarriers() && (only_for_mbarriers || (advances && pipeline_.stages == 1))) return {};
+    return tile(op::Stage{action, index_, count}, pipeline_.origin);
+  }
+
+  template <typename Op>
+  [[nodiscard]] Body on_views() const {
+    Body body;
+    for (const ViewId id : pipeline_.views) body += tile(Op{id}, kernel_.views[id].origin);
+    return body;
+  }
+
+  [[nodiscard]] Body copy(ViewId id, Part part, const Expr& slot, const Substitution& ahead = {}) const {
+    return tile(op::Copy{id, kernel_.views[id].source, part, slot, ahead}, kernel_.views[id].origin);
+  }
+
+  [[nodiscard]] Body copies(const Expr& slot, const Substitution& ahead = {}) const {
+    Body body;
+    for (const ViewId id : pipeline_.views) body += copy(id, Part::Whole, slot, ahead);
+    return body;
+  }
+
+  [[nodiscard]] Body fill(const Substitution& ahead) const {
+    return stage(Action::Acquire) + copies(pipeline_.write.slot, ahead) + stage(Action::Commit) +
+           stage(Action::AdvanceWriter);
+  }
+
+  [[nodiscard]] Body drain() const {
+    const auto is_multicast = [&](ViewId id) {
+      return !kernel_.views[id].boxes.value_or(Boxes{}).multicast.empty();
+    };
+    return std::ranges::any_of(pipeline_.views, is_multicast) ? stage(Action::Drain) : Body{};
+  }
+
+  /// One thread issues TMA.
+  [[nodiscard]] Body by_writers(const Body& body) const {
+    if (pipeline_.kind != CopyPipeline::Kind::Tma || body.empty()) return body;
+    const Body rejoin = kernel_.tensorized() ? just(Sync{Sync::Kind::Warp}) : Body{};
+    return stamp(when(leading_consumer(kernel_), body) + rejoin, pipeline_.origin);
+  }
+
+  /// The outermost loop that the copies can run ahead in: their sources must stay the same throughout it.
+  [[nodiscard]] int first_depth() const {
+    int depth = kernel_.first_whole_loop();
+    for (const ViewId id : pipeline_.views) {
+      const View& source = kernel_.views[kernel_.views[id].source];
+      if (source.scope != Scope::Global) depth = std::max(depth, source.depth + 1);
+    }
+    return depth;
+  }
+
+  [[nodiscard]] Lookahead lookahead() const {
+    return Lookahead(std::span(chain_).subspan(first_depth(), pipeline_.depth - first_depth() + 1));
+  }
+
+  void add_prologue(int depth, const Body& body) {
+    const std::string text = fmt::format("start filling {}, {} ahead", pipeline_.name, pipeline_.lookahead());
+    chain_[depth].before += stamp(just(Comment{text}) + body, pipeline_.origin);
+  }
+
+  void declare() {
+    if (pipeline_.kind == CopyPipeline::Kind::Registers) return;
+    kernel_.declarations += on_views<op::Declare>();
+    Body& top = chain_.front().before;
+    top = stage(Action::OpenForReading) + (pipeline_.specialized ? Body{} : stage(Action::OpenForWriting)) + top;
+  }
+
+  void hand_to_producer() {
+    LoopChain& producer = kernel_.producer_chain;
+    for (auto depth = static_cast<int>(producer.size()); depth <= pipeline_.depth; ++depth) {
+      producer.push_back({chain_[depth].loop, chain_[depth].origin});
+      producer.back().loop.unroll = 1;
+    }
+    producer.front().before = stage(Action::OpenForWriting) + producer.front().before;
+    const bool by_one = pipeline_.kind == CopyPipeline::Kind::Tma && !producer_is_one_thread(kernel_);
+    const Expr writes = by_one ? leading_producer(kernel_) : boolean(true);
+    producer[pipeline_.depth].before += stamp(when(writes, fill({})), pipeline_.origin);
+    producer.front().after += stamp(when(writes, drain()), pipeline_.origin);
+  }
+
+  /// Gives up the slot that was last read in full, then does `next`. With products in flight, that is the slot before this
+  /// one, and the last is given up after the loop.
+  Body release(const Body& next, const Body& next_after_loop) {
+    if (pipeline_.in_flight == 0) return stage(Action::Release) + next;
+    Body& after = chain_[pipeline_.depth - 1].after;
+    after = stamp(when(less(loop_.begin, loop_.end), stage(Action::Release, 1) + next_after_loop), pipeline_.origin) +
+            after;
+    return stamp(when(less(loop_.begin, loop_.var), stage(Action::Release, 1) + next), pipeline_.origin);
+  }
+
+  void add_tma(Body& enter, Body& leave) {
+    const Lookahead ahead = lookahead();
+    const auto work = [this](const Substitution& values) { return fill(values); };
+    const auto early = [&](const Expr& index) { return ahead.early(index, work); };
+    add_prologue(first_depth() - 1,
+                 ahead.start() + by_writers(repeat("early", pipeline_.lookahead() + pipeline_.in_flight, early, 1, 0)));
+    enter += stage(Action::Wait);
+    leave += release(by_writers(ahead.later(pipeline_.lookahead(), work)), by_writers(ahead.beyond(work)));
+    leave += stage(Action::AdvanceReader);
+  }
+
+  void add_threads(Body& enter, Body& leave) {
+    const Lookahead ahead = lookahead();
+    const Expr& slot = pipeline_.write.slot;
+    const auto early = [&](const Expr& index) {
+      const auto work = [&](const Substitution& values) {
+        return copies(slot, values) + stage(Action::AdvanceWriter);
+      };
+      return ahead.early(index, work) + stage(Action::Commit);
+    };
+    add_prologue(first_depth() - 1, ahead.start() + repeat("early", pipeline_.lookahead(), early, 1, 0));
+
+    Body deposits;
+    for (const ViewId id : pipeline_.views) {
+      View& view = kernel_.views[id];
+      if (view.cache.via != Via::Load || kernel_.views[view.source].scope == Scope::Local) continue;
+      view.staging =
+          make_buffer({view.name + "_held", Scope::Local, stored_as(view.type), share_of_copy(kernel_, id)});
+      enter += just(Alloc{view.staging}, view.origin);
+      deposits += copy(id, Part::Deposit, slot);
+    }
+    const auto issue = [&](const Substitution& values) {
+      Body body;
+      for (const ViewId id : pipeline_.views)
+        body += copy(id, kernel_.views[id].staging ? Part::Fetch : Part::Whole, slot, values);
+      return deposits.empty() ? body + stage(Action::AdvanceWriter) : body;
+    };
+    enter += stage(Action::Wait) + stamp(ahead.later(pipeline_.lookahead(), issue, deposits.empty()), pipeline_.origin) +
+             stage(Action::Commit);
+    if (!deposits.empty()) {
+      const auto finish = [&](const Substitution&) { return deposits + stage(Action::AdvanceWriter); };
+      leave += stamp(ahead.later(pipeline_.lookahead(), finish), pipeline_.origin);
+    }
+    leave += stage(Action::AdvanceReader);
+  }
+
+  void add_registers(Body& enter, Body& leave) {
+    if (pipeline_.stages == 1) {
+      for (const ViewId id : pipeline_.views)
+        enter += tile(op::Declare{id}, kernel_.views[id].origin) + copy(id, Part::Whole, 0);
+      return;
+    }
+    const int distance = pipeline_.lookahead();
+    const Lookahead ahead = lookahead();
+    const auto into = [this](const Expr& slot) {
+      return [this, slot](const Substitution& values) { return copies(slot, values); };
+    };
+    // Cleared, because the last iterations shift slots that nothing filled.
+    const Body declared = on_views<op::Declare>() + on_views<op::Clear>();
+    const Body first_fills =
+        repeat("early", distance, [&](const Expr& index) { return ahead.early(index, into(index)); });
+    leave += on_views<op::Shift>();
+    if (!can_turn_outer_loop()) {
+      add_prologue(first_depth() - 1, declared + ahead.start() + first_fills);
+      enter += stamp(ahead.later(distance, into(distance)), pipeline_.origin);
+      return;
+    }
+
+    ChainLoop& outer = chain_[pipeline_.depth - 1];
+    Body held;
+    Body outer_enter;
+    for (const Stmt& stmt : std::exchange(outer.before, {}))
+      (stmt->as<Alloc>() != nullptr ? held : outer_enter).push_back(stmt);
+    const Var& turn = outer.loop.var;
+    const Expr runs = less(outer.loop.begin, outer.loop.end);
+    add_prologue(
+        pipeline_.depth - 2,
+        declared + held + when(runs, for_iteration(outer_enter + first_fills, turn, outer.loop.begin)));
+    // The last turn stays in its slot and reads that again, for nothing: the fill then needs no branch.
+    const Body outer_leave = std::exchange(outer.after, {});
+    const Expr last = outer.loop.end - 1;
+    Body& after = chain_[pipeline_.depth - 2].after;
+    after = stamp(when(runs, for_iteration(outer_leave, turn, last)), pipeline_.origin) + after;
+
+    const Expr wrap = loop_.end - distance;
+    const Body fill_next = copies(distance);
+    const Body next_turn =
+        when(both(equal(loop_.var, wrap), less(turn, last)),
+             outer_leave + for_iteration(outer_enter, turn, turn + 1)) +
+        for_iteration(for_iteration(fill_next, loop_.var, loop_.var - wrap), turn, min(turn + 1, last));
+    enter += stamp(
+        when(less(loop_.var, wrap), for_iteration(fill_next, loop_.var, loop_.var + distance), next_turn),
+        pipeline_.origin);
+  }
+
+  TileKernel& kernel_;
+  LoopChain& chain_;
+  int index_;
+  const CopyPipeline& pipeline_;
+  const For& loop_;
+};
+
+/// Asynchronous instructions between two copies form a batch, which must end before anything
+/// that it reads or writes is touched again.
+void batch_tensor_cores(TileKernel& kernel) {
+  const View& accumulators = kernel.views[kernel.product().d];
+  const int depth = std::max(accumulators.depth, kernel.pipelines.back().depth);
+  const int in_flight = kernel.pipelines.back().in_flight;
+  const Origin origin = origin_of({kernel.instruction().step});
+  const auto wait = [&](int pending) {
+    return just(Sync{Sync::Kind::WgmmaWait, pending}, origin) +
+           (pending == 0 ? just(PinRegisters{accumulators.buffer}, origin) : Body{});
+  };
+  ChainLoop& batch = kernel.chain[depth];
+  if (const View& rows = kernel.operand(kernel.row_operand()); rows.scope == Scope::Local) {
+    batch.before += just(PinRegisters{rows.buffer}, origin);
+  }
+  batch.before += just(Sync{Sync::Kind::WgmmaFence}, origin);
+  batch.after = just(Sync{Sync::Kind::WgmmaCommit}, origin) + wait(in_flight) + batch.after;
+  if (in_flight > 0) kernel.chain[depth - 1].after = wait(0) + kernel.chain[depth - 1].after;
+}
+
+}  // namespace
+
+TileKernel pipeline_copies(TileKernel kernel) {
+  for (ChainLoop& link : kernel.chain) {
+    std::erase_if(link.before, [&](const Stmt& stmt) {
+      const auto* declare = as_op<op::Declare>(stmt);
+      return as_op<op::Copy>(stmt) != nullptr || (declare != nullptr && kernel.views[declare->view].is_cache());
+    });
+  }
+  // Pipelines at the kernel's top open their states in the body that they then enter.
+  for (int depth = 0; depth < std::ssize(kernel.chain); ++depth) {
+    const Body rest = std::exchange(kernel.chain[depth].before, {});
+    Body enter;
+    Body leave;
+    for (int pipeline = 0; pipeline < std::ssize(kernel.pipelines); ++pipeline) {
+      if (kernel.pipelines[pipeline].depth == depth) PipelineBuilder(kernel, pipeline).add(enter, leave);
+    }
+    kernel.chain[depth].before += enter + rest;
+    kernel.chain[depth].after = leave + kernel.chain[depth].after;
+  }
+  if (kernel.multiplies_asynchronously()) batch_tensor_cores(kernel);
+  return kernel;
+}
+
+}  // namespace tilewright::lowering

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include "lower/access.h"
+#include "lower/passes.h"
+#include "lower/place/side_kernel.h"
+
+namespace tilewright::lowering {
+
+using namespace ir;  // NOLINT(*-using-namespace)
+
+namespace {
+
+/// Rows this long are padded to whole cache lines, which costs little and spares TMA a line for each box row.
+constexpr std::int64_t kLongRowBytes = 1024;
+
+Kernel repack(const TileKernel& kernel, View& packed, Plan& plan) {
+  const View& source = kernel.views[packed.source];
+  const int bytes = bytes_of(packed.type);
+  const int width = elements_in(kWidestAccess, packed.type);
+  const Axis last = packed.axes.back();
+  const bool long_rows = kernel.at_sample(kernel.nest().sizes[last]) * bytes >= kLongRowBytes;
+  allocate_in_workspace(plan, packed, long_rows ? elements_in(kLineBytes, packed.type) : width);
+
+  Kernel side =
+      walk_tensor(kernel, packed, width, 1, [&](PerAxis<Expr> indices, const Expr&, const Expr& exists) {
+        const Expr lane = counter("e", width);
+        indices[last] = indices[last] + lane;
+        Access from = tensor_access(kernel, source, indices);
+        from.valid = less(indices[last], kernel.nest().sizes[last]);
+        const Access held{make_buffer({"held", Scope::Local, stored_as(packed.type), width}), lane};
+        return when(exists, just(Alloc{held.buffer}) + move_vectors(held, from, lane) +
+                                move_vectors(tensor_access(kernel, packed, indices), held, lane));
+      });
+  side.body =
+      stamp(just(Comment{fmt::format("{} = {}, with aligned rows", packed.name, source.name)}) + side.body,
+            packed.origin);
+  return side;
+}
+
+}  // namespace
+
+WithSideKernels repack_operands(TileKernel kernel, Plan& plan) {
+  std::vector<Kernel> side_kernels;
+  for (View& view : kernel.views) {
+    if (view.scope != Scope::Global || !view.is_cache()) continue;
+    Kernel side = repack(kernel, view, plan);
+    side.suffix = fmt::format("repack_{}{}", side_kernels.size(), kernel.views[view.tensor].name);
+    side_kernels.push_back(std::move(side));
+  }
+  return {std::move(kernel), std::move(side_kernels)};
+}
+
+}  // namespace tilewright::lowering

@@ -1,0 +1,151 @@
+// Which elements a thread holds in registers, and copies into and out of them.
+
+#include <algorithm>
+
+#include "lower/select/select.h"
+
+namespace tilewright::lowering {
+
+using namespace ir;  // NOLINT(*-using-namespace)
+
+namespace {
+
+/// Twice what a thread has.
+constexpr int kMostRegisterBytes = 2048;
+
+/// A register tile under tensorize: how the lanes hold it, and which of the instruction's loops it spans.
+struct FragmentView {
+  FragmentView(const TileKernel& kernel, const View& view) {
+    const Tensorization& instruction = kernel.instruction();
+    const bool is_b = view.is_cache() && view.tensor == kernel.column_operand();
+    layout = view.is_cache() ? (is_b ? kernel.atom().b() : kernel.atom().a()) : kernel.atom().d();
+    down = is_b ? instruction.columns : instruction.rows;
+    along = view.is_cache() ? instruction.depth : instruction.columns;
+    first_row = is_b ? 0 : first_row_of_warp(kernel);
+  }
+
+  /// Moves a point to a cell of one of the matrices.
+  void move(IterationPoint& point, const Expr& matrix, const Fragment::Cell<Expr>& cell) const {
+    const Fragment::Cell<Expr> origin = layout.origin(matrix);
+    point.values[down] = first_row + origin.row + cell.row;
+    point.values[along] = origin.column + cell.column;
+  }
+
+  Fragment layout;
+  LoopId down;
+  LoopId along;
+  Expr first_row;
+};
+
+Body for_fragment(const TileKernel& kernel, const View& view, const IterationPoint& point,
+                  const VectorPointTask& task) {
+  const FragmentView fragment(kernel, view);
+  const int together = fragment.layout.together;
+  const Expr lane = counter("e", together);
+  return repeat("matrix", view.fragment / together, [&](const Expr& matrix) {
+    IterationPoint element{point.values, (matrix * together) + lane};
+    fragment.move(element, matrix, fragment.layout.within(kernel.threads.lane, lane));
+    return task(element, lane);
+  });
+}
+
+/// ldmatrix, if the rows of the matrices, or of their transposes, are aligned runs of the shared tile.
+Body load_matrices(const TileKernel& kernel, const op::Copy& copy, bool transposed) {
+  const View& view = kernel.views[copy.to];
+  const FragmentView fragment(kernel, view);
+  const int each = view.fragment / fragment.layout.together;
+  const TileIndex* innermost = innermost_index(view);
+  const int fragments = each == 2 && innermost != nullptr && innermost->extent % 2 == 0 ? 2 : 1;
+  const Expr& lane = kernel.threads.lane;
+  const Expr run = counter("e", fragment.layout.columns());
+  const Expr across = lane % Fragment::kRows;
+  return for_indices(kernel, view, kernel.point_of(copy), fragments, [&](const IterationPoint& point) -> Body {
+    IterationPoint row = point;
+    if (fragments > 1) row.values[innermost->loop] = row.values[innermost->loop] + (lane / 16);
+    fragment.move(row, lane / Fragment::kRows % each, {transposed ? run : across, transposed ? across : run});
+    const Access from = access(kernel, kernel.views[copy.from], row);
+    if (!is_one_vector(from, run)) return {};
+    return just(LoadMatrix{access(kernel, view, point, copy.slot).ref(), from.with({{run, 0}}).ref(),
+                           each * fragments, transposed});
+  });
+}
+
+}  // namespace
+
+Expr first_row_of_warp(const TileKernel& kernel) {
+  return kernel.threads.warp % kernel.atom().warps() * kernel.atom().rows_per_warp();
+}
+
+bool may_fit_registers(const View& view) {
+  return view.slot_size() * bytes_of(view.type) <= kMostRegisterBytes;
+}
+
+const TileIndex* innermost_index(const View& view) {
+  const TileIndex* innermost = nullptr;
+  for (const Dimension& dimension : view.shape.dimensions) {
+    for (const TileIndex& index : dimension.indices) innermost = index.extent > 1 ? &index : innermost;
+  }
+  return innermost;
+}
+
+Body for_indices(const TileKernel& kernel, const View& view, const IterationPoint& point, int step, const PointTask& task) {
+  std::vector<const TileIndex*> indices;
+  for (const Dimension& dimension : view.shape.dimensions) {
+    for (const TileIndex& index : dimension.indices) indices.push_back(&index);
+  }
+  const TileIndex* innermost = innermost_index(view);
+  IterationPoint inner = point;
+  const std::function<Body(std::size_t)> from = [&](std::size_t i) {
+    if (i == indices.size()) return task(inner);
+    const auto body = [&](const Expr& value) {
+      inner.values[indices[i]->loop] = value;
+      return from(i + 1);
+    };
+    return repeat(kernel.loop(indices[i]->loop).name, indices[i]->extent, body, indices[i] == innermost ? step : 1,
+                  may_fit_registers(view) ? indices[i]->extent : 0);
+  };
+  return from(0);
+}
+
+Body for_own_elements(const TileKernel& kernel, const View& view, const IterationPoint& point, int width,
+                      const VectorPointTask& task) {
+  if (view.fragment > 0) {
+    return for_indices(kernel, view, point, 1,
+                      [&](const IterationPoint& tile) { return for_fragment(kernel, view, tile, task); });
+  }
+  const TileIndex* innermost = innermost_index(view);
+  width = innermost != nullptr ? width_for(width, innermost->extent) : 1;
+  return for_indices(kernel, view, point, width, [&](IterationPoint element) {
+    const Expr lane = counter("e", width);
+    if (width > 1) element.values[innermost->loop] = element.values[innermost->loop] + lane;
+    return task(element, lane);
+  });
+}
+
+Body select_register_copy(const TileKernel& kernel, const op::Copy& copy) {
+  const View& view = kernel.views[copy.to];
+  const View& source = kernel.views[copy.from];
+  if (view.fragment > 0 && source.scope == Scope::Shared) {
+    Body body = load_matrices(kernel, copy, false);
+    if (body.empty() && bits_of(view.type) == 16) body = load_matrices(kernel, copy, true);
+    if (!body.empty()) return body;
+  }
+  // Registers reach a shared tile only from the thread that has them; of those with the same elements, the
+  // first.
+  const bool spills = view.scope == Scope::Shared;
+  Expr writes = boolean(true);
+  for (const Coordinate& coordinate : kernel.threads.coordinates) {
+    if (spills && !kernel.touches(coordinate.loop, view.tensor))
+      writes = both(writes, equal(kernel.values[coordinate.loop], 0));
+  }
+  if (spills && kernel.tensorized() && view.tensor == kernel.column_operand()) {
+    writes = both(writes, equal(first_row_of_warp(kernel), 0));
+  }
+  const auto move = [&](const IterationPoint& point, const Expr& lane) {
+    return move_vectors(access(kernel, view, point, copy.slot), access(kernel, source, point), lane);
+  };
+  return when(writes,
+              for_own_elements(kernel, spills ? source : view, kernel.point_of(copy), view.cache.vector, move));
+}
+
+}  // namespace tilewright::lowering

@@ -1,0 +1,84 @@
+#include "lower/select/select.h"
+
+namespace tilewright::lowering {
+
+using namespace ir;  // NOLINT(*-using-namespace)
+
+namespace {
+
+constexpr std::int64_t kLeastIdleShare = 50;
+
+/// The fields of a shared operand's descriptor, apart from its address.
+std::uint64_t descriptor_bits(const View& view, bool transposed) {
+  const int bytes = bytes_of(view.type);
+  const Geometry& geometry = view.geometry;
+  const std::int64_t width = geometry.panel_columns * bytes;
+  const std::int64_t next_panel =
+      view.shape.columns() > geometry.panel_columns ? geometry.panel_pitch * bytes : 0;
+  const std::int64_t next_eight_rows = 8 * width;
+  // Without a swizzle, the leading offset steps along k, whichever way the tile lies.
+  const bool swapped = transposed && geometry.swizzle_span == 0;
+  const bool stays_in_panel = !transposed && geometry.swizzle_span != 0;
+  const auto field = [](std::int64_t offset) { return static_cast<std::uint64_t>(offset >> 4) & 0x3fffU; };
+  const std::uint64_t leading = stays_in_panel ? 0 : field(swapped ? next_eight_rows : next_panel);
+  const std::uint64_t stride = field(swapped ? next_panel : next_eight_rows);
+  const std::uint64_t mode = geometry.swizzle_span == 0 ? 0 : (width == 128 ? 1 : 4 - (width == 64 ? 2 : 1));
+  return (leading << 16U) | (stride << 32U) | (mode << 62U);
+}
+
+struct Operand {
+  Ref start;
+  std::uint64_t bits = 0;
+  bool transposed = false;
+};
+
+Operand instruction_operand(const TileKernel& kernel, const View& view, const IterationPoint& point) {
+  if (view.scope == Scope::Local) return {access(kernel, view, point).ref()};
+  const Dimension& across = view.shape.dimensions.back();
+  const Expr offset = view.geometry.plain_offset(view.shape.row(kernel.tree(), point.values),
+                                                 across.coordinate(kernel.tree(), point.values));
+  const bool transposed = across.axis != Axis::K;
+  return {{view.buffer, view.base + (view.slot * view.slot_size()) + offset},
+          descriptor_bits(view, transposed),
+          transposed};
+}
+
+/// Whether an instruction has any of k to sum. One that has only zeros may be left out, which pays where a
+/// compiled-in k leaves a good share of them.
+Expr has_work(const TileKernel& kernel, const IterationPoint& first) {
+  const std::int64_t k = kernel.nest().sizes[Axis::K].constant().value_or(0);
+  const Expr start = kernel.tree().indices(kAxes, first.values)[Axis::K];
+  const bool pays = k > 0 && start->range.max >= k + (k / kLeastIdleShare);
+  return pays ? edge(less(start, k)) : boolean(true);
+}
+
+Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const IterationPoint& point) {
+  const Ref d = access(kernel, kernel.views[mma.d], point).ref();
+  const bool swapped = kernel.views[mma.lhs].tensor != kernel.row_operand();
+  const Operand a = instruction_operand(kernel, kernel.views[swapped ? mma.rhs : mma.lhs], point);
+  const Operand b = instruction_operand(kernel, kernel.views[swapped ? mma.lhs : mma.rhs], point);
+  if (!mma.atom->reads_shared) return just(Mma{mma.atom, d, a.start, b.start});
+  const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max);
+  return just(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed, mma.accumulate});
+}
+
+}  // namespace
+
+Body select_op(const TileKernel& kernel, const op::Mma& mma) {
+  // A cache holds zeros past a tensor's edge, so only what reads a tensor itself needs to mind that.
+  const Expr counts = kernel.tree().avoids_overruns(kAxes, kernel.values);
+  IterationPoint point{kernel.values};
+  if (mma.atom != nullptr) {
+    const Tensorization& instruction = kernel.instruction();
+    for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) point.values[id] = 0;
+    const Expr runs = mma.accumulate.defined() ? counts : both(counts, has_work(kernel, point));
+    return when(runs, select_instruction(kernel, mma, point));
+  }
+  const Access a = access(kernel, kernel.views[mma.lhs], point);
+  const Access b = access(kernel, kernel.views[mma.rhs], point);
+  const Access d = access(kernel, kernel.views[mma.d], point);
+  const Expr value = ir::fma(load(a.buffer, a.index), load(b.buffer, b.index), load(d.buffer, d.index));
+  return when(both(counts, both(a.valid, b.valid)), just(Store{d.ref(), {value}}));
+}
+
+}  // namespace tilewright::lowering

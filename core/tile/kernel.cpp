@@ -1,0 +1,57 @@
+#include "tile/kernel.h"
+
+#include <algorithm>
+
+#include "ir/call.h"
+
+namespace tilewright::lowering {
+
+const View& TileKernel::operand(int tensor) const {
+  const op::Mma& mma = product();
+  return views[views[mma.lhs].tensor == tensor ? mma.lhs : mma.rhs];
+}
+
+bool TileKernel::read_by_descriptor(ViewId id) const {
+  const op::Mma& mma = product();
+  return mma.atom != nullptr && views[id].scope == Scope::Shared && (id == mma.lhs || id == mma.rhs);
+}
+
+bool TileKernel::repeats(int depth) const {
+  return std::any_of(chain.begin() + 1, chain.begin() + depth + 1,
+                     [](const ChainLoop& outer) { return outer.loop.end->range.max > 1; });
+}
+
+std::int64_t TileKernel::at_sample(const Expr& expr) const {
+  ir::Bindings sample;
+  for (const Axis axis : kAxes) {
+    const Expr& size = nest().sizes[axis];
+    sample.emplace_back(size, std::max(workload().sizes[axis].value, size->range.min));
+  }
+  const ir::Arguments arguments = ir::sample_arguments(workload(), workload().sample_sizes());
+  for (std::size_t tensor = 0; tensor < workload().tensors.size(); ++tensor) {
+    for (std::size_t axis = 0; const Var& stride : views[tensor].strides)
+      sample.emplace_back(stride, arguments.strides[tensor][axis++]);
+  }
+  return evaluate(expr, sample);
+}
+
+IterationPoint TileKernel::point_of(const op::Copy& copy) const {
+  IterationPoint point{values};
+  for (Expr& value : point.values) {
+    if (value.defined()) value = substitute(value, copy.ahead);
+  }
+  return point;
+}
+
+ViewId TileKernel::add(View view) {
+  views.push_back(std::move(view));
+  return static_cast<ViewId>(views.size()) - 1;
+}
+
+ir::Origin TileKernel::new_operation(const std::vector<int>& steps) {
+  ir::Origin origin = origin_of(steps);
+  origin.operation = operations_++;
+  return origin;
+}
+
+}  // namespace tilewright::lowering

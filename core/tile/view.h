@@ -1,0 +1,124 @@
+#pragma once
+
+// What tile operations work on: views of memory, and pipelines of stages.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/origin.h"
+#include "tile/layout.h"
+
+namespace tilewright::lowering {
+
+using ir::Expr;
+using ir::Scope;
+using ir::Var;
+
+/// Indexes TileKernel::views. A tensor's view has the tensor's own index.
+using ViewId = int;
+inline constexpr ViewId kNoView = -1;
+
+/// How TMA covers a shared tile: with boxes of one panel's columns and `rows` rows.
+struct Boxes {
+  int map = 0;
+  std::int64_t rows = 1;
+  std::vector<LoopId> multicast;  ///< The cluster loops whose blocks all receive each box.
+};
+
+/// A tensor, or a tile of one in shared memory or registers.
+struct View {
+  std::string name;
+  int tensor = -1;  ///< The one whose elements it holds, or will hold.
+  Scope scope = Scope::Global;
+  DataType type = DataType::F32;
+  std::vector<Axis> axes;
+  ir::Origin origin;
+  ir::Buffer buffer;
+  Expr base = 0;  ///< The index of its first element in the buffer.
+
+  // A tensor.
+  Expr row_pitch;
+  std::vector<Expr> strides;  ///< Of a strided tensor, for all axes but the last. Other rows are evenly spaced.
+
+  // A tile.
+  Shape shape;
+  LoopSet free;  ///< Of accumulators: the loops that vary within them.
+  Geometry geometry;
+  /// Registers under tensorize: a lane's elements of one instruction, which `shape` leaves out.
+  int fragment = 0;
+  int depth = 0;  ///< Of the loop in whose body it lives.
+
+  // A cache.
+  ViewId source = kNoView;
+  Cache cache;
+  int stages = 1;
+  Expr slot = 0;       ///< The stage that readers use.
+  ir::Buffer staging;  ///< Registers that hold a thread's share between a copy's two halves.
+  std::optional<Boxes> boxes;
+
+  [[nodiscard]] bool is_cache() const { return source != kNoView; }
+  /// The elements of one stage.
+  [[nodiscard]] std::int64_t slot_size() const {
+    return scope == Scope::Shared ? geometry.size : shape.count() * (fragment > 0 ? fragment : 1);
+  }
+  /// Accumulators without the partial sums of `rfactor`, which their first dimension counts.
+  [[nodiscard]] View reduced() const {
+    View view = *this;
+    view.shape.dimensions.front().indices.clear();
+    return view;
+  }
+};
+
+/// Where the readers or the writers of a pipeline are. The phase flips each time the slot wraps.
+struct PipelineState {
+  Expr slot = 0;
+  Var phase;
+};
+
+/// Caches that are filled together, and what keeps their writers and readers apart.
+struct CopyPipeline {
+  enum class Kind : std::uint8_t {
+    Registers,  ///< Local caches, whose stages shift down.
+    Threads,    ///< The readers also copy, with a barrier between.
+    Tma,        ///< With a full and an empty mbarrier a stage.
+    Producer,   ///< The producer's threads copy, with the same mbarriers.
+  };
+
+  static constexpr int kDeep = 6;
+
+  Kind kind = Kind::Threads;
+  std::string name;
+  ir::Origin origin;
+  std::vector<ViewId> views;
+  int depth = 0;
+  int stages = 1;
+  bool specialized = false;
+  int in_flight = 0;  ///< Earlier iterations whose stage the tensor cores may still be reading.
+  ir::Buffer full;
+  ir::Buffer empty;
+  PipelineState read;
+  PipelineState write;
+
+  [[nodiscard]] bool has_mbarriers() const { return kind == Kind::Tma || kind == Kind::Producer; }
+  /// How many iterations ahead of the readers the copies run, where the readers issue them. A deep TMA pipeline
+  /// prefetches one stage fewer than it could, so that its writer need not wait for the slowest reader.
+  [[nodiscard]] int lookahead() const {
+    return stages - in_flight - (kind == Kind::Tma && stages < kDeep ? 0 : 1);
+  }
+};
+
+/// A bound loop as one coordinate of a thread's number, or of a block's rank.
+struct Coordinate {
+  LoopId loop = kNoLoop;
+  int stride = 1;
+  int extent = 1;
+};
+
+/// One element of the iteration space.
+struct IterationPoint {
+  LoopValues values;
+  Expr fragment = 0;  ///< Which of its elements of one instruction a lane is at.
+};
+
+}  // namespace tilewright::lowering
