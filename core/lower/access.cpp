@@ -153,7 +153,8 @@ Body move_vectors(const Access& to, const Access& from, const Expr& lane, Via vi
     return async ? just(AsyncCopy{target, source, width, padded}) : just(Move{target, source, width, padded});
   };
   // An async copy stays one for as long as it can.
-  return in_vectors({to, from}, lane, move, via == Via::Async ? elements_in(kNarrowestAsyncBytes, to.buffer->element) : 1);
+  return in_vectors({to, from}, lane, move,
+                    via == Via::Async ? elements_in(kNarrowestAsyncBytes, to.buffer->element) : 1);
 }
 
 Body store_vectors(const Access& to, const Expr& value, const Expr& lane) {

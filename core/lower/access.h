@@ -50,8 +50,8 @@ Body move_vectors(const Access& to, const Access& from, const Expr& lane, Via vi
 /// Stores `value`, a function of the lane, where `to` is valid.
 Body store_vectors(const Access& to, const Expr& value, const Expr& lane);
 
-/// What is stored to one element of `result`: the formula of that `sum`. With `guard_at`, its tensors are read only
-/// where those values are within their edges.
+/// What is stored to one element of `result`: the formula of that `sum`. With `guard_at`, its tensors are
+/// read only where those values are within their edges.
 Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
               const PerAxis<Expr>& indices, const LoopValues* guard_at = nullptr);
 

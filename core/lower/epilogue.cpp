@@ -15,7 +15,8 @@ struct Evaluation {
 
   [[nodiscard]] Expr element_of(const View& tensor) const {
     const Access element = tensor_access(kernel, tensor, indices);
-    const Expr valid = guard_at != nullptr ? kernel.tree().within_edges(tensor.axes, *guard_at) : boolean(true);
+    const Expr valid =
+        guard_at != nullptr ? kernel.tree().within_edges(tensor.axes, *guard_at) : boolean(true);
     return select(valid, to_real(load(element.buffer, element.index)), real(0));
   }
 
@@ -28,7 +29,8 @@ struct Evaluation {
     const Workload& workload = kernel.workload();
     Expr vanishes = boolean(false);
     for (const Formula* factor : formula.factors()) {
-      if (workload.is_scalar(*factor) && !workload.is_scalar(formula)) vanishes = either(vanishes, is_zero(of(*factor)));
+      if (workload.is_scalar(*factor) && !workload.is_scalar(formula))
+        vanishes = either(vanishes, is_zero(of(*factor)));
     }
     return select(vanishes, real(0), multiplied(formula));
   }
@@ -56,7 +58,8 @@ struct Evaluation {
 Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
               const PerAxis<Expr>& indices, const LoopValues* guard_at) {
   // An integer sum that is stored as it is stays exact.
-  if (formula.kind == Formula::Kind::Product && result.type == kernel.workload().accumulator_type()) return sum;
+  if (formula.kind == Formula::Kind::Product && result.type == kernel.workload().accumulator_type())
+    return sum;
   return Evaluation{kernel, sum, indices, guard_at}.of(formula);
 }
 

@@ -8,6 +8,7 @@
 #include "ir/call.h"
 #include "lower/passes.h"
 #include "tile/print.h"
+#include "tile/verify.h"
 
 namespace tilewright {
 namespace {
@@ -20,6 +21,7 @@ using Observer = std::function<void(const char* pass, const TileKernel& kernel, 
 /// The passes, in order. The plan and the report outlive a refusal, which tells all that they hold.
 Lowered run_passes(const Context& context, ir::Plan& plan, Report& report, const Observer& after) {
   const auto seen = [&](const char* pass, TileKernel kernel) {
+    verify(kernel);
     if (after) after(pass, kernel, nullptr);
     return kernel;
   };
@@ -40,16 +42,17 @@ Lowered run_passes(const Context& context, ir::Plan& plan, Report& report, const
   kernel = seen("run copies ahead", pipeline_copies(form_pipelines(std::move(kernel))));
   kernel = lay_out_output(plan_reductions(std::move(kernel), report), plan, report);
   kernel = place_barriers(allocate_shared(kernel));
-  ir::Kernel main = plan_resources(kernel, std::move(scheduled.launch), report);
 
   const auto seen_body = [&](const char* pass, Body body) {
     if (after) after(pass, kernel, &body);
     return body;
   };
-  main.body = seen_body("split roles", split_roles(kernel));
-  Lowered lowered{.nest = print(kernel, main.body)};
-  main.body = seen_body("select instructions", select_instructions(kernel, main.body));
-  main.body = seen_body("peel edges", peel_edges(kernel.threads, main.body));
+  Body body = seen_body("split roles", split_roles(kernel));
+  Lowered lowered{.nest = print(kernel, body)};
+  body = seen_body("select instructions", select_instructions(kernel, body));
+  // This late, so that a kernel which does not fit can still be seen.
+  ir::Kernel main = plan_resources(kernel, std::move(scheduled.launch), report);
+  main.body = seen_body("peel edges", peel_edges(kernel.threads, body));
 
   std::vector<ir::Kernel> kernels = std::move(repacked.side_kernels);
   const int main_kernel = static_cast<int>(kernels.size());
@@ -57,7 +60,7 @@ Lowered run_passes(const Context& context, ir::Plan& plan, Report& report, const
   kernels.insert(kernels.end(), split.side_kernels.begin(), split.side_kernels.end());
   for (ir::Kernel& each : kernels) each = finish_kernel(context, std::move(each), plan);
   seen_body("finish", kernels[main_kernel].body);
-  lowered.program = {context.workload(), context.target(),      plan, std::move(kernels), main_kernel,
+  lowered.program = {context.workload(),    context.target(),       plan, std::move(kernels), main_kernel,
                      kernel.product().atom, promotion_depth(kernel)};
   return lowered;
 }
@@ -67,9 +70,10 @@ Result<ir::Call> call_at_sample(const ir::Program& program) {
   return ir::plan_call(program, sample, [](int) { return 1; });
 }
 
-/// All that is known to be wrong, in the order of the text: what the passes reported, what stopped them, and which
-/// of the launcher's requirements so far the sample breaks.
-Failure refusal_of(const Context& context, const ir::Plan& plan, Diagnostics errors, const Diagnostics& fatal) {
+/// All that is known to be wrong, in the order of the text: what the passes reported, what stopped them, and
+/// which of the launcher's requirements so far the sample breaks.
+Failure refusal_of(const Context& context, const ir::Plan& plan, Diagnostics errors,
+                   const Diagnostics& fatal) {
   const auto add = [&](const Diagnostics& more) {
     for (const Diagnostic& error : more) {
       const auto is_same = [&](const Diagnostic& old) {

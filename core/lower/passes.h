@@ -1,7 +1,7 @@
 #pragma once
 
-// The lowering passes, in their order. Each is in the file of its name. A pass takes what it needs and returns what
-// it makes. Beyond that it can only append: to the host's plan, and to the report.
+// The lowering passes, in their order. Each is in the file of its name. A pass takes what it needs and
+// returns what it makes. Beyond that it can only append: to the host's plan, and to the report.
 
 #include <vector>
 
@@ -44,7 +44,8 @@ TileKernel map_to_threads(TileKernel kernel);
 /// Reverses the loops inside each zigzag loop on its odd iterations.
 TileKernel zigzag_loops(TileKernel kernel);
 
-/// Where tensor cores add with too few bits, has them add short stretches of k into accumulators of their own.
+/// Where tensor cores add with too few bits, has them add short stretches of k into accumulators of their
+/// own.
 TileKernel promote_accumulators(TileKernel kernel);
 
 /// As Program::promotion_depth.
@@ -95,8 +96,8 @@ ir::Kernel plan_resources(const TileKernel& kernel, ir::Kernel launch, Report& r
 
 // select/
 
-/// Replaces each tile operation with instructions, and each bound loop with its hardware index. It decides nothing
-/// that another operation could see.
+/// Replaces each tile operation with instructions, and each bound loop with its hardware index. It decides
+/// nothing that another operation could see.
 Body select_instructions(const TileKernel& kernel, const Body& body);
 
 // finish/
@@ -104,7 +105,8 @@ Body select_instructions(const TileKernel& kernel, const Body& body);
 /// Lifts guards out of loops, and gives interior tiles a copy of each guarded loop without them.
 Body peel_edges(const Threads& threads, const Body& body);
 
-/// Names values, drops what is unused, lists the parameters and verifies. The plan learns what alignment it needs.
+/// Names values, drops what is unused, lists the parameters and verifies. The plan learns what alignment it
+/// needs.
 ir::Kernel finish_kernel(const Context& context, ir::Kernel kernel, ir::Plan& plan);
 
 }  // namespace tilewright::lowering

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "language/text.h"
 #include "schedule/evaluate.h"
@@ -36,6 +37,25 @@ const Parameter& look_up_keyword(const StepInfo& info, const language::Name& key
                            fmt::format("it is written {}", info.signature));
 }
 
+/// Other tools' names for what one of our words does. By their letters alone, they could lead to another.
+std::string_view synonym_of(std::string_view word) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kSynonyms{
+      {{"wmma", "mma"},
+       {"hmma", "mma"},
+       {"imma", "mma"},
+       {"qmma", "mma"},
+       {"mma.sync", "mma"},
+       {"gmma", "wgmma"},
+       {"hgmma", "wgmma"},
+       {"warpgroup_mma", "wgmma"},
+       {"cp.async", "async"},
+       {"cp_async", "async"}}};
+  for (const auto& [theirs, ours] : kSynonyms) {
+    if (language::same_ignoring_case(theirs, word)) return ours;
+  }
+  return {};
+}
+
 void resolve_word(StepArgument& argument, const Scope& scope) {
   const Words& words = argument.parameter->words;
   const language::Expression& value = argument.syntax->value;
@@ -43,9 +63,16 @@ void resolve_word(StepArgument& argument, const Scope& scope) {
   const auto found =
       std::ranges::find_if(words, [&](auto w) { return language::same_ignoring_case(w, word); });
   if (found == words.end()) {
+    const std::string problem = fmt::format("'{}' cannot be the {}", word, argument.parameter->name);
     // A fix would overwrite the knob that holds the word.
-    language::refuse_unknown(argument.span, word, word == value.text ? words : Words{},
-                             fmt::format("'{}' cannot be the {}", word, argument.parameter->name),
+    const bool can_fix = word == value.text;
+    if (const std::string_view ours = synonym_of(word); can_fix && std::ranges::count(words, ours) > 0) {
+      throw language::refusal_with_fix(argument.span, fmt::format("{}; '{}' does its job", problem, ours),
+                                       argument.span, std::string(ours));
+    }
+    // Instructions whose names differ by one letter are different instructions.
+    const bool is_instruction = argument.parameter->name == "instruction";
+    language::refuse_unknown(argument.span, word, can_fix && !is_instruction ? words : Words{}, problem,
                              "write " + language::listed(words));
   }
   argument.number = found - words.begin();

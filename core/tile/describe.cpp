@@ -34,6 +34,13 @@ std::vector<LoopId> indices_of(const TileKernel& kernel, const View& view) {
   return indices;
 }
 
+std::string across(const std::string& whom, const op::Scratch& scratch, bool barrier_first) {
+  std::string notes = "across " + whom;
+  if (scratch.start.buffer) append(notes, fmt::format("{} at a time through shared memory", scratch.span));
+  if (barrier_first) append(notes, "after a barrier");
+  return notes;
+}
+
 std::string sync_name(const Sync& sync) {
   static constexpr std::array kNames{"sync_warp()",         "sync_cluster()",     "sync_cluster()",
                                      "fence_device()",      "fence_proxy()",      "fence_mbarrier_init()",
@@ -144,7 +151,8 @@ std::string Describer::element(const View& view, const LoopValues& values, const
     const PerAxis<Expr> index = kernel_.tree().indices(view.axes, values);
     for (const Axis axis : view.axes) append(indices, print(index[axis]));
   } else {
-    for (const LoopId id : indices_of(kernel_, view)) append(indices, print(kernel_.tree().value(id, values)));
+    for (const LoopId id : indices_of(kernel_, view))
+      append(indices, print(kernel_.tree().value(id, values)));
   }
   return view.name + (view.stages > 1 ? "[" + print(slot) + "]" : "") +
          (indices.empty() ? "" : "[" + indices + "]");
@@ -154,7 +162,9 @@ std::string Describer::guarded(const Expr& condition, const std::string& text) {
   return condition.is(1) ? text : fmt::format("if {}: {}", print(condition), text);
 }
 
-std::string Describer::describe(const op::Clear& clear) const { return kernel_.views[clear.view].name + " = 0"; }
+std::string Describer::describe(const op::Clear& clear) const {
+  return kernel_.views[clear.view].name + " = 0";
+}
 
 std::string Describer::describe(const op::Shift& shift) const {
   return fmt::format("shift the slots of {} down", kernel_.views[shift.view].name);
@@ -197,7 +207,8 @@ std::string Describer::describe(const op::Mma& mma) {
   for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) {
     append(shape, fmt::format("{} {}", kernel_.loop(id).name, print(kernel_.loop(id).extent)), " × ");
   }
-  return noted(text, fmt::format("one {}: {}{}", mma.atom->name, shape, mma.accumulate.defined() ? "; the first overwrites" : ""));
+  return noted(text, fmt::format("one {}: {}{}", mma.atom->name, shape,
+                                 mma.accumulate.defined() ? "; the first overwrites" : ""));
 }
 
 std::string Describer::describe(const op::Promote& promote) {
@@ -235,9 +246,10 @@ std::string Describer::describe(const op::Store& store) {
   if (how.scope == Scope::Shared)
     append(notes, how.via_tma ? "through shared memory and TMA" : "through shared memory");
   if (how.chunk > 0) append(notes, fmt::format("in chunks of {}", how.chunk));
+  if (store.tile && store.tile->barrier_first) append(notes, "after a barrier");
   if (how.vector > 1 && !how.via_tma) append(notes, fmt::format("{} at a time", how.vector));
-  const Expr exists =
-      both(kernel_.tree().within_edges(result.axes, values), kernel_.tree().avoids_overruns(result.axes, values));
+  const Expr exists = both(kernel_.tree().within_edges(result.axes, values),
+                           kernel_.tree().avoids_overruns(result.axes, values));
   if (!exists.is(1)) append(notes, "within the edges");
   if (!kernel_.tree().avoids_repeats(result.axes, values).is(1)) append(notes, "each element once");
   const std::string text = fmt::format("{} = {}", element(result, values),
@@ -252,7 +264,8 @@ std::string Describer::final_sum() {
       values[kernel_.nest().roots[axis]] = make_var(std::string(name_of(axis)), {});
   }
   const std::string sum = "sum(" + element(kernel_.views[kernel_.store().to], values) + " over part)";
-  return fmt::format("store {} = {}  # by a kernel of its own", element(kernel_.views[kernel_.workload().result], values),
+  return fmt::format("store {} = {}  # by a kernel of its own",
+                     element(kernel_.views[kernel_.workload().result], values),
                      formula(kernel_.workload().formula, sum, values, false));
 }
 
@@ -269,9 +282,9 @@ std::string Describer::describe(const op::Stage& stage) {
   const CopyPipeline& pipeline = kernel_.pipelines[stage.pipeline];
   switch (stage.action) {
     case Action::Acquire:
-      return fmt::format("wait until {} free", pipeline.stages > 1
-                                                   ? "fill_slot is"
-                                                   : pipeline.name + (pipeline.views.size() > 1 ? " are" : " is"));
+      return fmt::format("wait until {} free",
+                         pipeline.stages > 1 ? "fill_slot is"
+                                             : pipeline.name + (pipeline.views.size() > 1 ? " are" : " is"));
     case Action::Drain: return fmt::format("wait until the cluster has released {}", pipeline.name);
     case Action::Wait: return fmt::format("wait for {}", pipeline.name);
     case Action::Release:
@@ -288,20 +301,22 @@ std::string Describer::describe(const op::Stage& stage) {
 
 std::string Describer::describe(const op::ReduceRegisters& /*reduce*/) {
   const auto is_local = [](const Loop& loop) {
-    return loop.binding == Binding::VirtualThread || (loop.binding == Binding::Serial && loop.rfactor_step >= 0);
+    return loop.binding == Binding::VirtualThread ||
+           (loop.binding == Binding::Serial && loop.rfactor_step >= 0);
   };
   return sum(is_local, "in registers");
 }
 
-std::string Describer::describe(const op::ReduceThreads& /*reduce*/) {
+std::string Describer::describe(const op::ReduceThreads& reduce) {
   const auto is_in_block = [](const Loop& loop) {
     return is_thread(loop.binding) || loop.binding == Binding::Warp || loop.binding == Binding::Warpgroup;
   };
-  return sum(is_in_block, "across threads");
+  return sum(is_in_block, across("threads", reduce.scratch, reduce.barrier_first));
 }
 
-std::string Describer::describe(const op::ReduceCluster& /*reduce*/) {
-  return sum([](const Loop& loop) { return loop.binding == Binding::Cluster; }, "across the cluster");
+std::string Describer::describe(const op::ReduceCluster& reduce) {
+  return sum([](const Loop& loop) { return loop.binding == Binding::Cluster; },
+             across("the cluster", reduce.scratch, reduce.barrier_first));
 }
 
 std::string Describer::describe(const op::FixUp& /*fix_up*/) {
@@ -309,11 +324,14 @@ std::string Describer::describe(const op::FixUp& /*fix_up*/) {
 }
 
 std::string Describer::line(const Stmt& stmt) {
-  if (const op::Any* any = as_tile(stmt)) return std::visit([this](const auto& one) { return this->describe(one); }, *any);
+  if (const op::Any* any = as_tile(stmt))
+    return std::visit([this](const auto& one) { return this->describe(one); }, *any);
   if (const auto* comment = stmt->as<Comment>()) return "# " + comment->text;
   if (const auto* let = stmt->as<Let>()) return fmt::format("{} = {}", let->var->name, print(let->value));
-  if (const auto* assign = stmt->as<Assign>()) return fmt::format("{} = {}", assign->var->name, print(assign->value));
-  if (const auto* alloc = stmt->as<Alloc>()) return fmt::format("{} = local[{}]", alloc->buffer->name, alloc->buffer->count);
+  if (const auto* assign = stmt->as<Assign>())
+    return fmt::format("{} = {}", assign->var->name, print(assign->value));
+  if (const auto* alloc = stmt->as<Alloc>())
+    return fmt::format("{} = local[{}]", alloc->buffer->name, alloc->buffer->count);
   if (const auto* sync = stmt->as<Sync>()) return sync_name(*sync);
   if (stmt->as<PinRegisters>() != nullptr) return {};
   std::vector<Ref> refs;

@@ -34,6 +34,7 @@ bool Dimension::has(LoopId loop) const {
 Expr Dimension::coordinate(const LoopTree& tree, const LoopValues& values) const {
   Expr number = 0;
   for (const TileIndex& index : indices) {
+    if (index.extent == 1) continue;
     const Expr value = tree.value(index.loop, values);
     number = (number * index.extent) + (index.partial ? value % index.extent : value);
   }
@@ -74,6 +75,13 @@ void Shape::assign_row(const Expr& row, LoopValues& values) const {
   all.assign(row, values);
 }
 
+bool Shape::ignores(LoopId loop) const {
+  return std::ranges::any_of(dimensions, [&](const Dimension& dimension) {
+    const auto index = std::ranges::find(dimension.indices, loop, &TileIndex::loop);
+    return index != dimension.indices.end() && index->extent == 1;
+  });
+}
+
 void Shape::move_last(Axis axis) {
   std::ranges::stable_partition(dimensions,
                                 [&](const Dimension& dimension) { return dimension.axis != axis; });
@@ -82,7 +90,8 @@ void Shape::move_last(Axis axis) {
 Axis Shape::sink(LoopId loop) {
   for (Dimension& dimension : dimensions) {
     if (!dimension.has(loop)) continue;
-    std::ranges::stable_partition(dimension.indices, [&](const TileIndex& index) { return index.loop != loop; });
+    std::ranges::stable_partition(dimension.indices,
+                                  [&](const TileIndex& index) { return index.loop != loop; });
     return dimension.axis;
   }
   internal_error("a tile lacks a loop of the instruction");

@@ -13,8 +13,9 @@ namespace tilewright::lowering {
 /// A loop that indexes a tile.
 struct TileIndex {
   LoopId loop = kNoLoop;
-  std::int64_t extent = 1;  ///< 0 if it is known only at run time, which no kernel can allocate.
-  bool partial = false;     ///< Only the low part of the loop's value: a warp's 16 of a warpgroup's 64 rows.
+  /// 0 if it is known only at run time, which no kernel can allocate. 1 for a loop that moves no element.
+  std::int64_t extent = 1;
+  bool partial = false;  ///< Only the low part of the loop's value: a warp's 16 of a warpgroup's 64 rows.
 };
 
 /// The indices of a tile along one axis, slowest first.
@@ -38,6 +39,9 @@ struct Shape {
   [[nodiscard]] std::int64_t count() const;
   [[nodiscard]] ir::Expr row(const LoopTree& tree, const LoopValues& values) const;
   void assign_row(const ir::Expr& row, LoopValues& values) const;
+
+  /// Whether the loop is one of its indices, but moves no element.
+  [[nodiscard]] bool ignores(LoopId loop) const;
 
   /// Moves the axis's dimension to the end, if there is one.
   void move_last(Axis axis);

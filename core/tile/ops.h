@@ -1,7 +1,7 @@
 #pragma once
 
-// The tile level of the IR: operations on whole views. Each names its operands. Members under the name of a pass
-// are that pass's to fill in; instruction selection only reads them.
+// The tile level of the IR: operations on whole views. Each names its operands. Members under the name of a
+// pass are that pass's to fill in; instruction selection only reads them.
 
 #include <functional>
 #include <optional>
@@ -87,11 +87,11 @@ struct ReduceCluster {
   ViewId view;
   // plan_reductions
   std::vector<Coordinate> blocks;
-  Expr holds;       ///< Whether a thread has its block's partial sums.
-  Expr holder;      ///< Its number among those that have.
+  Expr holds;   ///< Whether a thread has its block's partial sums.
+  Expr holder;  ///< Its number among those that have.
   int holders = 1;
-  Expr owner;       ///< Which of `blocks` ends up with this thread's totals.
-  Expr owns;        ///< Whether that is this block.
+  Expr owner;  ///< Which of `blocks` ends up with this thread's totals.
+  Expr owns;   ///< Whether that is this block.
   // allocate_shared
   Scratch scratch;
   ir::Buffer mbarriers;  ///< In place of the cluster's barrier, which a producer cannot come to.
@@ -100,7 +100,8 @@ struct ReduceCluster {
   bool barrier_first = false;
 };
 
-/// Stream-K's fix-up: each cluster leaves its part of a tile in the workspace, and the last to do so adds them all.
+/// Stream-K's fix-up: each cluster leaves its part of a tile in the workspace, and the last to do so adds
+/// them all.
 struct FixUp {
   ViewId view;
   Expr is_partial;
@@ -178,8 +179,8 @@ struct Finish {
   Role role;
 };
 
-using Any = std::variant<Declare, Clear, Shift, Copy, Mma, Promote, ReduceRegisters, ReduceThreads, ReduceCluster,
-                         FixUp, Store, Stage, Start, Finish>;
+using Any = std::variant<Declare, Clear, Shift, Copy, Mma, Promote, ReduceRegisters, ReduceThreads,
+                         ReduceCluster, FixUp, Store, Stage, Start, Finish>;
 
 }  // namespace op
 }  // namespace tilewright::lowering

@@ -39,7 +39,8 @@ struct View {
 
   // A tensor.
   Expr row_pitch;
-  std::vector<Expr> strides;  ///< Of a strided tensor, for all axes but the last. Other rows are evenly spaced.
+  std::vector<Expr>
+      strides;  ///< Of a strided tensor, for all axes but the last. Other rows are evenly spaced.
 
   // A tile.
   Shape shape;
@@ -101,8 +102,9 @@ struct CopyPipeline {
   PipelineState write;
 
   [[nodiscard]] bool has_mbarriers() const { return kind == Kind::Tma || kind == Kind::Producer; }
-  /// How many iterations ahead of the readers the copies run, where the readers issue them. A deep TMA pipeline
-  /// prefetches one stage fewer than it could, so that its writer need not wait for the slowest reader.
+  /// How many iterations ahead of the readers the copies run, where the readers issue them. A deep TMA
+  /// pipeline prefetches one stage fewer than it could, so that its writer need not wait for the slowest
+  /// reader.
   [[nodiscard]] int lookahead() const {
     return stages - in_flight - (kind == Kind::Tma && stages < kDeep ? 0 : 1);
   }

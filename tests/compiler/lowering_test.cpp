@@ -34,6 +34,18 @@ TEST(Lowering, GuardsOnlyWhatCanOverrun) {
   EXPECT_THAT(kernels_of(promised), Not(HasSubstr("< m")));
 }
 
+TEST(Lowering, ATileHasNoCopiesForAFusedLoopThatDoesNotMoveIt) {
+  const auto shared_bytes = [](std::int64_t m, std::int64_t n, std::int64_t k) {
+    const std::string text = contents_of("tests/cases/fused_unit_rows.tw");
+    return program_of(text, {.sizes = {{std::nullopt, m, n, k}}}).kernels.front().shared_bytes;
+  };
+  EXPECT_EQ(shared_bytes(1, 1024, 4096), 8192);
+  EXPECT_EQ(shared_bytes(1, 4096, 11008), 22016);
+  // A block's 16 results lie in one row if 16 divides n, and otherwise may not.
+  EXPECT_EQ(shared_bytes(3, 1024, 4096), 8192);
+  EXPECT_EQ(shared_bytes(3, 1000, 4096), 16 * 8192);
+}
+
 const std::string kSmall = R"(tensor A[m, k] f16
 tensor B[n, k] f16
 tensor C[m, n] f32

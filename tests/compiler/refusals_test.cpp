@@ -91,7 +91,7 @@ std::vector<Refused> refusals() {
        "wgmma reads the operand of its columns, B, from shared memory; drop Br",
        "Br = cache_read(Bs, local, at=ks)", ""},
       {"TooFewRegistersForWgmma", kWgmma + "occupancy(4)",
-       "a wgmma 256 wide needs 154 registers a thread, and 512 threads on a multiprocessor have 128 each",
+       "a wgmma 256 wide needs 154 registers a thread, and 512 threads on an SM have 128 each",
        "split(n, 256)", "split(n, 128)"},
       {"TooManyStages", kWgmma + "pipeline(ko, 12)",
        "12 stages need 245,760 B of shared memory (As 49,152, Bs 196,608), over the 232,448 B of sm_90a; try "
@@ -105,6 +105,9 @@ std::vector<Refused> refusals() {
       {"TmaAcrossNarrowShiftedTiles", kNarrowShift,
        "this shifted tile is 3 wide; shift a tile that is a multiple of 8 wide", "(n, 3,", "(n, 24,"},
       {"TmaAcrossNarrowTilesThatNeedNoShift", kNarrowShift, "or drop tail=shift", ", tail=shift", ""},
+      {"ClusterBeforeHopper",
+       replaced(replaced(kThreads, "no, blockIdx.y", "no, cluster"), "8, 8)", "8, 128)"),
+       "make it 1, or bind no to blockIdx.y instead", "no, cluster", "no, blockIdx.y", "sm_80"},
       {"ClusterTooLarge", replaced(kThreads, "no, blockIdx.y", "no, cluster"),
        "a cluster of 32 blocks (no 32) is over the limit of 8", "8, 8)", "8, 32)"},
       {"CacheOfRunTimeSize", "As = cache_read(A, shared, at=n)\nreorder(n, m)\nbind(n, blockIdx.x)\n",
@@ -209,6 +212,25 @@ TEST(Refusals, AProducerBesideACopyOfACopyIsNoReason) {
   EXPECT_EQ(generator::simulation_failure(text), "");
   EXPECT_THAT(lower(read_schedule(text).value(), default_target()).value().warnings.at(0).message,
               ::testing::HasSubstr("the consumers run those at ks"));
+}
+
+TEST(Refusals, OfferNoGridDimensionWhenAllAreTaken) {
+  const std::string text = std::string(kProblem) + R"(mo, mc, mi = split(m, 2, 8)
+no, ni = split(n, 8)
+bind(mo, blockIdx.x)
+bind(no, blockIdx.y)
+bind(mi, blockIdx.z)
+bind(mc, cluster)
+)";
+  EXPECT_THAT(lower(read_schedule(text).value(), *find_target("sm_80")).error().message(),
+              ::testing::EndsWith("this is for sm_80; make it 1"));
+}
+
+TEST(Refusals, NameATypeThatTheCardLacks) {
+  const Schedule schedule = read_schedule(std::string(kProblem) + kThreads, {.type = DataType::E4M3}).value();
+  EXPECT_EQ(lower(schedule, *find_target("sm_86")).error().message(),
+            "e4m3 needs sm_89 or later, and this is for sm_86; give A another type");
+  EXPECT_TRUE(lower(schedule, *find_target("sm_89")));
 }
 
 TEST(Refusals, ATmaStoreMayNotEndWithin16Bytes) {

@@ -1,10 +1,11 @@
 #include "ui/model/tiling.h"
 
 #include <algorithm>
-#include <functional>
+#include <array>
 #include <ranges>
 
 #include "target/target.h"
+#include "tile/loop_tree.h"
 
 namespace tilewright::ui {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 constexpr std::int64_t kMostElements = 1 << 16;
 constexpr std::int64_t kMostGridCells = 1 << 20;
 constexpr std::int64_t kLongestWalk = 4096;
+constexpr std::int64_t kMostNodesEvaluated = 1 << 23;
 
 std::int64_t at_sample(const Schedule& schedule, const ir::Expr& expr) {
   ir::Bindings bindings;
@@ -22,25 +24,48 @@ std::int64_t at_sample(const Schedule& schedule, const ir::Expr& expr) {
   return ir::evaluate(expr, bindings);
 }
 
-/// A value for every loop of a nest. Setting those that are left and calling decode() gives the used-up ones.
+std::int64_t node_count(const ir::Expr& expr) {
+  std::int64_t count = 0;
+  visit(expr, [&](const ir::Expr&) { ++count; });
+  return count;
+}
+
+/// A value for each loop that is left in a nest, and the element of C that the compiler's own index
+/// expressions give.
 class Position {
  public:
-  explicit Position(const Schedule& schedule) : nest_(schedule.nest), values_(nest_.loops.size()) {
-    for (LoopId loop = 0; loop < std::ssize(nest_.loops); ++loop) {
-      extents_.push_back(sample_extent(schedule, loop));
+  explicit Position(const Schedule& schedule) : extents_(schedule.nest.loops.size()) {
+    const Nest& nest = schedule.nest;
+    lowering::LoopValues vars(nest.loops.size());
+    for (LoopId loop = 0; loop < std::ssize(nest.loops); ++loop)
+      extents_[loop] = sample_extent(schedule, loop);
+    slots_.resize(nest.loops.size());
+    for (const LoopId loop : nest.order) {
+      vars[loop] = ir::make_var(nest.loops[loop].name, {0, extents_[loop] - 1});
+      slots_[loop] = bindings_.size();
+      bindings_.emplace_back(vars[loop], 0);
     }
-    for (const Split& split : nest_.splits) {
-      undoings_.push_back({split.pieces.front(), &split, nullptr,
-                           split.last_start.defined() ? at_sample(schedule, split.last_start) : -1});
-    }
-    for (const Fuse& fuse : nest_.fuses) undoings_.push_back({fuse.fused, nullptr, &fuse});
-    std::ranges::sort(undoings_, std::greater(), &Undoing::made);
+    ir::Substitution sizes;
+    for (const Axis axis : kAxes)
+      sizes.emplace_back(nest.sizes[axis], std::max<std::int64_t>(schedule.workload.sizes[axis].value, 1));
+    const lowering::LoopTree tree(nest);
+    constexpr std::array kSpatial{Axis::B, Axis::M, Axis::N};
+    indices_ = tree.indices(kSpatial, vars);
+    for (ir::Expr& index : indices_.values) index = substitute(index, sizes);
+    counts_ = substitute(tree.avoids_overruns(kSpatial, vars), sizes);
   }
 
   [[nodiscard]] std::int64_t extent(LoopId loop) const { return extents_[loop]; }
-  [[nodiscard]] std::int64_t value(LoopId loop) const { return values_[loop]; }
-  [[nodiscard]] std::int64_t along(Axis axis) const {
-    return nest_.roots[axis] == kNoLoop ? 0 : values_[nest_.roots[axis]];
+  [[nodiscard]] std::int64_t value(LoopId loop) const { return bindings_[slots_[loop]].second; }
+  [[nodiscard]] std::int64_t along(Axis axis) const { return evaluate(indices_[axis], bindings_); }
+  /// False for an iteration that overruns an inner loop and is skipped. One past a tensor's edge is not.
+  [[nodiscard]] bool counts() const { return evaluate(counts_, bindings_) != 0; }
+
+  /// How many positions, up to `wanted`, can be worked out without a pause.
+  [[nodiscard]] std::int64_t affordable(std::int64_t wanted) const {
+    std::int64_t nodes = node_count(counts_);
+    for (const ir::Expr& index : indices_.values) nodes += node_count(index);
+    return std::clamp<std::int64_t>(kMostNodesEvaluated / nodes, 1, wanted);
   }
 
   /// The iterations of these loops together, saturating.
@@ -55,62 +80,23 @@ class Position {
   /// The number whose digits are these loops, outermost first.
   [[nodiscard]] std::int64_t number(const std::vector<LoopId>& loops) const {
     std::uint64_t result = 0;  // An absurd schedule may wrap round; it must not overflow.
-    for (const LoopId loop : loops) result = (result * extent(loop)) + values_[loop];
+    for (const LoopId loop : loops) result = (result * extent(loop)) + value(loop);
     return static_cast<std::int64_t>(result % ir::Range::kHuge);
   }
 
   void set(const std::vector<LoopId>& loops, std::int64_t number) {
     for (const LoopId loop : std::views::reverse(loops)) {
-      values_[loop] = number % extent(loop);
+      bindings_[slots_[loop]].second = number % extent(loop);
       number /= extent(loop);
     }
   }
 
-  /// False for an iteration that overruns an inner loop and is skipped. One past a tensor's edge is not.
-  bool decode() {
-    for (const Undoing& undoing : undoings_) {
-      if (undoing.fuse != nullptr) {
-        unfuse(*undoing.fuse);
-        continue;
-      }
-      const LoopId whole = undoing.split->whole;
-      values_[whole] = number(undoing.split->pieces);
-      if (undoing.last_start >= 0) {
-        const std::vector<LoopId>& pieces = undoing.split->pieces;
-        const std::int64_t offset = number({pieces.begin() + 1, pieces.end()});
-        values_[whole] = std::min(values_[whole], undoing.last_start + offset);
-      }
-      if (values_[whole] >= extent(whole) && nest_.loops[whole].step >= 0) return false;
-    }
-    return true;
-  }
-
  private:
-  struct Undoing {
-    LoopId made;
-    const Split* split;
-    const Fuse* fuse;
-    std::int64_t last_start = -1;  ///< Of a split with a shifted tail.
-  };
-
-  void unfuse(const Fuse& fuse) {
-    const std::int64_t index = values_[fuse.fused];
-    if (fuse.group == 0) {
-      set(fuse.parts, index);
-      return;
-    }
-    const std::int64_t group = std::min(fuse.group, extent(fuse.parts[0]));
-    const std::int64_t band = group * extent(fuse.parts[1]);
-    const std::int64_t first = index / band * group;
-    const std::int64_t height = std::clamp<std::int64_t>(extent(fuse.parts[0]) - first, 1, group);
-    values_[fuse.parts[0]] = first + (index % band % height);
-    values_[fuse.parts[1]] = index % band / height;
-  }
-
-  const Nest& nest_;
-  std::vector<std::int64_t> values_;
   std::vector<std::int64_t> extents_;
-  std::vector<Undoing> undoings_;
+  std::vector<std::size_t> slots_;  ///< Where each loop is in the bindings.
+  ir::Bindings bindings_;
+  PerAxis<ir::Expr> indices_;
+  ir::Expr counts_;
 };
 
 std::vector<LoopId> bound_to(const Nest& nest, std::initializer_list<Binding> bindings) {
@@ -171,11 +157,12 @@ void map_owners(const Nest& nest, Position& at, std::vector<LoopId> inside, Tili
   tiling.threads = at.count(threads) * threads_per_instruction(nest);
   for (const LoopId loop : threads) {
     if (nest.loops[loop].reducing())
-      tiling.sharers = std::min(tiling.sharers * at.extent(loop), tiling.threads);
+      tiling.contributors = std::min(tiling.contributors * at.extent(loop), tiling.threads);
   }
 
   std::vector<LoopId> later;
-  while (at.count(inside) > kMostElements) {
+  const std::int64_t most = at.affordable(kMostElements);
+  while (at.count(inside) > most) {
     auto outer =
         std::ranges::find(inside, Binding::Serial, [&](LoopId id) { return nest.loops[id].binding; });
     if (outer == inside.end()) outer = inside.begin();
@@ -190,7 +177,7 @@ void map_owners(const Nest& nest, Position& at, std::vector<LoopId> inside, Tili
   std::vector<int> owners;
   for (std::int64_t index = 0, count = at.count(inside); index < count; ++index) {
     at.set(inside, index);
-    if (!at.decode() || at.along(Axis::B) != 0) continue;
+    if (!at.counts() || at.along(Axis::B) != 0) continue;
     ms.push_back(at.along(Axis::M));
     ns.push_back(at.along(Axis::N));
     const std::int64_t group = at.number(threads) % kMostElements;
@@ -235,15 +222,16 @@ Tiling tiling_of(const Schedule& schedule) {
       .sizes = schedule.workload.sample_sizes(), .blocks = at.count(grid), .depth = depth_of(nest, at)};
   at.set(inside, at.count(inside) - 1);
   tiling.tile =
-      at.decode() ? Tiling::Corner{at.along(Axis::M) + 1, at.along(Axis::N) + 1} : Tiling::Corner{1, 1};
+      at.counts() ? Tiling::Corner{at.along(Axis::M) + 1, at.along(Axis::N) + 1} : Tiling::Corner{1, 1};
   map_owners(nest, at, inside, tiling);
   tiling.covered = {covered(schedule, at, Axis::M, tiling.tile.m),
                     covered(schedule, at, Axis::N, tiling.tile.n)};
 
   at.set(inside, 0);
-  for (std::int64_t block = 0, count = std::min(at.count(across), kLongestWalk); block < count; ++block) {
+  for (std::int64_t block = 0, count = std::min(at.count(across), at.affordable(kLongestWalk)); block < count;
+       ++block) {
     at.set(across, block);
-    if (at.decode() && at.along(Axis::B) == 0) tiling.walk.push_back({at.along(Axis::M), at.along(Axis::N)});
+    if (at.counts() && at.along(Axis::B) == 0) tiling.walk.push_back({at.along(Axis::M), at.along(Axis::N)});
   }
   return tiling;
 }

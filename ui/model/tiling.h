@@ -28,8 +28,8 @@ struct Tiling {
   int columns = 0;
   std::vector<int> owners;  ///< Row by row: the first thread that adds to the element, or kNobody.
   std::int64_t passes = 1;
-  std::int64_t threads = 1;  ///< Not counting a producer warpgroup.
-  std::int64_t sharers = 1;  ///< Threads that add to each element.
+  std::int64_t threads = 1;       ///< Not counting a producer warpgroup.
+  std::int64_t contributors = 1;  ///< Threads that add to each element.
 
   [[nodiscard]] int owner(int row, int column) const { return owners[(row * columns) + column]; }
 };

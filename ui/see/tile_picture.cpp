@@ -115,7 +115,7 @@ QString TilePicture::caption() const {
   if (thread_ != Tiling::kNobody) {
     const Share share = share_of(tiling, thread_);
     const QString helpers =
-        tiling.sharers > 1 ? ", with " + count_text(tiling.sharers - 1, "other") : QString();
+        tiling.contributors > 1 ? ", with " + count_text(tiling.contributors - 1, "other") : QString();
     return QString("Thread %1 (warp %2, lane %3) writes %4 of C%5.\n%6 %7 of A and %8 of B.")
         .arg(thread_)
         .arg(thread_ / kWarpSize)

@@ -66,7 +66,8 @@ std::string fault_of(const TileKernel& kernel, const View& view) {
   }
   if (view.scope == Scope::Local && count > kMaxLocalElements) {
     return fmt::format("{} holds {} elements a thread ({}), over the limit of {}; place it at an inner loop",
-                       view.name, with_commas(count), index_names(kernel, view), with_commas(kMaxLocalElements));
+                       view.name, with_commas(count), index_names(kernel, view),
+                       with_commas(kMaxLocalElements));
   }
   if (count > kMaxSharedElements) {
     return fmt::format("{} needs {} B of shared memory ({}), over the {} B of {}; place it at an inner loop",
@@ -104,8 +105,8 @@ void check_buffers(const TileKernel& kernel) {
     if (view.scope == Scope::Global) continue;
     std::string fault = fault_of(kernel, view);
     if (fault.empty()) continue;
-    const int step = !view.is_cache() ? blame_accumulators(kernel, view)
-                                              : std::max(view.cache.step, view.cache.at_step);
+    const int step =
+        !view.is_cache() ? blame_accumulators(kernel, view) : std::max(view.cache.step, view.cache.at_step);
     errors.push_back({kernel.span_of(step), std::move(fault)});
   }
   if (kernel.tensorized()) check_overruns(kernel, errors);

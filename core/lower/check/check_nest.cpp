@@ -14,7 +14,8 @@ constexpr std::int64_t kMostThreadsLowered = std::int64_t{64} * kMaxThreadsPerBl
 
 class NestChecker {
  public:
-  NestChecker(const Context& context, Report& report) : context_(context), nest_(context.nest()), report_(report) {}
+  NestChecker(const Context& context, Report& report)
+      : context_(context), nest_(context.nest()), report_(report) {}
 
   Diagnostics run() {
     check_target();
@@ -68,7 +69,8 @@ class NestChecker {
   [[nodiscard]] std::vector<std::string> serial_inside(LoopId loop) const {
     std::vector<std::string> names;
     for (const LoopId id : nest_.order | std::views::drop(position(loop) + 1)) {
-      if (nest_.loops[id].binding == Binding::Serial && !context_.in_instruction(id)) names.push_back(name(id));
+      if (nest_.loops[id].binding == Binding::Serial && !context_.in_instruction(id))
+        names.push_back(name(id));
     }
     return names;
   }
@@ -86,10 +88,11 @@ class NestChecker {
     std::string way_out = "bind threads instead";
     for (const MmaAtom& other : all_atoms()) {
       if (other.operands != atom.operands || !other.runs_on(context_.target())) continue;
-      way_out = fmt::format("tensorize {}×{}×{} with {} instead", other.rows, other.most_columns, other.depth(), other.name);
+      way_out = fmt::format("tensorize {}×{}×{} with {} instead", other.rows, other.most_columns,
+                            other.depth(), other.name);
     }
-    refuse(context_.instruction().step, fmt::format("{} needs {}, and this is for {}; {}", atom.name, atom.needs,
-                                                    context_.target().name, way_out));
+    refuse(context_.instruction().step, fmt::format("{} needs {}, and this is for {}; {}", atom.name,
+                                                    atom.needs, context_.target().name, way_out));
   }
 
   [[nodiscard]] bool by_warpgroups() const { return context_.product_threads() == kWarpgroupSize; }
@@ -99,8 +102,9 @@ class NestChecker {
     for (const Tensor& tensor : context_.workload().tensors) {
       const int least = info(tensor.type).least_sm;
       if (target.sm >= least) continue;
-      errors_.push_back({tensor.span, fmt::format("{} needs sm_{} or later, and this is for {}; give {} another type",
-                                                  name_of(tensor.type), least, target.name, tensor.name)});
+      errors_.push_back(
+          {tensor.span, fmt::format("{} needs sm_{} or later, and this is for {}; give {} another type",
+                                    name_of(tensor.type), least, target.name, tensor.name)});
     }
     if (context_.tensorized() && !context_.atom().runs_on(target)) refuse_instruction();
     if (target.has_tma) return;
@@ -137,11 +141,14 @@ class NestChecker {
                            loop.name, name_of(loop.binding), by_warpgroups() ? "warpgroup" : "warp"));
       } else if (loop.binding == Binding::Warp && by_warpgroups()) {
         refuse(loop.bind_step,
-               fmt::format("{} is bound to warp, but four warps issue a {} together; bind it to warpgroup", loop.name, context_.atom().name));
+               fmt::format("{} is bound to warp, but four warps issue a {} together; bind it to warpgroup",
+                           loop.name, context_.atom().name));
       } else if (loop.binding == Binding::Warpgroup && !by_warpgroups() &&
                  tally_of(Binding::Warp).product != 4) {
         refuse(loop.bind_step,
-               fmt::format("{} is bound to warpgroup, but {} has no loops of 4 warps to fill one; bind it to warp", loop.name, context_.atom().name));
+               fmt::format(
+                   "{} is bound to warpgroup, but {} has no loops of 4 warps to fill one; bind it to warp",
+                   loop.name, context_.atom().name));
       }
       if (loop.binding != Binding::Serial && !is_block(loop.binding) && !loop.extent.constant()) {
         refuse(loop.bind_step,
@@ -227,7 +234,8 @@ class NestChecker {
                  loop.name, context_.schedule().steps[step].name));
     }
     const int rows_of = context_.row_operand();
-    if (context_.touches(instruction.rows, context_.column_operand()) || context_.touches(instruction.columns, rows_of)) {
+    if (context_.touches(instruction.rows, context_.column_operand()) ||
+        context_.touches(instruction.columns, rows_of)) {
       refuse(instruction.step,
              fmt::format("the instruction's rows ({}) must run along one operand alone and its columns "
                          "({}) along the other; tensorize a piece of m and a piece of n",
@@ -244,7 +252,8 @@ class NestChecker {
     const std::string& operand = context_.workload().tensors[tensor].name;
     const bool is_local = last != nullptr && last->scope == Scope::Local;
     refuse(is_local ? last->step : context_.instruction().step,
-           fmt::format("{} reads the operand of its columns, {}, from shared memory; {}", context_.atom().name, operand,
+           fmt::format("{} reads the operand of its columns, {}, from shared memory; {}",
+                       context_.atom().name, operand,
                        is_local ? fmt::format("drop {}, or make it shared", last->name)
                                 : fmt::format("add cache_read({}, shared, at=...)",
                                               last != nullptr ? last->name : operand)));
@@ -316,8 +325,8 @@ class NestChecker {
                       name(pipeline.loop)));
     } else if (pipeline.specialize_step >= 0 && std::ranges::none_of(nest_.caches, is_loaded)) {
       report_.warn(context_.span_of(pipeline.specialize_step),
-                  fmt::format("a producer runs copies from global memory, so the consumers run those at {}",
-                              name(pipeline.loop)));
+                   fmt::format("a producer runs copies from global memory, so the consumers run those at {}",
+                               name(pipeline.loop)));
     }
   }
 
@@ -358,7 +367,8 @@ class NestChecker {
 }  // namespace
 
 void check_nest(const Context& context, Report& report) {
-  if (Diagnostics errors = NestChecker(context, report).run(); !errors.empty()) throw Refusal(std::move(errors));
+  if (Diagnostics errors = NestChecker(context, report).run(); !errors.empty())
+    throw Refusal(std::move(errors));
 }
 
 }  // namespace tilewright::lowering

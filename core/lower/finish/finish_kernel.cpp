@@ -6,8 +6,8 @@
 
 #include "ir/node.h"
 #include "ir/verify.h"
-#include "lower/passes.h"
 #include "lower/finish/tidy.h"
+#include "lower/passes.h"
 
 namespace tilewright::lowering {
 

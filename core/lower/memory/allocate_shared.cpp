@@ -26,8 +26,8 @@ Room room_beside(const TileKernel& kernel) {
   const std::int64_t limit = shared_limit(kernel) - kLargestAlignment;
   // Shared memory is free up to the share of each of the blocks that registers leave room for.
   const std::int64_t registers = accumulator_registers(kernel) + kComfortableSpareRegisters;
-  const std::int64_t blocks =
-      std::clamp<std::int64_t>(kRegistersPerSm / (registers * kernel.threads.in_block()), 1, kMostBlocksWorthRoom);
+  const std::int64_t blocks = std::clamp<std::int64_t>(
+      kRegistersPerSm / (registers * kernel.threads.in_block()), 1, kMostBlocksWorthRoom);
   const std::int64_t share =
       (kernel.target().shared_bytes_per_sm / blocks) - kReservedSharedBytesPerBlock - kLargestAlignment;
   if (phases_overlap(kernel)) return {limit, std::min(limit, std::max(taken, share))};
@@ -35,7 +35,8 @@ Room room_beside(const TileKernel& kernel) {
 }
 
 /// As many of the accumulators of `holders` threads as fit the free room, and `most_bytes`.
-op::Scratch scratch_for(const TileKernel& kernel, const View& accumulators, int holders, std::int64_t most_bytes) {
+op::Scratch scratch_for(const TileKernel& kernel, const View& accumulators, int holders,
+                        std::int64_t most_bytes) {
   const std::int64_t budget = elements_in(std::min(room_beside(kernel).free, most_bytes), accumulators.type);
   const std::int64_t threads = std::int64_t{holders} * kernel.threads.groups;
   const std::int64_t count = accumulators.reduced().slot_size();
@@ -56,8 +57,8 @@ void allocate_output_tile(const TileKernel& kernel, op::Store& store) {
   const bool has_room = 2 * size * bytes_of(result.type) <= room_beside(kernel).most;
   tile.buffers = store.how.via_tma && tile.pieces() % 2 == 0 && has_room ? 2 : 1;
   const Expr team = (threads.group * teams_in_group) + (kernel.tensorized() ? threads.warp : 0);
-  tile.start = {make_buffer({result.name + "_shared", Scope::Shared, stored_as(result.type), tile.buffers * size,
-                             tile.geometry.alignment}),
+  tile.start = {make_buffer({result.name + "_shared", Scope::Shared, stored_as(result.type),
+                             tile.buffers * size, tile.geometry.alignment}),
                 team * (tile.buffers * tile.geometry.size)};
 }
 
@@ -71,7 +72,8 @@ TileKernel allocate_in_order(TileKernel kernel, std::int64_t most_scratch_bytes)
   edit_op<op::ReduceCluster>(kernel.chain, [&](op::ReduceCluster& reduce, const Origin&) {
     reduce.scratch = scratch_for(kernel, kernel.views[reduce.view], reduce.holders, most_scratch_bytes);
     if (threads.producers == 0) return;
-    reduce.mbarriers = make_buffer({"met", Scope::Shared, DataType::Mbarrier, std::int64_t{2} * threads.groups, 8});
+    reduce.mbarriers =
+        make_buffer({"met", Scope::Shared, DataType::Mbarrier, std::int64_t{2} * threads.groups, 8});
     reduce.phase = make_var("met_phase", {0, 1});
   });
   edit_op<op::FixUp>(kernel.chain, [&](op::FixUp& fix_up, const Origin&) {
@@ -86,7 +88,8 @@ TileKernel allocate_in_order(TileKernel kernel, std::int64_t most_scratch_bytes)
 }  // namespace
 
 TileKernel allocate_shared(const TileKernel& kernel) {
-  // A reduction's scratch takes the room that is free. It gives way, by halves, to what follows and does not fit.
+  // A reduction's scratch takes the room that is free. It gives way, by halves, to what follows and does not
+  // fit.
   for (std::int64_t most = std::numeric_limits<std::int64_t>::max();;) {
     TileKernel allocated = allocate_in_order(kernel, most);
     std::int64_t scratch = 0;

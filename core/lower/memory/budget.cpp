@@ -18,7 +18,8 @@ std::vector<SharedBuffer> shared_buffers(const TileKernel& kernel) {
     if (buffer && buffer->scope == Scope::Shared) all.push_back({buffer, phase, origin});
   };
   for (const CopyPipeline& pipeline : kernel.pipelines) {
-    for (const ViewId id : pipeline.views) add(kernel.views[id].buffer, Phase::Caches, kernel.views[id].origin);
+    for (const ViewId id : pipeline.views)
+      add(kernel.views[id].buffer, Phase::Caches, kernel.views[id].origin);
     add(pipeline.full, Phase::Always, pipeline.origin);
     add(pipeline.empty, Phase::Always, pipeline.origin);
   }
@@ -40,8 +41,9 @@ std::vector<SharedBuffer> shared_buffers(const TileKernel& kernel) {
 bool phases_overlap(const TileKernel& kernel) { return !kernel.repeats(kernel.accumulators().depth); }
 
 SharedLayout lay_out_shared(std::vector<SharedBuffer> buffers, bool overlap) {
-  std::ranges::stable_sort(
-      buffers, {}, [](const SharedBuffer& shared) { return std::pair(shared.phase, -shared.buffer->alignment); });
+  std::ranges::stable_sort(buffers, {}, [](const SharedBuffer& shared) {
+    return std::pair(shared.phase, -shared.buffer->alignment);
+  });
   SharedLayout layout;
   std::int64_t end = 0;
   Phase phase = Phase::Caches;
@@ -88,8 +90,8 @@ std::optional<HandOver> register_hand_over(const TileKernel& kernel) {
   const Threads& threads = kernel.threads;
   const int cap = register_cap(threads, blocks_wanted(kernel));
   // Registers change hands by whole warpgroups.
-  if (threads.producers == 0 || kernel.product_threads() != kWarpgroupSize || !producer_is_one_thread(kernel) ||
-      accumulator_registers(kernel) + kComfortableSpareRegisters <= cap) {
+  if (threads.producers == 0 || kernel.product_threads() != kWarpgroupSize ||
+      !producer_is_one_thread(kernel) || accumulator_registers(kernel) + kComfortableSpareRegisters <= cap) {
     return std::nullopt;
   }
   const int pool = (cap / 8 * 8 * threads.in_block()) - (kProducerRegisters * threads.producers);

@@ -10,7 +10,8 @@
 
 namespace tilewright::lowering {
 
-/// Shared buffers of different phases are never live together, unless a loop takes the kernel through them again.
+/// Shared buffers of different phases are never live together, unless a loop takes the kernel through them
+/// again.
 enum class Phase : std::uint8_t { Caches, ThreadReduction, ClusterReduction, Output, Always };
 
 struct SharedBuffer {

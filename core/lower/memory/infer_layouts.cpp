@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "lower/passes.h"
 #include "lower/memory/tma.h"
+#include "lower/passes.h"
 
 namespace tilewright::lowering {
 namespace {
-
 
 LoopId spatial_loop(const TileKernel& kernel, const View& view) {
   return view.tensor == kernel.row_operand() ? kernel.instruction().rows : kernel.instruction().columns;
@@ -42,11 +41,12 @@ std::int64_t rows_to_share(const View& view, std::int64_t blocks) {
 }
 
 BoxRequest boxes_of(const TileKernel& kernel, const View& view) {
-  return {view.name,      view.cache.step,   view.source,         view.shape,
+  return {view.name,       view.cache.step,   view.source,         view.shape,
           {kernel.values}, view.shape.rows(), view.shape.columns()};
 }
 
-void lay_out_for_tma(const TileKernel& kernel, View& view, bool by_descriptor, std::int64_t panel_divides, ir::Plan& plan, Report& report) {
+void lay_out_for_tma(const TileKernel& kernel, View& view, bool by_descriptor, std::int64_t panel_divides,
+                     ir::Plan& plan, Report& report) {
   using Swizzle = BoxRequest::Swizzle;
   const Swizzle asked = kernel.tensorized() || view.cache.swizzle_step >= 0 ? Swizzle::Wanted : Swizzle::None;
   BoxRequest request = boxes_of(kernel, view);
@@ -57,7 +57,8 @@ void lay_out_for_tma(const TileKernel& kernel, View& view, bool by_descriptor, s
   Boxes boxes{.rows = view.geometry.run_rows};
   std::int64_t blocks = 1;
   for (const Coordinate& coordinate : kernel.threads.cluster_coordinates) {
-    if (!kernel.target().has_multicast || coordinate.extent == 1 || kernel.touches(coordinate.loop, view.tensor))
+    if (!kernel.target().has_multicast || coordinate.extent == 1 ||
+        kernel.touches(coordinate.loop, view.tensor))
       continue;
     boxes.multicast.push_back(coordinate.loop);
     blocks *= coordinate.extent;
@@ -110,22 +111,24 @@ void lay_out(TileKernel& kernel, ViewId id, ir::Plan& plan, Report& report) {
   const std::string_view who = by_tma ? "TMA" : kernel.atom().name;
   if (view.cache.align_step >= 0) {
     report.warn(kernel.span_of(view.cache.align_step),
-               fmt::format("{} lays out {} itself, so this step has no effect", who, view.name));
+                fmt::format("{} lays out {} itself, so this step has no effect", who, view.name));
   }
   if (view.cache.storage_order_step >= 0 && view.shape.dimensions.back().axis != view.axes.back()) {
     report.warn(kernel.span_of(view.cache.storage_order_step),
-               fmt::format("{} needs {} along {}, so this step has no effect", who, view.name,
-                           name_of(view.shape.dimensions.back().axis)));
+                fmt::format("{} needs {} along {}, so this step has no effect", who, view.name,
+                            name_of(view.shape.dimensions.back().axis)));
   }
   // A transposed operand starts each instruction on a panel of its own.
   const bool transposed = by_descriptor && view.shape.dimensions.back().axis != Axis::K;
-  const std::int64_t panel_divides = transposed ? kernel.loop(spatial_loop(kernel, view)).extent->range.max : 0;
+  const std::int64_t panel_divides =
+      transposed ? kernel.loop(spatial_loop(kernel, view)).extent->range.max : 0;
   if (by_tma) {
     lay_out_for_tma(kernel, view, by_descriptor, panel_divides, plan, report);
     return;
   }
   const int bytes = bytes_of(view.type);
-  const std::int64_t panel = std::gcd(std::gcd(view.shape.columns(), elements_in(kLineBytes, view.type)), panel_divides);
+  const std::int64_t panel =
+      std::gcd(std::gcd(view.shape.columns(), elements_in(kLineBytes, view.type)), panel_divides);
   view.geometry = in_panels(view.shape.rows(), view.shape.columns(), panel, view.shape.rows(), true, bytes);
 }
 

@@ -18,7 +18,8 @@ class OutputLayout {
     choose_piece();
     const int bytes = bytes_of(result_.type);
     if (!store_.how.via_tma) {
-      tile_.geometry = swizzled(row_major(tile_.rows, tile_.columns, tile_.columns, bytes), kWidestAccess, bytes);
+      tile_.geometry =
+          swizzled(row_major(tile_.rows, tile_.columns, tile_.columns, bytes), kWidestAccess, bytes);
       return tile_;
     }
     const BoxRequest request = boxes(tile_.rows, tile_.columns);
@@ -31,7 +32,8 @@ class OutputLayout {
   void choose_shape() {
     Shape& shape = tile_.shape;
     LoopSet free = kernel_.views[store_.from].free;
-    for (const Coordinate& coordinate : kernel_.threads.coordinates) free[coordinate.loop] = !kernel_.tensorized();
+    for (const Coordinate& coordinate : kernel_.threads.coordinates)
+      free[coordinate.loop] = !kernel_.tensorized();
     shape = shape_of(kernel_.nest(), kernel_.tree(), result_.axes, free);
     tile_.corner = {kernel_.values};
     if (!kernel_.tensorized()) return;
@@ -39,7 +41,8 @@ class OutputLayout {
     if (instruction.atom->warps() > 1) {
       for (Dimension& dimension : shape.dimensions) {
         for (TileIndex& index : dimension.indices) {
-          if (index.loop == instruction.rows) index = {instruction.rows, instruction.atom->rows_per_warp(), true};
+          if (index.loop == instruction.rows)
+            index = {instruction.rows, instruction.atom->rows_per_warp(), true};
         }
       }
       tile_.corner.values[instruction.rows] = first_row_of_warp(kernel_);

@@ -10,7 +10,8 @@ TileKernel place_barriers(TileKernel kernel) {
   const bool repeats = !phases_overlap(kernel);
   // An earlier phase may have the same bytes; in a loop, the phase itself had them in the iteration before.
   const auto must_wait = [&](Phase phase) {
-    return repeats || std::ranges::any_of(buffers, [&](const SharedBuffer& other) { return other.phase < phase; });
+    return repeats ||
+           std::ranges::any_of(buffers, [&](const SharedBuffer& other) { return other.phase < phase; });
   };
   edit_op<op::ReduceThreads>(kernel.chain, [&](op::ReduceThreads& reduce, const ir::Origin&) {
     reduce.barrier_first = !reduce.through_shared.empty() && must_wait(Phase::ThreadReduction);

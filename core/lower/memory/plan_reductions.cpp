@@ -46,7 +46,9 @@ void plan_across_cluster(const TileKernel& kernel, op::ReduceCluster& reduce, bo
 }  // namespace
 
 std::vector<Coordinate> coordinates_that(const TileKernel& kernel, std::vector<Coordinate> all, bool reduce) {
-  std::erase_if(all, [&](const Coordinate& one) { return one.extent == 1 || kernel.loop(one.loop).reducing() != reduce; });
+  std::erase_if(all, [&](const Coordinate& one) {
+    return one.extent == 1 || kernel.loop(one.loop).reducing() != reduce;
+  });
   return all;
 }
 

@@ -40,7 +40,8 @@ bool fits_with(const TileKernel& kernel, const CopyPipeline& pipeline, int stage
   std::vector<SharedBuffer> buffers = shared_buffers(kernel);
   for (SharedBuffer& shared : buffers) {
     const auto view = std::ranges::find(kernel.views, shared.buffer, &View::buffer);
-    if (view == kernel.views.end() || view->depth != pipeline.depth || view->stages != pipeline.stages) continue;
+    if (view == kernel.views.end() || view->depth != pipeline.depth || view->stages != pipeline.stages)
+      continue;
     ir::BufferNode smaller = *shared.buffer;
     smaller.count = smaller.count / pipeline.stages * stages;
     shared.buffer = make_buffer(std::move(smaller));
@@ -55,7 +56,8 @@ bool fits_with(const TileKernel& kernel, const CopyPipeline& pipeline, int stage
   std::int64_t tiles = 0;
   for (const SharedBuffer& shared : buffers) {
     if (shared.phase == Phase::Always || (phases_overlap(kernel) && shared.phase != largest->phase)) continue;
-    parts += fmt::format("{}{} {}", parts.empty() ? "" : ", ", shared.buffer->name, with_commas(shared.bytes()));
+    parts +=
+        fmt::format("{}{} {}", parts.empty() ? "" : ", ", shared.buffer->name, with_commas(shared.bytes()));
     tiles += shared.bytes();
   }
   // Barriers and alignment are worth a mention only where they tip the balance.
@@ -87,7 +89,8 @@ bool fits_with(const TileKernel& kernel, const CopyPipeline& pipeline, int stage
     kernel.refuse(kernel.nest().occupancy.step, fmt::format("a block needs {}; ask for fewer blocks", need));
   const bool is_output = largest->phase == Phase::Output;
   kernel.refuse(
-      largest->origin.steps.empty() ? -1 : (is_output ? kernel.store().how.step : largest->origin.steps.front()),
+      largest->origin.steps.empty() ? -1
+                                    : (is_output ? kernel.store().how.step : largest->origin.steps.front()),
       fmt::format("a block needs {}; {}", need,
                   is_output ? "send fewer columns at a time with chunk=N, or use cache_write(C, local)"
                             : fmt::format("make the tile smaller, or place {} at an inner loop",
@@ -110,10 +113,11 @@ void check_occupancy(const TileKernel& kernel, std::int64_t shared_bytes) {
   const std::int64_t blocks = blocks_wanted(kernel);
   if (blocks == 1 || blocks <= std::min<std::int64_t>(target.threads_per_sm / threads, target.blocks_per_sm))
     return;
-  kernel.refuse(kernel.nest().occupancy.step,
-                fmt::format("an SM of {} holds {} threads in at most {} blocks, so not {} blocks of {}; try {}",
-                            target.name, target.threads_per_sm, target.blocks_per_sm, blocks, threads,
-                            most_blocks(kernel, shared_bytes)));
+  kernel.refuse(
+      kernel.nest().occupancy.step,
+      fmt::format("an SM of {} holds {} threads in at most {} blocks, so not {} blocks of {}; try {}",
+                  target.name, target.threads_per_sm, target.blocks_per_sm, blocks, threads,
+                  most_blocks(kernel, shared_bytes)));
 }
 
 void check_registers(const TileKernel& kernel, std::int64_t shared_bytes, Report& report) {
@@ -124,14 +128,13 @@ void check_registers(const TileKernel& kernel, std::int64_t shared_bytes, Report
   if (fewest <= cap || threads.in_block() > kMaxThreadsPerBlock) return;
   const bool is_crowded = blocks_wanted(kernel) > 1 && fewest <= register_cap(threads, 1);
   const Loop& columns = kernel.loop(kernel.instruction().columns);
-  report.error(
-      kernel.span_of(is_crowded ? kernel.nest().occupancy.step : kernel.instruction().step),
-      fmt::format("a {} {} wide needs {} registers a thread, and {} threads on an SM have {} each; "
-                  "make {} narrower, or {}",
-                  kernel.atom().name, to_string(columns.extent), fewest, threads.in_block() * blocks_wanted(kernel),
-                  cap, columns.name,
-                  is_crowded ? fmt::format("try occupancy({})", most_blocks(kernel, shared_bytes))
-                             : "use fewer threads"));
+  report.error(kernel.span_of(is_crowded ? kernel.nest().occupancy.step : kernel.instruction().step),
+               fmt::format("a {} {} wide needs {} registers a thread, and {} threads on an SM have {} each; "
+                           "make {} narrower, or {}",
+                           kernel.atom().name, to_string(columns.extent), fewest,
+                           threads.in_block() * blocks_wanted(kernel), cap, columns.name,
+                           is_crowded ? fmt::format("try occupancy({})", most_blocks(kernel, shared_bytes))
+                                      : "use fewer threads"));
 }
 
 }  // namespace
@@ -145,7 +148,8 @@ ir::Kernel plan_resources(const TileKernel& kernel, ir::Kernel launch, Report& r
   launch.shared_bytes = shared.bytes;
   // Without a second bound ptxas saves registers for an occupancy that large tiles do not want.
   const bool is_large = kernel.tensorized() || accumulator_registers(kernel) >= 32;
-  if (kernel.nest().occupancy.step >= 0 || is_large) launch.blocks_per_sm = static_cast<int>(blocks_wanted(kernel));
+  if (kernel.nest().occupancy.step >= 0 || is_large)
+    launch.blocks_per_sm = static_cast<int>(blocks_wanted(kernel));
   return launch;
 }
 

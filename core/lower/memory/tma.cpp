@@ -60,14 +60,16 @@ void require_whole_shift(const TileKernel& kernel, const BoxRequest& request, Ax
           request.name, unit, name_of(axis), tile));
 }
 
-void require_aligned(const TileKernel& kernel, const BoxRequest& request, const Expr& pitch, Plan& plan, Report& report) {
+void require_aligned(const TileKernel& kernel, const BoxRequest& request, const Expr& pitch, Plan& plan,
+                     Report& report) {
   const View& tensor = kernel.views[request.tensor];
   const int unit = elements_in(kUnitBytes, tensor.type);
   const Expr holds = equal(pitch % unit, 0);
   const std::int64_t sample = kernel.at_sample(pitch);
   if (sample * bytes_of(tensor.type) >= kLongestStrideBytes) {
-    report.error(kernel.span_of(request.step), fmt::format("TMA needs the rows of {} less than 2⁴⁰ bytes apart; {}",
-                                           tensor.name, way_out(request)));
+    report.error(
+        kernel.span_of(request.step),
+        fmt::format("TMA needs the rows of {} less than 2⁴⁰ bytes apart; {}", tensor.name, way_out(request)));
   }
   if (holds.is(1)) return;
   const bool is_strided = !tensor.strides.empty();
@@ -114,15 +116,15 @@ Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request)
   if (widest == 0) require_whole_shift(kernel, request, across.axis, unit);
   if (widest == 0 && longest_run(kernel, request, across, request.columns, unit, 1) > 0) {
     kernel.refuse(request.step,
-                 fmt::format("TMA moves runs that start on 16 bytes, and {0} may start at any {1}; split a "
-                             "multiple of {2} off {1} before any other split, or {3}",
-                             request.name, name_of(across.axis), unit, way_out(request)));
+                  fmt::format("TMA moves runs that start on 16 bytes, and {0} may start at any {1}; split a "
+                              "multiple of {2} off {1} before any other split, or {3}",
+                              request.name, name_of(across.axis), unit, way_out(request)));
   }
   if (widest == 0 && request.swizzle == Swizzle::Needed && request.columns % unit == 0) {
     kernel.refuse(request.step,
-                 fmt::format("wgmma's layout of {} parts neighbours along {}, which TMA must move together; "
-                             "tensorize the innermost piece of {}, or use via=async",
-                             request.name, name_of(across.axis), name_of(across.axis)));
+                  fmt::format("wgmma's layout of {} parts neighbours along {}, which TMA must move together; "
+                              "tensorize the innermost piece of {}, or use via=async",
+                              request.name, name_of(across.axis), name_of(across.axis)));
   }
   if (widest == 0) {
     kernel.refuse(
@@ -136,7 +138,8 @@ Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request)
   if (run == 0 || height <= kLongestBoxSide)
     run = std::max(longest_run(kernel, request, down, height, 1, 1), std::int64_t{1});
 
-  const std::int64_t limit = std::gcd(std::gcd(request.columns, elements_in(kLineBytes, tensor.type)), request.panel_divides);
+  const std::int64_t limit =
+      std::gcd(std::gcd(request.columns, elements_in(kLineBytes, tensor.type)), request.panel_divides);
   const std::int64_t panel = longest_run(kernel, request, across, limit, unit, unit);
   const bool can_swizzle = panel > 0 && (run == request.rows || run * panel * bytes % kLineBytes == 0);
   if (request.swizzle == Swizzle::Needed && !can_swizzle) {
@@ -163,10 +166,10 @@ int add_tensor_map(const TileKernel& kernel, const BoxRequest& request, const Ge
   if (const Axis last = tensor.axes.back(); request.is_store && !tensor.strides.empty()) {
     const int unit = elements_in(kUnitBytes, tensor.type);
     plan.requirements.push_back({equal(kernel.nest().sizes[last] % unit, 0),
-                                       fmt::format("TMA stores 16 bytes at a time, and would write past the "
-                                                   "end of each row of {}; make {} a multiple of {}, or {}",
-                                                   tensor.name, name_of(last), unit, way_out(request)),
-                                       kernel.span_of(request.step)});
+                                 fmt::format("TMA stores 16 bytes at a time, and would write past the "
+                                             "end of each row of {}; make {} a multiple of {}, or {}",
+                                             tensor.name, name_of(last), unit, way_out(request)),
+                                 kernel.span_of(request.step)});
   }
   TensorMap map{.name = tensor.name + "_map",
                 .buffer = tensor.buffer,

@@ -34,6 +34,7 @@ int add_tensor_map(const TileKernel& kernel, const BoxRequest& request, const Ge
                    std::int64_t box_rows, ir::Plan& plan, Report& report);
 
 /// The coordinates of the box that starts at `point`.
-std::vector<Expr> box_coordinates(const TileKernel& kernel, ViewId tensor, const Shape& shape, const IterationPoint& point);
+std::vector<Expr> box_coordinates(const TileKernel& kernel, ViewId tensor, const Shape& shape,
+                                  const IterationPoint& point);
 
 }  // namespace tilewright::lowering

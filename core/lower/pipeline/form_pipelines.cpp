@@ -42,10 +42,11 @@ void choose_in_flight(TileKernel& kernel) {
   if (!kernel.multiplies_asynchronously() || kernel.pipelines.empty()) return;
   const int depth = kernel.pipelines.back().depth;
   const auto can_spare = [&](const CopyPipeline& pipeline) {
-    return pipeline.depth != depth ||
-           (pipeline.kind != CopyPipeline::Kind::Registers && pipeline.stages >= (pipeline.has_mbarriers() ? 2 : 3));
+    return pipeline.depth != depth || (pipeline.kind != CopyPipeline::Kind::Registers &&
+                                       pipeline.stages >= (pipeline.has_mbarriers() ? 2 : 3));
   };
-  if (depth <= kernel.views[kernel.product().d].depth || !std::ranges::all_of(kernel.pipelines, can_spare)) return;
+  if (depth <= kernel.views[kernel.product().d].depth || !std::ranges::all_of(kernel.pipelines, can_spare))
+    return;
   for (CopyPipeline& pipeline : kernel.pipelines) pipeline.in_flight = pipeline.depth == depth ? 1 : 0;
 }
 
@@ -93,7 +94,8 @@ TileKernel form_pipelines(TileKernel kernel) {
     const View& view = kernel.views[id];
     if (view.scope == Scope::Global || !view.is_cache()) continue;
     const CopyPipeline pipeline = pipeline_for(kernel, view);
-    const std::tuple key(view.depth, generation_of(kernel, view), pipeline.kind, pipeline.stages, pipeline.specialized);
+    const std::tuple key(view.depth, generation_of(kernel, view), pipeline.kind, pipeline.stages,
+                         pipeline.specialized);
     pipelines.try_emplace(key, pipeline).first->second.views.push_back(id);
   }
   for (auto& [key, pipeline] : pipelines) kernel.pipelines.push_back(std::move(pipeline));

@@ -1,13 +1,13 @@
-// Puts each pipeline's protocol into the chain. Readers enter a slot at the top of an iteration and leave it at
-// the bottom. Copies go to the producer's chain, or run ahead in the readers' own, or stay where they are if
-// there is one slot.
+// Puts each pipeline's protocol into the chain. Readers enter a slot at the top of an iteration and leave it
+// at the bottom. Copies go to the producer's chain, or run ahead in the readers' own, or stay where they are
+// if there is one slot.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "lower/pipeline/lookahead.h"
 #include "lower/passes.h"
+#include "lower/pipeline/lookahead.h"
 #include "lower/select/select.h"
 
 namespace tilewright::lowering {
@@ -48,13 +48,15 @@ class PipelineBuilder {
     }
   }
 
-  /// A register pipeline that alone reads the caches of the loop just outside it can take over their turning: it
-  /// moves to their next slot as soon as it has read the last of this one, and so runs on across that loop.
+  /// A register pipeline that alone reads the caches of the loop just outside it can take over their turning:
+  /// it moves to their next slot as soon as it has read the last of this one, and so runs on across that
+  /// loop.
   [[nodiscard]] bool can_turn_outer_loop() const {
     const int outer = pipeline_.depth - 1;
-    if (pipeline_.kind != CopyPipeline::Kind::Registers || pipeline_.stages == 1 || outer <= kernel_.tile_loop ||
-        first_depth() != pipeline_.depth || outer == kernel_.accumulators().depth ||
-        !loop_.begin.is(0) || loop_.end.constant().value_or(0) < pipeline_.lookahead()) {
+    if (pipeline_.kind != CopyPipeline::Kind::Registers || pipeline_.stages == 1 ||
+        outer <= kernel_.tile_loop || first_depth() != pipeline_.depth ||
+        outer == kernel_.accumulators().depth || !loop_.begin.is(0) ||
+        loop_.end.constant().value_or(0) < pipeline_.lookahead()) {
       return false;
     }
     for (ViewId id = 0; id < std::ssize(kernel_.views); ++id) {
@@ -134,7 +136,8 @@ class PipelineBuilder {
     if (pipeline_.kind == CopyPipeline::Kind::Registers) return;
     kernel_.declarations += on_views<op::Declare>();
     Body& top = chain_.front().before;
-    top = stage(Action::OpenForReading) + (pipeline_.specialized ? Body{} : stage(Action::OpenForWriting)) + top;
+    top = stage(Action::OpenForReading) + (pipeline_.specialized ? Body{} : stage(Action::OpenForWriting)) +
+          top;
   }
 
   void hand_to_producer() {
@@ -150,12 +153,13 @@ class PipelineBuilder {
     producer.front().after += stamp(when(writes, drain()), pipeline_.origin);
   }
 
-  /// Gives up the slot that was last read in full, then does `next`. With products in flight, that is the slot before this
-  /// one, and the last is given up after the loop.
+  /// Gives up the slot that was last read in full, then does `next`. With products in flight, that is the
+  /// slot before this one, and the last is given up after the loop.
   Body release(const Body& next, const Body& next_after_loop) {
     if (pipeline_.in_flight == 0) return stage(Action::Release) + next;
     Body& after = chain_[pipeline_.depth - 1].after;
-    after = stamp(when(less(loop_.begin, loop_.end), stage(Action::Release, 1) + next_after_loop), pipeline_.origin) +
+    after = stamp(when(less(loop_.begin, loop_.end), stage(Action::Release, 1) + next_after_loop),
+                  pipeline_.origin) +
             after;
     return stamp(when(less(loop_.begin, loop_.var), stage(Action::Release, 1) + next), pipeline_.origin);
   }
@@ -165,7 +169,8 @@ class PipelineBuilder {
     const auto work = [this](const Substitution& values) { return fill(values); };
     const auto early = [&](const Expr& index) { return ahead.early(index, work); };
     add_prologue(first_depth() - 1,
-                 ahead.start() + by_writers(repeat("early", pipeline_.lookahead() + pipeline_.in_flight, early, 1, 0)));
+                 ahead.start() +
+                     by_writers(repeat("early", pipeline_.lookahead() + pipeline_.in_flight, early, 1, 0)));
     enter += stage(Action::Wait);
     leave += release(by_writers(ahead.later(pipeline_.lookahead(), work)), by_writers(ahead.beyond(work)));
     leave += stage(Action::AdvanceReader);
@@ -197,7 +202,8 @@ class PipelineBuilder {
         body += copy(id, kernel_.views[id].staging ? Part::Fetch : Part::Whole, slot, values);
       return deposits.empty() ? body + stage(Action::AdvanceWriter) : body;
     };
-    enter += stage(Action::Wait) + stamp(ahead.later(pipeline_.lookahead(), issue, deposits.empty()), pipeline_.origin) +
+    enter += stage(Action::Wait) +
+             stamp(ahead.later(pipeline_.lookahead(), issue, deposits.empty()), pipeline_.origin) +
              stage(Action::Commit);
     if (!deposits.empty()) {
       const auto finish = [&](const Substitution&) { return deposits + stage(Action::AdvanceWriter); };
@@ -288,7 +294,8 @@ TileKernel pipeline_copies(TileKernel kernel) {
   for (ChainLoop& link : kernel.chain) {
     std::erase_if(link.before, [&](const Stmt& stmt) {
       const auto* declare = as_op<op::Declare>(stmt);
-      return as_op<op::Copy>(stmt) != nullptr || (declare != nullptr && kernel.views[declare->view].is_cache());
+      return as_op<op::Copy>(stmt) != nullptr ||
+             (declare != nullptr && kernel.views[declare->view].is_cache());
     });
   }
   // Pipelines at the kernel's top open their states in the body that they then enter.

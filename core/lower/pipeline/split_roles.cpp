@@ -1,5 +1,5 @@
-#include "lower/pipeline/lookahead.h"
 #include "lower/passes.h"
+#include "lower/pipeline/lookahead.h"
 #include "lower/select/select.h"
 
 namespace tilewright::lowering {
@@ -12,8 +12,8 @@ Body as_role(op::Role role, const Body& body, const Origin& origin) {
   return tile(op::Start{role}, origin) + body + tile(op::Finish{role}, origin);
 }
 
-/// Two consumer groups take alternate tiles. They also take turns at the pipelines: a wait on a phase's parity
-/// cannot tell it from the phase two before.
+/// Two consumer groups take alternate tiles. They also take turns at the pipelines: a wait on a phase's
+/// parity cannot tell it from the phase two before.
 Body take_turns(const TileKernel& kernel) {
   LoopChain chain = kernel.chain;
   const Threads& threads = kernel.threads;
@@ -25,8 +25,8 @@ Body take_turns(const TileKernel& kernel) {
     return just(Barrier{kFirstTurnBarrier + group, 2 * threads.consumers, wait});
   };
   tiles.before = stamp(when(less(walk.begin, walk.var), barrier(threads.group, true)), origin) + tiles.before;
-  tiles.after =
-      stamp(when(less(walk.var + walk.step, walk.end), barrier(1 - threads.group, false)), origin) + tiles.after;
+  tiles.after = stamp(when(less(walk.var + walk.step, walk.end), barrier(1 - threads.group, false)), origin) +
+                tiles.after;
 
   Body skip;
   for (int i = 0; i < std::ssize(kernel.pipelines); ++i) {
@@ -37,7 +37,8 @@ Body take_turns(const TileKernel& kernel) {
     skip += tile(op::Stage{op::Stage::Action::Skip, i, count}, origin);
   }
   const Body one_tile = assemble(chain, kernel.tile_loop);
-  tiles.before = stamp(when(equal(turn, threads.group), one_tile, skip) + just(Assign{turn, turn ^ 1}), origin);
+  tiles.before =
+      stamp(when(equal(turn, threads.group), one_tile, skip) + just(Assign{turn, turn ^ 1}), origin);
   tiles.after = {};
   chain.resize(kernel.tile_loop + 1);
   return just(Let{.var = turn, .value = 0, .assignable = true}, origin) + assemble(chain);
@@ -49,13 +50,15 @@ Body await_predecessor(const TileKernel& kernel) {
   if (!kernel.overlaps_launch()) return {};
   Body prefetches;
   for (const CopyPipeline& pipeline : kernel.pipelines) {
-    if (pipeline.kind != CopyPipeline::Kind::Tma || pipeline.depth == 0 || kernel.nest().prefetch == 0) continue;
+    if (pipeline.kind != CopyPipeline::Kind::Tma || pipeline.depth == 0 || kernel.nest().prefetch == 0)
+      continue;
     const auto prefetch = [&](const Substitution& ahead) {
       Body body;
       for (const ViewId id : pipeline.views) {
         const View& view = kernel.views[id];
         const bool is_repacked = kernel.views[view.source].is_cache();
-        if (!is_repacked) body += tile(op::Copy{id, view.source, op::Copy::Part::Prefetch, 0, ahead}, view.origin);
+        if (!is_repacked)
+          body += tile(op::Copy{id, view.source, op::Copy::Part::Prefetch, 0, ahead}, view.origin);
       }
       return body;
     };
@@ -74,19 +77,19 @@ Body split_roles(const TileKernel& kernel) {
   const Threads& threads = kernel.threads;
   const Origin origin = origin_of({kernel.specialize_step()});
   Body body = as_role(
-      op::Role::Consumers, inside(threads.thread_loops, threads.groups > 1 ? take_turns(kernel) : assemble(kernel.chain)),
-      origin);
+      op::Role::Consumers,
+      inside(threads.thread_loops, threads.groups > 1 ? take_turns(kernel) : assemble(kernel.chain)), origin);
   if (threads.producers > 0) {
     const Body copies = when(producer_is_one_thread(kernel) ? leading_producer(kernel) : boolean(true),
                              assemble(kernel.producer_chain));
-    body =
-        stamp(when(less(threads.block_warp, threads.producers / kWarpSize),
-                   just(Comment{"producer: keeps the slots full"}) + as_role(op::Role::Producer, copies, origin),
-                   just(Comment{"consumers: multiply and store"}) + body),
-              origin);
+    body = stamp(
+        when(less(threads.block_warp, threads.producers / kWarpSize),
+             just(Comment{"producer: keeps the slots full"}) + as_role(op::Role::Producer, copies, origin),
+             just(Comment{"consumers: multiply and store"}) + body),
+        origin);
   }
-  return as_role(
-      op::Role::Block, kernel.declarations + inside(threads.block_loops, await_predecessor(kernel) + body), {});
+  return as_role(op::Role::Block,
+                 kernel.declarations + inside(threads.block_loops, await_predecessor(kernel) + body), {});
 }
 
 }  // namespace tilewright::lowering

@@ -22,7 +22,8 @@ void require_exact_sums(const Context& context, ir::Plan& plan) {
   if (holds.is(1)) return;
   plan.requirements.push_back(
       {holds,
-       fmt::format("a sum of {} products could overflow {} past k = {}; multiply parts of k apart, and add the results",
+       fmt::format("a sum of {} products could overflow {} past k = {}; multiply parts of k apart, and add "
+                   "the results",
                    name_of(workload.input_type()), name_of(accumulator), with_commas(most)),
        workload.sizes[Axis::K].span});
 }
@@ -33,8 +34,9 @@ TileKernel declare_arguments(const Context& context, ir::Plan& plan) {
   TileKernel kernel(context);
   plan.sizes = context.nest().sizes;
   for (const Tensor& tensor : context.workload().tensors) {
-    ir::TensorArgument argument{.buffer = ir::make_buffer({tensor.name, Scope::Global, stored_as(tensor.type)}),
-                                .alignment = bytes_of(tensor.type)};
+    ir::TensorArgument argument{
+        .buffer = ir::make_buffer({tensor.name, Scope::Global, stored_as(tensor.type)}),
+        .alignment = bytes_of(tensor.type)};
     for (std::size_t i = 0; tensor.strided && i + 1 < tensor.axes.size(); ++i) {
       argument.strides.push_back(
           ir::make_var(fmt::format("{}_stride_{}", tensor.name, name_of(tensor.axes[i])), {0, kLargestSize}));
@@ -49,7 +51,8 @@ TileKernel declare_arguments(const Context& context, ir::Plan& plan) {
                 .strides = argument.strides});
     plan.tensors.push_back(std::move(argument));
   }
-  for (const Scalar& scalar : context.workload().scalars) plan.scalars.push_back(ir::make_real_var(scalar.name));
+  for (const Scalar& scalar : context.workload().scalars)
+    plan.scalars.push_back(ir::make_real_var(scalar.name));
   kernel.scalars = plan.scalars;
   require_exact_sums(context, plan);
   return kernel;

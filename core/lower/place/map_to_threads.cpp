@@ -13,7 +13,8 @@ constexpr int kMaxBlockZ = 64;
 
 /// Appends the loops with that binding as the next slower coordinates of a number; returns its new
 /// extent.
-int add_coordinates(const TileKernel& kernel, Binding binding, int stride, std::vector<Coordinate>& coordinates) {
+int add_coordinates(const TileKernel& kernel, Binding binding, int stride,
+                    std::vector<Coordinate>& coordinates) {
   for (const LoopId id : std::views::reverse(kernel.nest().order)) {
     if (kernel.loop(id).binding != binding) continue;
     coordinates.push_back({id, stride, static_cast<int>(kernel.loop(id).extent->range.max)});
@@ -79,9 +80,10 @@ Expr hardware_value(const TileKernel& kernel, LoopId id) {
   const Coordinate& coordinate = *std::ranges::find(threads.coordinates, id, &Coordinate::loop);
   if (kernel.tensorized()) return threads.warp / (coordinate.stride / kWarpSize) % coordinate.extent;
   const int dimension = static_cast<int>(kernel.loop(id).binding) - static_cast<int>(Binding::ThreadX);
-  const bool is_flat = threads.block[0] == threads.in_block() &&
-                       (dimension > 0 || coordinate.extent != threads.in_block());
-  return is_flat ? threads.consumer / coordinate.stride % coordinate.extent : thread_index(threads, dimension);
+  const bool is_flat =
+      threads.block[0] == threads.in_block() && (dimension > 0 || coordinate.extent != threads.in_block());
+  return is_flat ? threads.consumer / coordinate.stride % coordinate.extent
+                 : thread_index(threads, dimension);
 }
 
 /// A bound loop's body joins the body that it stood in.

@@ -24,10 +24,10 @@ void build_chain(TileKernel& kernel) {
     if (kernel.in_instruction(id)) continue;
     const Pipeline* pipeline = kernel.pipeline_at(id);
     kernel.chain.push_back({.loop = {var, 0, loop.extent, 1},
-                           .origin = origin_of({loop.step, loop.bind_step, loop.rfactor_step,
-                                                loop.unroll_step, loop.zigzag_step, loop.vectorize_step,
-                                                pipeline != nullptr ? pipeline->step : -1},
-                                               id)});
+                            .origin = origin_of({loop.step, loop.bind_step, loop.rfactor_step,
+                                                 loop.unroll_step, loop.zigzag_step, loop.vectorize_step,
+                                                 pipeline != nullptr ? pipeline->step : -1},
+                                                id)});
   }
   kernel.chain.emplace_back();
 }
@@ -53,9 +53,9 @@ LoopSet free_loops(const TileKernel& kernel, int depth, Scope scope) {
   LoopSet free(kernel.nest().loops.size());
   for (const LoopId id : kernel.nest().order) {
     const Binding binding = kernel.loop(id).binding;
-    free[id] = binding == Binding::Serial
-                   ? kernel.in_instruction(id) || depth_at(kernel, id) > depth
-                   : binding == Binding::VirtualThread || (scope == Scope::Shared && is_within_block(binding));
+    free[id] = binding == Binding::Serial ? kernel.in_instruction(id) || depth_at(kernel, id) > depth
+                                          : binding == Binding::VirtualThread ||
+                                                (scope == Scope::Shared && is_within_block(binding));
   }
   return free;
 }
@@ -64,7 +64,22 @@ LoopSet free_loops(const TileKernel& kernel, int depth, Scope scope) {
 void leave_to_fragment(const TileKernel& kernel, View& view, std::int64_t elements) {
   view.fragment = static_cast<int>(elements);
   for (Dimension& dimension : view.shape.dimensions) {
-    std::erase_if(dimension.indices, [&](const TileIndex& index) { return kernel.in_instruction(index.loop); });
+    std::erase_if(dimension.indices,
+                  [&](const TileIndex& index) { return kernel.in_instruction(index.loop); });
+  }
+}
+
+/// A piece of a fused loop need not move every one of its axes. The cache then holds no copy for each of its
+/// values.
+void drop_idle_indices(const TileKernel& kernel, View& view) {
+  const PerAxis<Expr> position = kernel.tree().indices(view.axes, kernel.values);
+  for (Dimension& dimension : view.shape.dimensions) {
+    for (TileIndex& index : dimension.indices) {
+      const Expr& var = kernel.values[index.loop];
+      if (!var.defined() || kernel.in_instruction(index.loop)) continue;
+      if (std::ranges::none_of(position.values, [&](const Expr& along) { return uses(along, var); }))
+        index.extent = 1;
+    }
   }
 }
 
@@ -84,10 +99,13 @@ ViewId place_cache(TileKernel& kernel, const Cache& cache, ViewId source, int de
   }
   if (cache.scope != Scope::Global) {
     view.shape = shape_of(kernel.nest(), kernel.tree(), view.axes, free_loops(kernel, depth, cache.scope));
+    drop_idle_indices(kernel, view);
   }
   if (cache.scope == Scope::Local && kernel.tensorized()) {
     const MmaAtom& atom = kernel.atom();
-    leave_to_fragment(kernel, view, (cache.tensor == kernel.row_operand() ? atom.rows_per_warp() : MmaAtom::kColumnStep) * atom.depth() / kWarpSize);
+    leave_to_fragment(kernel, view,
+                      (cache.tensor == kernel.row_operand() ? atom.rows_per_warp() : MmaAtom::kColumnStep) *
+                          atom.depth() / kWarpSize);
   }
   const ir::Origin origin = view.origin;
   const ViewId id = kernel.add(std::move(view));
@@ -96,15 +114,16 @@ ViewId place_cache(TileKernel& kernel, const Cache& cache, ViewId source, int de
   return id;
 }
 
-/// What the product reads of a tensor whose last cache is `source`. An instruction takes its operands from registers,
-/// and so does a vectorized loop.
+/// What the product reads of a tensor whose last cache is `source`. An instruction takes its operands from
+/// registers, and so does a vectorized loop.
 ViewId stage_in_registers(TileKernel& kernel, ViewId source) {
   const View& last = kernel.views[source];
   const int tensor = last.tensor;
   if (last.scope == Scope::Local) return source;
   const std::string& name = kernel.workload().tensors[tensor].name;
   if (kernel.tensorized()) {
-    if (kernel.atom().reads_shared && (last.scope == Scope::Shared || tensor != kernel.row_operand())) return source;
+    if (kernel.atom().reads_shared && (last.scope == Scope::Shared || tensor != kernel.row_operand()))
+      return source;
     // As far out as the fragment stays the same, so that it is read once for all the instructions that use
     // it.
     int depth = innermost_depth(kernel);
@@ -113,11 +132,11 @@ ViewId stage_in_registers(TileKernel& kernel, ViewId source) {
       if (kernel.loop(id).binding == Binding::Serial && kernel.touches(id, tensor)) break;
     }
     return place_cache(kernel,
-                {.name = name + "_fragment",
-                 .step = kernel.instruction().step,
-                 .tensor = tensor,
-                 .scope = Scope::Local},
-                source, depth);
+                       {.name = name + "_fragment",
+                        .step = kernel.instruction().step,
+                        .tensor = tensor,
+                        .scope = Scope::Local},
+                       source, depth);
   }
   const LoopId vector = vector_loop(kernel);
   if (vector == kNoLoop || !kernel.loop(vector).axes[last.axes.back()] ||
@@ -125,12 +144,12 @@ ViewId stage_in_registers(TileKernel& kernel, ViewId source) {
     return source;
   const auto lanes = static_cast<int>(kernel.loop(vector).extent.constant().value_or(1));
   return place_cache(kernel,
-              {.name = name + "_vector",
-               .step = kernel.loop(vector).vectorize_step,
-               .tensor = tensor,
-               .scope = Scope::Local,
-               .vector = std::min(lanes & -lanes, elements_in(16, last.type))},
-              source, depth_at(kernel, vector) - 1);
+                     {.name = name + "_vector",
+                      .step = kernel.loop(vector).vectorize_step,
+                      .tensor = tensor,
+                      .scope = Scope::Local,
+                      .vector = std::min(lanes & -lanes, elements_in(16, last.type))},
+                     source, depth_at(kernel, vector) - 1);
 }
 
 int accumulator_depth(const TileKernel& kernel) {
@@ -146,18 +165,26 @@ Output output_of(const TileKernel& kernel, const View& result) {
   Output output = kernel.nest().output;
   const LoopId vector = vector_loop(kernel);
   if (output.vector == 0 && vector != kNoLoop && kernel.loop(vector).axes[result.axes.back()])
-    output.vector = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(kernel.loop(vector).extent->range.max)));
+    output.vector =
+        static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(kernel.loop(vector).extent->range.max)));
   return output;
 }
 
 ViewId place_accumulators(TileKernel& kernel) {
   const Workload& workload = kernel.workload();
   const int depth = accumulator_depth(kernel);
-  View view{.name = "acc", .tensor = workload.result, .scope = Scope::Local, .type = workload.accumulator_type(), .axes = kernel.views[workload.result].axes, .depth = depth};
+  View view{.name = "acc",
+            .tensor = workload.result,
+            .scope = Scope::Local,
+            .type = workload.accumulator_type(),
+            .axes = kernel.views[workload.result].axes,
+            .depth = depth};
   view.free = free_loops(kernel, depth, Scope::Local);
   view.shape = shape_of(kernel.nest(), kernel.tree(), view.axes, view.free);
   if (kernel.tensorized()) {
-    leave_to_fragment(kernel, view, kernel.loop(kernel.instruction().columns).extent->range.max * kernel.atom().rows / kernel.atom().threads);
+    leave_to_fragment(kernel, view,
+                      kernel.loop(kernel.instruction().columns).extent->range.max * kernel.atom().rows /
+                          kernel.atom().threads);
   }
 
   Dimension partial_sums{Axis::K, {}};
@@ -166,7 +193,8 @@ ViewId place_accumulators(TileKernel& kernel) {
   std::vector<int> in_cluster;
   for (const LoopId id : kernel.nest().order) {
     const Loop& loop = kernel.loop(id);
-    if (!loop.reducing() || loop.extent.is(1) || kernel.in_instruction(id) || is_block(loop.binding)) continue;
+    if (!loop.reducing() || loop.extent.is(1) || kernel.in_instruction(id) || is_block(loop.binding))
+      continue;
     if (loop.binding == Binding::Serial && loop.rfactor_step < 0) continue;
     const bool is_local = loop.binding == Binding::Serial || loop.binding == Binding::VirtualThread;
     if (is_local) partial_sums.indices.push_back({id, loop.extent.constant().value_or(0)});
@@ -185,7 +213,8 @@ ViewId place_accumulators(TileKernel& kernel) {
   if (!in_threads.empty()) here.after += tile(op::ReduceThreads{id}, kernel.new_operation(in_threads));
   if (!in_cluster.empty()) here.after += tile(op::ReduceCluster{id}, kernel.new_operation(in_cluster));
   const Output output = output_of(kernel, kernel.views[workload.result]);
-  here.after += tile(op::Store{workload.result, id, workload.formula, output}, kernel.new_operation({output.step}));
+  here.after +=
+      tile(op::Store{workload.result, id, workload.formula, output}, kernel.new_operation({output.step}));
   return id;
 }
 
@@ -202,7 +231,8 @@ TileKernel place_buffers(TileKernel kernel) {
   mma.lhs = stage_in_registers(kernel, mma.lhs);
   mma.rhs = stage_in_registers(kernel, mma.rhs);
   mma.d = place_accumulators(kernel);
-  kernel.chain.back().before = tile(mma, kernel.new_operation({kernel.tensorized() ? kernel.instruction().step : -1}));
+  kernel.chain.back().before =
+      tile(mma, kernel.new_operation({kernel.tensorized() ? kernel.instruction().step : -1}));
   return kernel;
 }
 

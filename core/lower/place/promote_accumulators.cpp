@@ -12,24 +12,27 @@ namespace {
 /// Whether the loop at that depth adds to the same accumulators in each iteration.
 bool adds_up(const TileKernel& kernel, int depth) {
   const LoopId id = kernel.chain[depth].origin.loop;
-  return id != kNoLoop && kernel.loop(id).reducing() && !kernel.accumulators().shape.dimensions.front().has(id);
+  return id != kNoLoop && kernel.loop(id).reducing() &&
+         !kernel.accumulators().shape.dimensions.front().has(id);
 }
 
 /// The terms of k that one run of the body at that depth adds to an accumulator.
 std::int64_t terms_within(const TileKernel& kernel, int depth) {
   std::int64_t terms = kernel.atom().depth();
   for (int inner = depth + 1; inner < std::ssize(kernel.chain); ++inner) {
-    if (adds_up(kernel, inner)) terms = saturating_multiply(terms, kernel.chain[inner].loop.var->range.max + 1);
+    if (adds_up(kernel, inner))
+      terms = saturating_multiply(terms, kernel.chain[inner].loop.var->range.max + 1);
   }
   return terms;
 }
 
-/// As far out as the limit allows, so that promotions are few. But inside any loop that would only make the second
-/// accumulators larger.
+/// As far out as the limit allows, so that promotions are few. But inside any loop that would only make the
+/// second accumulators larger.
 int depth_to_promote_at(const TileKernel& kernel) {
   int depth = kernel.accumulators().depth;
   while (terms_within(kernel, depth) > kPromotionDepth) ++depth;
-  while (terms_within(kernel, depth) > kernel.atom().depth() && terms_within(kernel, depth + 1) == terms_within(kernel, depth))
+  while (terms_within(kernel, depth) > kernel.atom().depth() &&
+         terms_within(kernel, depth + 1) == terms_within(kernel, depth))
     ++depth;
   return depth;
 }
@@ -53,7 +56,8 @@ View accumulators_at(const TileKernel& kernel, int depth) {
   view.shape = shape_of(kernel.nest(), kernel.tree(), view.axes, view.free);
   view.shape.dimensions.insert(view.shape.dimensions.begin(), std::move(partial_sums));
   for (Dimension& dimension : view.shape.dimensions)
-    std::erase_if(dimension.indices, [&](const TileIndex& index) { return kernel.in_instruction(index.loop); });
+    std::erase_if(dimension.indices,
+                  [&](const TileIndex& index) { return kernel.in_instruction(index.loop); });
   return view;
 }
 

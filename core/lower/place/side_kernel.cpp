@@ -20,14 +20,18 @@ Expr rows_of(const PerAxis<Expr>& sizes, const View& tensor) {
 
 }  // namespace
 
-Expr padded_count(const PerAxis<Expr>& sizes, const View& tensor) { return rows_of(sizes, tensor) * tensor.row_pitch; }
+Expr padded_count(const PerAxis<Expr>& sizes, const View& tensor) {
+  return rows_of(sizes, tensor) * tensor.row_pitch;
+}
 
 void allocate_in_workspace(Plan& plan, View& tensor, std::int64_t row_multiple, const Expr& copies) {
   tensor.row_pitch = ir::round_up(plan.sizes[tensor.axes.back()], row_multiple);
-  tensor.buffer = add_to_workspace(plan, tensor.name, stored_as(tensor.type), copies * padded_count(plan.sizes, tensor));
+  tensor.buffer =
+      add_to_workspace(plan, tensor.name, stored_as(tensor.type), copies * padded_count(plan.sizes, tensor));
 }
 
-Kernel walk_tensor(const Context& context, const View& tensor, int width, int helpers, const VectorTask& task) {
+Kernel walk_tensor(const Context& context, const View& tensor, int width, int helpers,
+                   const VectorTask& task) {
   const PerAxis<Expr>& sizes = context.nest().sizes;
   const Expr per_row = ceil_div(sizes[tensor.axes.back()], width);
   const Expr vectors = rows_of(sizes, tensor) * per_row;
@@ -39,8 +43,7 @@ Kernel walk_tensor(const Context& context, const View& tensor, int width, int he
   if (side.overlaps_predecessor) {
     side.body = just(Sync{Sync::Kind::AwaitPredecessor}) + just(Sync{Sync::Kind::ReleaseSuccessor});
   }
-  const Expr thread =
-      declare(side.body, "tid", make_builtin(Builtin::ThreadX, {0, kSideKernelThreads - 1}));
+  const Expr thread = declare(side.body, "tid", make_builtin(Builtin::ThreadX, {0, kSideKernelThreads - 1}));
   const Var block = make_var("block", range_below(blocks));
 
   Body body;

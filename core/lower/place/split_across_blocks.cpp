@@ -41,7 +41,8 @@ Kernel sum_kernel(const TileKernel& kernel, const View& partials, const Expr& pa
                        return just(Store{{sum, e}, {load(sum, e) + load(term, e)}});
                      });
 
-    Body body = just(Alloc{sum}) + each([&](const Expr& e) { return just(Store{{sum, e}, {zero(partials.type)}}); });
+    Body body =
+        just(Alloc{sum}) + each([&](const Expr& e) { return just(Store{{sum, e}, {zero(partials.type)}}); });
     body += when(exists, just(For{part, helper, parts, helpers, add, 8}));
     for (int mask = kWarpSize / helpers; mask < kWarpSize; mask *= 2) {
       body += each([&](const Expr& e) { return just(ShuffleAdd{{sum, e}, mask}); });
@@ -54,9 +55,8 @@ Kernel sum_kernel(const TileKernel& kernel, const View& partials, const Expr& pa
   };
   Kernel side = walk_tensor(kernel, partials, kWidth, helpers, task);
   side.suffix = "sum";
-  side.body =
-      stamp(just(Comment{"add the blocks' partial sums in a fixed order, then finish C"}) + side.body,
-            partials.origin);
+  side.body = stamp(just(Comment{"add the blocks' partial sums in a fixed order, then finish C"}) + side.body,
+                    partials.origin);
   return side;
 }
 

@@ -56,8 +56,7 @@ TileKernel unroll_loops(TileKernel kernel) {
     const bool automatic = is_inner_nest && unrolled <= kernel.nest().auto_unroll.value;
     // Between two barriers, the loops round instructions and register caches are short, and meant to be
     // straight code.
-    const bool is_straight = is_inner_nest && !has_barriers &&
-                             i > kernel.accumulators().depth + 1 &&
+    const bool is_straight = is_inner_nest && !has_barriers && i > kernel.accumulators().depth + 1 &&
                              (kernel.tensorized() || fills(kernel, i, Scope::Local));
     if (loop.unroll_step >= 0 && loop.unroll > 0) {
       link.loop.unroll = loop.unroll;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A tile scheduler gives each block loop its values, from the hardware's indices or from a loop of its own, and says
-// what grid to launch.
+// A tile scheduler gives each block loop its values, from the hardware's indices or from a loop of its own,
+// and says what grid to launch.
 
 #include <vector>
 
@@ -18,8 +18,8 @@ Scheduled stream_tiles(TileKernel kernel, ir::Kernel launch, ir::Plan& plan);
 
 // What they share.
 
-/// The range of a count of blocks or tiles. Unless the sample needs more and `may_exceed`, the launcher is to refuse
-/// a count over the limit.
+/// The range of a count of blocks or tiles. Unless the sample needs more and `may_exceed`, the launcher is to
+/// refuse a count over the limit.
 ir::Range counted(const TileKernel& kernel, const Expr& count, int step, std::int64_t limit, bool may_exceed,
                   ir::Plan& plan);
 
@@ -32,12 +32,13 @@ Expr number_cluster(Threads& threads, std::int64_t most_clusters);
 /// The loops that a resident grid walks as one, the last fastest.
 class TileWalk {
  public:
-  /// Takes every block loop, so that all tiles are shared out evenly however they are numbered, and the chain's
-  /// loops down to that depth.
+  /// Takes every block loop, so that all tiles are shared out evenly however they are numbered, and the
+  /// chain's loops down to that depth.
   TileWalk(TileKernel& kernel, int last_serial_loop);
 
   /// Launches as many clusters as fit at once, or as there are jobs.
-  void launch_resident(ir::Kernel& launch, const Expr& jobs_per_tile, std::int64_t most_blocks, ir::Plan& plan);
+  void launch_resident(ir::Kernel& launch, const Expr& jobs_per_tile, std::int64_t most_blocks,
+                       ir::Plan& plan);
 
   /// Puts the kernel's body into `loop`, each iteration of which works on `tile`.
   void enter(ir::For loop, Expr tile);

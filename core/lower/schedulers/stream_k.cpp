@@ -1,5 +1,5 @@
-// Whole tiles for all but the last one or two waves, whose iterations are dealt out in equal, unbroken stretches.
-// Blocks that work on whole tiles stay in step along k, and so share their operands in L2.
+// Whole tiles for all but the last one or two waves, whose iterations are dealt out in equal, unbroken
+// stretches. Blocks that work on whole tiles stay in step along k, and so share their operands in L2.
 
 #include <algorithm>
 
@@ -35,7 +35,8 @@ Scheduled stream_tiles(TileKernel kernel, Kernel launch, Plan& plan) {
   const Persistence& persistence = kernel.nest().persistence.value();
   TileWalk walk(kernel, depth_of(kernel.chain, persistence.streamed) - 1);
   const View& accumulators = kernel.accumulators();
-  const std::int64_t tile_bytes = accumulators.slot_size() * kernel.threads.consumers * bytes_of(accumulators.type);
+  const std::int64_t tile_bytes =
+      accumulators.slot_size() * kernel.threads.consumers * bytes_of(accumulators.type);
   const std::int64_t most_blocks =
       std::clamp(kStreamWorkspaceBytes / (2 * tile_bytes), kFewestStreamBlocks, kMostStreamBlocks);
   const Expr plain_steps = max(kernel.loop(persistence.streamed).extent, 1);
@@ -67,18 +68,20 @@ Scheduled stream_tiles(TileKernel kernel, Kernel launch, Plan& plan) {
   };
   const Expr launched = substitute(launch.grid[0], {{launch.resident_clusters, blocks->range.max}});
   const std::int64_t tile_size = accumulators.reduced().slot_size() * kernel.threads.consumers;
-  insert_fix_up(
-      kernel,
-      {.view = kernel.store().from,
-       .is_partial = less(main_loop.end - main_loop.begin, steps),
-       .first_cluster = holder("first_holder", tile * steps),
-       .last_cluster = holder("last_holder", (tile * steps) + steps - 1),
-       .cluster = walk.cluster,
-       .slot_of = [=](const Expr& block) { return (block * 2) + select(equal(start_of(block) / steps, tile), 0, 1); },
-       .parts = add_to_workspace(plan, "tile_parts", accumulators.type, launched * (2 * tile_size)),
-       .arrivals = add_counters(plan, "arrivals", kMostStreamBlocks),
-       .finishes = make_var("finishes", {0, 1})},
-      persistence.step);
+  insert_fix_up(kernel,
+                {.view = kernel.store().from,
+                 .is_partial = less(main_loop.end - main_loop.begin, steps),
+                 .first_cluster = holder("first_holder", tile * steps),
+                 .last_cluster = holder("last_holder", (tile * steps) + steps - 1),
+                 .cluster = walk.cluster,
+                 .slot_of =
+                     [=](const Expr& block) {
+                       return (block * 2) + select(equal(start_of(block) / steps, tile), 0, 1);
+                     },
+                 .parts = add_to_workspace(plan, "tile_parts", accumulators.type, launched * (2 * tile_size)),
+                 .arrivals = add_counters(plan, "arrivals", kMostStreamBlocks),
+                 .finishes = make_var("finishes", {0, 1})},
+                persistence.step);
   return {std::move(kernel), std::move(launch)};
 }
 

@@ -15,8 +15,9 @@ constexpr int kMostRoundsUnrolled = 64;
 
 Body consumer_barrier(const TileKernel& kernel) {
   const Threads& threads = kernel.threads;
-  return just(threads.producers == 0 ? Barrier{}
-                                     : Barrier{kFirstGroupBarrier + threads.group, threads.warps() * kWarpSize});
+  return just(threads.producers == 0
+                  ? Barrier{}
+                  : Barrier{kFirstGroupBarrier + threads.group, threads.warps() * kWarpSize});
 }
 
 Expr leading_consumer(const TileKernel& kernel) {
@@ -29,7 +30,8 @@ Expr leading_producer(const TileKernel& kernel) {
 }
 
 bool producer_is_one_thread(const TileKernel& kernel) {
-  return std::ranges::find(kernel.pipelines, CopyPipeline::Kind::Producer, &CopyPipeline::kind) == kernel.pipelines.end();
+  return std::ranges::find(kernel.pipelines, CopyPipeline::Kind::Producer, &CopyPipeline::kind) ==
+         kernel.pipelines.end();
 }
 
 const CopyPipeline& pipeline_of(const TileKernel& kernel, ViewId id) {

@@ -59,15 +59,18 @@ Body load_matrices(const TileKernel& kernel, const op::Copy& copy, bool transpos
   const Expr& lane = kernel.threads.lane;
   const Expr run = counter("e", fragment.layout.columns());
   const Expr across = lane % Fragment::kRows;
-  return for_indices(kernel, view, kernel.point_of(copy), fragments, [&](const IterationPoint& point) -> Body {
-    IterationPoint row = point;
-    if (fragments > 1) row.values[innermost->loop] = row.values[innermost->loop] + (lane / 16);
-    fragment.move(row, lane / Fragment::kRows % each, {transposed ? run : across, transposed ? across : run});
-    const Access from = access(kernel, kernel.views[copy.from], row);
-    if (!is_one_vector(from, run)) return {};
-    return just(LoadMatrix{access(kernel, view, point, copy.slot).ref(), from.with({{run, 0}}).ref(),
-                           each * fragments, transposed});
-  });
+  return for_indices(kernel, view, kernel.point_of(copy), fragments,
+                     [&](const IterationPoint& point) -> Body {
+                       IterationPoint row = point;
+                       if (fragments > 1)
+                         row.values[innermost->loop] = row.values[innermost->loop] + (lane / 16);
+                       fragment.move(row, lane / Fragment::kRows % each,
+                                     {transposed ? run : across, transposed ? across : run});
+                       const Access from = access(kernel, kernel.views[copy.from], row);
+                       if (!is_one_vector(from, run)) return {};
+                       return just(LoadMatrix{access(kernel, view, point, copy.slot).ref(),
+                                              from.with({{run, 0}}).ref(), each * fragments, transposed});
+                     });
 }
 
 }  // namespace
@@ -88,7 +91,8 @@ const TileIndex* innermost_index(const View& view) {
   return innermost;
 }
 
-Body for_indices(const TileKernel& kernel, const View& view, const IterationPoint& point, int step, const PointTask& task) {
+Body for_indices(const TileKernel& kernel, const View& view, const IterationPoint& point, int step,
+                 const PointTask& task) {
   std::vector<const TileIndex*> indices;
   for (const Dimension& dimension : view.shape.dimensions) {
     for (const TileIndex& index : dimension.indices) indices.push_back(&index);
@@ -101,8 +105,8 @@ Body for_indices(const TileKernel& kernel, const View& view, const IterationPoin
       inner.values[indices[i]->loop] = value;
       return from(i + 1);
     };
-    return repeat(kernel.loop(indices[i]->loop).name, indices[i]->extent, body, indices[i] == innermost ? step : 1,
-                  may_fit_registers(view) ? indices[i]->extent : 0);
+    return repeat(kernel.loop(indices[i]->loop).name, indices[i]->extent, body,
+                  indices[i] == innermost ? step : 1, may_fit_registers(view) ? indices[i]->extent : 0);
   };
   return from(0);
 }
@@ -111,7 +115,7 @@ Body for_own_elements(const TileKernel& kernel, const View& view, const Iteratio
                       const VectorPointTask& task) {
   if (view.fragment > 0) {
     return for_indices(kernel, view, point, 1,
-                      [&](const IterationPoint& tile) { return for_fragment(kernel, view, tile, task); });
+                       [&](const IterationPoint& tile) { return for_fragment(kernel, view, tile, task); });
   }
   const TileIndex* innermost = innermost_index(view);
   width = innermost != nullptr ? width_for(width, innermost->extent) : 1;
@@ -135,7 +139,7 @@ Body select_register_copy(const TileKernel& kernel, const op::Copy& copy) {
   const bool spills = view.scope == Scope::Shared;
   Expr writes = boolean(true);
   for (const Coordinate& coordinate : kernel.threads.coordinates) {
-    if (spills && !kernel.touches(coordinate.loop, view.tensor))
+    if (spills && (!kernel.touches(coordinate.loop, view.tensor) || view.shape.ignores(coordinate.loop)))
       writes = both(writes, equal(kernel.values[coordinate.loop], 0));
   }
   if (spills && kernel.tensorized() && view.tensor == kernel.column_operand()) {
@@ -144,8 +148,8 @@ Body select_register_copy(const TileKernel& kernel, const op::Copy& copy) {
   const auto move = [&](const IterationPoint& point, const Expr& lane) {
     return move_vectors(access(kernel, view, point, copy.slot), access(kernel, source, point), lane);
   };
-  return when(writes,
-              for_own_elements(kernel, spills ? source : view, kernel.point_of(copy), view.cache.vector, move));
+  return when(writes, for_own_elements(kernel, spills ? source : view, kernel.point_of(copy),
+                                       view.cache.vector, move));
 }
 
 }  // namespace tilewright::lowering

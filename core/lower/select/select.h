@@ -72,7 +72,8 @@ int width_for(std::int64_t wanted, std::int64_t extent);
 /// The first row of an instruction that this warp holds.
 Expr first_row_of_warp(const TileKernel& kernel);
 
-/// A local view far past the registers lives in memory however its loops are written, so they are not unrolled.
+/// A local view far past the registers lives in memory however its loops are written, so they are not
+/// unrolled.
 bool may_fit_registers(const View& view);
 
 using PointTask = std::function<Body(const IterationPoint& point)>;

@@ -20,8 +20,9 @@ constexpr std::int64_t kMostHeldBytes = 256;
 Team team_of(const TileKernel& kernel, ViewId id) {
   const View& view = kernel.views[id];
   const Threads& threads = kernel.threads;
-  return pipeline_of(kernel, id).specialized ? Team{threads.producers, threads.producer, view.cache.share_out}
-                     : Team{threads.consumers, threads.consumer, view.cache.share_out};
+  return pipeline_of(kernel, id).specialized
+             ? Team{threads.producers, threads.producer, view.cache.share_out}
+             : Team{threads.consumers, threads.consumer, view.cache.share_out};
 }
 
 /// The tile's dimensions in the order in which the threads walk them.
@@ -67,7 +68,9 @@ class TeamCopy {
   }
 
  private:
-  [[nodiscard]] Access to(const IterationPoint& point) const { return access(kernel_, view_, point, copy_.slot); }
+  [[nodiscard]] Access to(const IterationPoint& point) const {
+    return access(kernel_, view_, point, copy_.slot);
+  }
   [[nodiscard]] Access from(const IterationPoint& point) const {
     return access(kernel_, kernel_.views[copy_.from], point);
   }

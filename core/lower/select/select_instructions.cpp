@@ -29,7 +29,9 @@ Body select_op(const TileKernel& kernel, const op::Shift& shift) {
   const View& view = kernel.views[shift.view];
   const std::int64_t size = view.slot_size();
   const int width = width_for(elements_in(kWidestAccess, view.type), size);
-  const auto move = [&](const Expr& i) { return just(Move{{view.buffer, i}, {view.buffer, i + size}, width}); };
+  const auto move = [&](const Expr& i) {
+    return just(Move{{view.buffer, i}, {view.buffer, i + size}, width});
+  };
   return repeat("i", (view.stages - 1) * size, move, width);
 }
 
@@ -41,7 +43,9 @@ const Stmt* reduction_by_mbarriers(const TileKernel& kernel) {
 
 /// Whether blocks arrive at each other's mbarriers.
 bool signals_cluster(const TileKernel& kernel) {
-  const auto is_multicast = [&](const CopyPipeline& pipeline) { return multicast_writers(kernel, pipeline) > 0; };
+  const auto is_multicast = [&](const CopyPipeline& pipeline) {
+    return multicast_writers(kernel, pipeline) > 0;
+  };
   return reduction_by_mbarriers(kernel) != nullptr || std::ranges::any_of(kernel.pipelines, is_multicast);
 }
 
@@ -81,7 +85,8 @@ Body select_op(const TileKernel& kernel, const op::Start& start) {
   Body body = (registers ? just(Sync{Sync::Kind::GrowRegisters, registers->consumer}) : Body{}) +
               kernel.threads.consumer_ids;
   if (const Stmt* reduce = reduction_by_mbarriers(kernel))
-    body += just(Let{.var = as_op<op::ReduceCluster>(*reduce)->phase, .value = 0, .assignable = true}, (*reduce)->origin);
+    body += just(Let{.var = as_op<op::ReduceCluster>(*reduce)->phase, .value = 0, .assignable = true},
+                 (*reduce)->origin);
   return body;
 }
 
@@ -105,7 +110,8 @@ Body select_instructions(const TileKernel& kernel, const Body& body) {
       return stamp(std::visit([&](const auto& one) { return select_op(kernel, one); }, *any), stmt->origin);
     const auto* loop = stmt->as<For>();
     if (loop == nullptr) return {stmt};
-    const auto index = std::ranges::find(bound, loop->var.get(), [](const auto& entry) { return entry.first.get(); });
+    const auto index =
+        std::ranges::find(bound, loop->var.get(), [](const auto& entry) { return entry.first.get(); });
     return index == bound.end() ? Body{stmt} : just(Let{loop->var, index->second}, stmt->origin) + loop->body;
   });
 }

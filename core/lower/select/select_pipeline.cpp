@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "lower/select/select.h"
 #include "lower/memory/tma.h"
+#include "lower/select/select.h"
 
 namespace tilewright::lowering {
 
@@ -32,8 +32,8 @@ Expr feeds(const TileKernel& kernel, const CopyPipeline& pipeline, const Expr& o
     Expr same_tile = boolean(true);
     for (const Coordinate& coordinate : kernel.threads.cluster_coordinates) {
       if (is_multicast_along(*boxes, coordinate)) continue;
-      same_tile =
-          both(same_tile, equal(other / coordinate.stride % coordinate.extent, rank / coordinate.stride % coordinate.extent));
+      same_tile = both(same_tile, equal(other / coordinate.stride % coordinate.extent,
+                                        rank / coordinate.stride % coordinate.extent));
     }
     any = either(any, same_tile);
   }
@@ -46,7 +46,8 @@ bool fills_by(const TileKernel& kernel, const CopyPipeline& pipeline, Via via) {
 
 class StageSelector {
  public:
-  StageSelector(const TileKernel& kernel, const CopyPipeline& pipeline) : kernel_(kernel), pipeline_(pipeline) {}
+  StageSelector(const TileKernel& kernel, const CopyPipeline& pipeline)
+      : kernel_(kernel), pipeline_(pipeline) {}
 
   [[nodiscard]] Body select(const op::Stage& stage) const {
     switch (stage.action) {
@@ -68,7 +69,8 @@ class StageSelector {
  private:
   [[nodiscard]] bool has(Via via) const { return fills_by(kernel_, pipeline_, via); }
   [[nodiscard]] Body fence_for_descriptors() const {
-    const bool needed = std::ranges::any_of(pipeline_.views, [&](ViewId id) { return kernel_.read_by_descriptor(id); });
+    const bool needed =
+        std::ranges::any_of(pipeline_.views, [&](ViewId id) { return kernel_.read_by_descriptor(id); });
     return needed ? just(Sync{Sync::Kind::ProxyFence}) : Body{};
   }
   [[nodiscard]] Ref full(const PipelineState& state) const {
@@ -98,7 +100,8 @@ class StageSelector {
   }
 
   [[nodiscard]] Body await_free() const {
-    return just(MbarrierWait{mbarrier(kernel_, pipeline_, pipeline_.empty, pipeline_.write.slot), pipeline_.write.phase});
+    return just(MbarrierWait{mbarrier(kernel_, pipeline_, pipeline_.empty, pipeline_.write.slot),
+                             pipeline_.write.phase});
   }
 
   /// An arrival that reaches a block which has ended fails the launch, and a relaxed cluster barrier can
@@ -106,7 +109,8 @@ class StageSelector {
   [[nodiscard]] Body drain() const {
     return just(Comment{"stay until the other blocks' last releases have arrived"}) +
            repeat(
-               "last", pipeline_.stages, [&](const Expr&) { return await_free() + advance(pipeline_.write); }, 1, 0);
+               "last", pipeline_.stages, [&](const Expr&) { return await_free() + advance(pipeline_.write); },
+               1, 0);
   }
 
   [[nodiscard]] Body acquire() const {
@@ -157,7 +161,8 @@ class StageSelector {
     const auto tell = [&](const Expr& other) {
       return when(feeds(kernel_, pipeline_, other, threads.rank), just(MbarrierArrive{empty, other}));
     };
-    if (threads.consumers % kWarpSize == 0) return body + when(less(threads.lane, blocks), tell(threads.lane));
+    if (threads.consumers % kWarpSize == 0)
+      return body + when(less(threads.lane, blocks), tell(threads.lane));
     return body + when(equal(threads.lane, 0), repeat("other", blocks, tell));
   }
 
@@ -179,21 +184,25 @@ Expr past_empty_sum(const TileKernel& kernel, const View& view) {
 
 int multicast_writers(const TileKernel& kernel, const CopyPipeline& pipeline) {
   int count = 0;
-  for (int other = 0; other < kernel.threads.cluster; ++other) count += feeds(kernel, pipeline, other, 0).is(1) ? 1 : 0;
+  for (int other = 0; other < kernel.threads.cluster; ++other)
+    count += feeds(kernel, pipeline, other, 0).is(1) ? 1 : 0;
   return count;
 }
 
 Body initialise_mbarriers(const Buffer& mbarriers, int arrivals) {
-  return repeat("slot", mbarriers->count, [&](const Expr& slot) { return just(MbarrierInit{{mbarriers, slot}, arrivals}); });
+  return repeat("slot", mbarriers->count,
+                [&](const Expr& slot) { return just(MbarrierInit{{mbarriers, slot}, arrivals}); });
 }
 
 Body initialise_mbarriers(const TileKernel& kernel, const CopyPipeline& pipeline) {
   if (!pipeline.has_mbarriers()) return {};
   const Threads& threads = kernel.threads;
-  const int writers =
-      pipeline.kind == CopyPipeline::Kind::Tma ? 1 : threads.producers * (fills_by(kernel, pipeline, Via::Async) ? 2 : 1);
+  const int writers = pipeline.kind == CopyPipeline::Kind::Tma
+                          ? 1
+                          : threads.producers * (fills_by(kernel, pipeline, Via::Async) ? 2 : 1);
   return initialise_mbarriers(pipeline.full, writers) +
-         initialise_mbarriers(pipeline.empty, threads.warps() * std::max(multicast_writers(kernel, pipeline), 1));
+         initialise_mbarriers(pipeline.empty,
+                              threads.warps() * std::max(multicast_writers(kernel, pipeline), 1));
 }
 
 Body select_op(const TileKernel& kernel, const op::Stage& stage) {
@@ -240,8 +249,7 @@ Body select_tma_copy(const TileKernel& kernel, const op::Copy& copy) {
     const auto k = std::ranges::find(view.shape.dimensions, Axis::K, &Dimension::axis);
     Expr& depth = load.coordinates[view.shape.dimensions.end() - k - 1];
     depth = depth + past_empty_sum(kernel, view);
-    return when(less(box, count),
-                prefetches ? just(TmaPrefetch{load.map, load.coordinates}) : just(load));
+    return when(less(box, count), prefetches ? just(TmaPrefetch{load.map, load.coordinates}) : just(load));
   };
   Body copies = repeat("box", (count + receivers - 1) / receivers, load_box, 1, 16);
   if (prefetches) return copies;

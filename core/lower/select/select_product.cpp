@@ -59,7 +59,8 @@ Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const Iter
   const Operand b = instruction_operand(kernel, kernel.views[swapped ? mma.lhs : mma.rhs], point);
   if (!mma.atom->reads_shared) return just(Mma{mma.atom, d, a.start, b.start});
   const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max);
-  return just(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed, mma.accumulate});
+  return just(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
+                    mma.accumulate});
 }
 
 }  // namespace

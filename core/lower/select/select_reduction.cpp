@@ -12,11 +12,14 @@ using namespace ir;  // NOLINT(*-using-namespace)
 
 namespace {
 
-/// The accumulators of one of `holders` threads as a flat array, which moves `width` at a time with neighbouring
-/// threads side by side.
+/// The accumulators of one of `holders` threads as a flat array, which moves `width` at a time with
+/// neighbouring threads side by side.
 struct Accumulators {
   Accumulators(const View& view, int threads)
-      : buffer(view.buffer), count(view.reduced().slot_size()), width(reduction_width(view)), holders(threads) {}
+      : buffer(view.buffer),
+        count(view.reduced().slot_size()),
+        width(reduction_width(view)),
+        holders(threads) {}
 
   [[nodiscard]] Body add(const Expr& index, const Expr& term) const {
     return just(Store{{buffer, index}, {load(buffer, index) + term}});
@@ -34,7 +37,8 @@ struct Accumulators {
   }
 
   /// Adds what a thread sent. `how` says where it is and how to read it.
-  [[nodiscard]] Body receive(const Move& how, const Expr& holder, const Expr& first, std::int64_t span) const {
+  [[nodiscard]] Body receive(const Move& how, const Expr& holder, const Expr& first,
+                             std::int64_t span) const {
     const auto one = [&](const Expr& i) {
       const Buffer term = make_buffer({"term", Scope::Local, buffer->element, width});
       const Ref from{how.from.buffer, how.from.index + offset(i, holder)};
@@ -59,8 +63,9 @@ Expr with_coordinates(const std::vector<Coordinate>& coordinates, Expr own, Expr
   return own;
 }
 
-/// A barrier for the consumers of all blocks: the first of a round `publishes` their shared memory, and the second
-/// holds it until all have read it. Each has its own mbarrier, lest a fast block arrive twice in one phase.
+/// A barrier for the consumers of all blocks: the first of a round `publishes` their shared memory, and the
+/// second holds it until all have read it. Each has its own mbarrier, lest a fast block arrive twice in one
+/// phase.
 Body cluster_barrier(const TileKernel& kernel, const op::ReduceCluster& reduce, bool publishes) {
   if (!reduce.mbarriers) return just(Sync{Sync::Kind::Cluster});
   const Threads& threads = kernel.threads;
@@ -88,7 +93,8 @@ Body select_op(const TileKernel& kernel, const op::Promote& promote) {
            return repeat("i", from.fragment, [&](const Expr& i) {
              const Access total = access(kernel, kernel.views[promote.to], {tile.values, i});
              const Access part = access(kernel, from, {tile.values, i});
-             return just(Store{total.ref(), {load(total.buffer, total.index) + load(part.buffer, part.index)}});
+             return just(
+                 Store{total.ref(), {load(total.buffer, total.index) + load(part.buffer, part.index)}});
            });
          });
 }
@@ -99,8 +105,9 @@ Body select_op(const TileKernel& kernel, const op::ReduceRegisters& reduce) {
   const std::int64_t parts = view.shape.dimensions.front().extent();
   return just(Comment{fmt::format("add this thread's {} partial sums", parts)}) +
          repeat("part", parts - 1, [&](const Expr& part) {
-           return repeat("i", own.count,
-                         [&](const Expr& i) { return own.add(i, load(own.buffer, ((part + 1) * own.count) + i)); });
+           return repeat("i", own.count, [&](const Expr& i) {
+             return own.add(i, load(own.buffer, ((part + 1) * own.count) + i));
+           });
          });
 }
 
@@ -121,12 +128,13 @@ Body select_op(const TileKernel& kernel, const op::ReduceThreads& reduce) {
   const int parts = extent_of(reduce.through_shared);
   const auto round = [&](const Expr& first) {
     const auto add_part = [&](const Expr& part) {
-      return own.receive({.from = scratch.start}, with_coordinates(reduce.through_shared, thread, part + 1), first,
-                         scratch.span);
+      return own.receive({.from = scratch.start}, with_coordinates(reduce.through_shared, thread, part + 1),
+                         first, scratch.span);
     };
     return (scratch.span < own.count || reduce.barrier_first ? consumer_barrier(kernel) : Body{}) +
            when(negate(reduce.owns), own.send(scratch.start, thread, first, scratch.span)) +
-           consumer_barrier(kernel) + when(reduce.owns, repeat("part", parts - 1, add_part, 1, 64 / scratch.span));
+           consumer_barrier(kernel) +
+           when(reduce.owns, repeat("part", parts - 1, add_part, 1, 64 / scratch.span));
   };
   return body + just(Comment{fmt::format("add over {} threads through shared memory", parts)}) +
          repeat("first", own.count, round, scratch.span);
@@ -145,13 +153,15 @@ Body select_op(const TileKernel& kernel, const op::ReduceCluster& reduce) {
       const Expr rank = with_coordinates(reduce.blocks, first_rank, (reduce.owner + part + 1) % parts);
       return own.receive({.from = scratch.start, .rank = rank}, reduce.holder, first, scratch.span);
     };
-    return when(both(reduce.holds, negate(reduce.owns)), own.send(scratch.start, reduce.holder, first, scratch.span)) +
+    return when(both(reduce.holds, negate(reduce.owns)),
+                own.send(scratch.start, reduce.holder, first, scratch.span)) +
            cluster_barrier(kernel, reduce, true) +
            when(both(reduce.holds, reduce.owns), repeat("part", parts - 1, add_part, 1, 64 / scratch.span)) +
            cluster_barrier(kernel, reduce, false);
   };
   return just(Comment{fmt::format("add over {} blocks through distributed shared memory", parts)}) +
-         (reduce.barrier_first ? consumer_barrier(kernel) : Body{}) + repeat("first", own.count, round, scratch.span);
+         (reduce.barrier_first ? consumer_barrier(kernel) : Body{}) +
+         repeat("first", own.count, round, scratch.span);
 }
 
 Body select_op(const TileKernel& kernel, const op::FixUp& fix_up) {
@@ -174,14 +184,16 @@ Body select_op(const TileKernel& kernel, const op::FixUp& fix_up) {
   add_part += own.receive({.from = {fix_up.parts, start}, .coherent = true}, threads.consumer, 0, own.count);
   const Body gather =
       just(Sync{Sync::Kind::DeviceFence}) +
-      repeat("i", own.count, [&](const Expr& i) { return just(Store{{own.buffer, i}, {zero(own.buffer->element)}}); }) +
+      repeat("i", own.count,
+             [&](const Expr& i) { return just(Store{{own.buffer, i}, {zero(own.buffer->element)}}); }) +
       just(For{holder, fix_up.first_cluster, fix_up.last_cluster + 1, 1, add_part, 1});
 
   Body share =
       just(Comment{"stream-K: leave this part of the tile; the last block to do so adds them all, in order"});
   const Expr own_start = declare(share, "own_part", part_of(fix_up.cluster));
-  share += own.send({fix_up.parts, own_start}, threads.consumer, 0, own.count) + just(Sync{Sync::Kind::DeviceFence}) +
-           consumer_barrier(kernel) + when(equal(threads.consumer, 0), count + just(Sync{Sync::Kind::DeviceFence})) +
+  share += own.send({fix_up.parts, own_start}, threads.consumer, 0, own.count) +
+           just(Sync{Sync::Kind::DeviceFence}) + consumer_barrier(kernel) +
+           when(equal(threads.consumer, 0), count + just(Sync{Sync::Kind::DeviceFence})) +
            consumer_barrier(kernel) + just(Assign{fix_up.finishes, load_index(last.buffer, last.index)}) +
            when(equal(fix_up.finishes, 1), gather);
   return just(Let{.var = fix_up.finishes, .value = 1, .assignable = true}) + when(fix_up.is_partial, share);

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "lower/select/select.h"
 #include "lower/memory/tma.h"
+#include "lower/select/select.h"
 
 namespace tilewright::lowering {
 
@@ -91,14 +91,17 @@ class StagedStore {
   }
 
   [[nodiscard]] Body send(const Piece& piece) const {
-    const Body write =
-        tile_.by_matrices ? write_matrices(piece)
-                     : when(kernel_.tensorized() ? boolean(true) : store_.thread_owns, write_elements(piece));
-    const bool reused = tile_.pieces() > tile_.buffers ||
-                        (kernel_.repeats(kernel_.views[store_.from].depth) && (kernel_.tensorized() || store_.how.via_tma));
+    const Body write = tile_.by_matrices ? write_matrices(piece)
+                                         : when(kernel_.tensorized() ? boolean(true) : store_.thread_owns,
+                                                write_elements(piece));
+    const bool reused =
+        tile_.pieces() > tile_.buffers ||
+        (kernel_.repeats(kernel_.views[store_.from].depth) && (kernel_.tensorized() || store_.how.via_tma));
     if (!store_.how.via_tma)
-      return (reused ? gather() : Body{}) + write + gather() + copy_out(piece, {0, 0}, tile_.rows, tile_.columns);
-    const Body await_buffer = when(leader(), just(Sync{Sync::Kind::BulkWaitRead, tile_.buffers - 1})) + gather();
+      return (reused ? gather() : Body{}) + write + gather() +
+             copy_out(piece, {0, 0}, tile_.rows, tile_.columns);
+    const Body await_buffer =
+        when(leader(), just(Sync{Sync::Kind::BulkWaitRead, tile_.buffers - 1})) + gather();
     return (reused ? await_buffer : Body{}) + write + just(Sync{Sync::Kind::ProxyFence}) + gather() +
            when(leader(), store_boxes(piece) + just(Sync{Sync::Kind::BulkCommit})) +
            copy_overlapping_boxes(piece);
@@ -106,7 +109,8 @@ class StagedStore {
 
   [[nodiscard]] Body write_elements(const Piece& piece) const {
     return for_own_elements(
-        kernel_, kernel_.views[store_.from].reduced(), tile_.corner, elements_in(16, result_.type), [&](const IterationPoint& point, const Expr& lane) {
+        kernel_, kernel_.views[store_.from].reduced(), tile_.corner, elements_in(16, result_.type),
+        [&](const IterationPoint& point, const Expr& lane) {
           const Expr column = tile_.shape.dimensions.back().coordinate(kernel_.tree(), point.values);
           Access to = staged(piece, tile_.shape.row(kernel_.tree(), point.values), column % tile_.columns);
           to.valid = both(equal(column / tile_.columns, piece.column / tile_.columns),
@@ -141,7 +145,7 @@ class StagedStore {
         const Fragment::Cell<Expr> cell = layout.within(lane, e);
         return store_vectors(staged(piece, row + (tile_.transposed ? cell.column : cell.row),
                                     column + (tile_.transposed ? cell.row : cell.column)),
-            value_in_matrix(piece, row, column, e), e);
+                             value_in_matrix(piece, row, column, e), e);
       }
       const Expr matrix = lane / kMatrixSide;
       const Access to = staged(piece, row + (matrix % tall * kMatrixSide) + (lane % kMatrixSide),
@@ -163,16 +167,15 @@ class StagedStore {
 
   [[nodiscard]] Body copy_out(const Piece& piece, const Corner& first, std::int64_t rows,
                               std::int64_t columns) const {
-    int width =
-        width_for(store_.how.vector > 0 ? store_.how.vector : elements_in(16, result_.type), columns);
+    int width = width_for(store_.how.vector > 0 ? store_.how.vector : elements_in(16, result_.type), columns);
     // Where rows are known to misalign a vector, neighbouring lanes should still write neighbouring elements.
     if (const auto pitch = result_.row_pitch.constant()) width = width_for(width, *pitch);
     return share_out(team_, {rows, columns}, width, [&](const std::vector<Expr>& at, const Expr&) {
       const Expr lane = counter("e", width);
       const Expr row = first.row + at[0];
       const Expr column = first.column + at[1] + lane;
-      return move_vectors(result_access(kernel_, result_, point_at(piece, row, column)), staged(piece, row, column),
-                          lane);
+      return move_vectors(result_access(kernel_, result_, point_at(piece, row, column)),
+                          staged(piece, row, column), lane);
     });
   }
 
@@ -188,10 +191,11 @@ class StagedStore {
   /// A box lies in one tile, so none of it repeats an earlier tile unless its first element does.
   [[nodiscard]] Body store_boxes(const Piece& piece) const {
     return each_box(piece, [&](const Corner& box, const IterationPoint& point) {
-      return when(is_stored(kernel_, result_, point),
-                  just(TmaStore{{tile_.start.buffer, piece.start + tile_.geometry.plain_offset(box.row, box.column)},
-                                tile_.map,
-                                box_coordinates(kernel_, store_.to, tile_.shape, point)}));
+      return when(
+          is_stored(kernel_, result_, point),
+          just(TmaStore{{tile_.start.buffer, piece.start + tile_.geometry.plain_offset(box.row, box.column)},
+                        tile_.map,
+                        box_coordinates(kernel_, store_.to, tile_.shape, point)}));
     });
   }
 
@@ -218,14 +222,15 @@ Body store_from_registers(const TileKernel& kernel, const op::Store& store) {
     return store_vectors(result_access(kernel, result, point), finished(kernel, store, point, true), lane);
   };
   return just(Comment{fmt::format("store {}", result.name)}) +
-         when(store.thread_owns,
-              for_own_elements(kernel, kernel.views[store.from].reduced(), {kernel.values}, store.how.vector, write));
+         when(store.thread_owns, for_own_elements(kernel, kernel.views[store.from].reduced(), {kernel.values},
+                                                  store.how.vector, write));
 }
 
 }  // namespace
 
 Body select_op(const TileKernel& kernel, const op::Store& store) {
-  return when(store.condition, store.tile ? StagedStore(kernel, store).select() : store_from_registers(kernel, store));
+  return when(store.condition,
+              store.tile ? StagedStore(kernel, store).select() : store_from_registers(kernel, store));
 }
 
 Body await_stores(const TileKernel& kernel, const op::Store& store) {

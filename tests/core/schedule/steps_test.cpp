@@ -123,6 +123,8 @@ TEST(Steps, EachMistakeIsOneError) {
       {"stream_k(mo, no)", "no is spatial"},
       {"occupancy(33)", "at most 32"},
       {"decompose_reduction(ko)", "TVM's decompose_reduction is not a step here: accumulators"},
+      {"tensorize(mi, ni, ki, wmma)", "'wmma' cannot be the instruction; 'mma' does its job"},
+      {"tensorize(mi, ni, ki, umma)", "'umma' cannot be the instruction; write mma or wgmma"},
       {"if 0: pipline(ko, 2)", "did you mean 'pipeline'?"},
   };
   for (const auto& [steps, message] : cases) {
@@ -134,6 +136,11 @@ TEST(Steps, EachMistakeIsOneError) {
               HasSubstr("no true f32"));
   EXPECT_THAT(errors_of(kTiled + "tensorize(mi, ni, ki, mma)", {.type = DataType::TF32}),
               HasSubstr("8 terms of tf32"));
+  EXPECT_THAT(
+      errors_of(kTiled.substr(0, kTiled.find("mo")) + "mo, mi = split(m, 64)\nno, ni = split(n, 40)\nko, ki "
+                                                      "= split(k, 32)\ntensorize(mi, ni, ki, wgmma)",
+                {.type = DataType::I8}),
+      HasSubstr("and for i8 past 32 a multiple of 16, but ni has 40 iterations; split so that it has 32"));
 }
 
 TEST(Steps, IndependentErrorsAreAllReportedAndNoOthers) {

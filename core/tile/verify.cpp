@@ -1,0 +1,71 @@
+#include "tile/verify.h"
+
+namespace tilewright::lowering {
+namespace {
+
+struct OpVerifier {
+  const TileKernel& kernel;
+  int depth;
+
+  [[nodiscard]] const View& live(ViewId id) const {
+    const View& view = kernel.views.at(id);
+    ensure(view.scope == Scope::Global || view.depth <= depth, "a tile is used outside its loop");
+    return view;
+  }
+
+  [[nodiscard]] const View& accumulators(ViewId id) const {
+    const View& view = live(id);
+    ensure(view.scope == Scope::Local && view.type == kernel.workload().accumulator_type(),
+           "an operation on accumulators is given another view");
+    return view;
+  }
+
+  void operator()(const op::Copy& copy) const {
+    const View& to = kernel.views.at(copy.to);
+    const View& from = kernel.views.at(copy.from);
+    ensure(to.tensor == from.tensor && to.type == from.type, "a copy changes its tensor or its type");
+  }
+
+  void operator()(const op::Mma& mma) const {
+    const DataType lhs = live(mma.lhs).type;
+    const DataType rhs = live(mma.rhs).type;
+    ensure(accumulators(mma.d).type == info(lhs).accumulator &&
+               (mma.atom == nullptr || (mma.atom->takes(lhs) && mma.atom->takes(rhs))),
+           "a product's types do not suit its instruction");
+  }
+
+  void operator()(const op::Promote& promote) const {
+    ensure(accumulators(promote.to).fragment == accumulators(promote.from).fragment,
+           "a promotion changes the fragment");
+  }
+
+  void operator()(const op::Store& store) const {
+    ensure(live(store.to).scope == Scope::Global && accumulators(store.from).depth == depth,
+           "a store does not take whole accumulators to a tensor");
+  }
+
+  void operator()(const op::Stage& stage) const {
+    ensure(stage.pipeline >= 0 && stage.pipeline < std::ssize(kernel.pipelines), "there is no such pipeline");
+  }
+
+  template <typename Op>
+  void operator()(const Op& other) const {
+    if constexpr (requires { other.view; })
+      ensure(other.view >= 0 && other.view < std::ssize(kernel.views), "there is no such view");
+  }
+};
+
+}  // namespace
+
+void verify(const TileKernel& kernel) {
+  for (const LoopChain* chain : {&kernel.chain, &kernel.producer_chain}) {
+    for (int depth = 0; const ChainLoop& link : *chain) {
+      visit(link.before + link.after, [&](const ir::Stmt& stmt) {
+        if (const op::Any* any = as_tile(stmt)) std::visit(OpVerifier{kernel, depth}, *any);
+      });
+      ++depth;
+    }
+  }
+}
+
+}  // namespace tilewright::lowering
