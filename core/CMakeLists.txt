@@ -25,6 +25,8 @@ tilewright_module(cuda tw_ir tw_target)
 tilewright_embed(tw_cuda device_files ${PROJECT_SOURCE_DIR}/resources/device/*.cuh)
 
 tilewright_module(check tw_ir)
+tilewright_embed(tw_check portable_files
+                 "numeric/portable.h;numeric/format.h;numeric/function_rows.h;check/hash.h;check/portable/*")
 
 tilewright_module(export tw_cuda tw_check tw_language ${CMAKE_DL_LIBS})
 # Exported files also hold the rules that the worker follows, as text.

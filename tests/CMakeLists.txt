@@ -18,7 +18,7 @@ tilewright_test(language core/language tw_language)
 
 tilewright_test(schedule core/schedule tw_schedule)
 
-tilewright_test(check core/check tw_check)
+tilewright_test(check core/check tw_check tw_schedule)
 
 tilewright_test(simulate core/simulate tw_simulate tw_lower)
 

@@ -15,8 +15,10 @@ Json outcome_json(const CheckOutcome& outcome) {
       {"bound", outcome.bound}, {"device", outcome.device}, {"arch", outcome.arch},
       {"seed", outcome.seed},   {"notes", outcome.notes},   {"warnings", to_json(outcome.warnings)}};
   object.update(to_json(outcome.sizes));
-  object.update({{"compared", outcome.compared}, {"elements", outcome.elements}});
-  if (outcome.is_inconclusive()) object["relative_error"] = nullptr;
+  object.update({{"compared", outcome.compared},
+                 {"elements", outcome.elements},
+                 {"inconclusive", outcome.inconclusive}});
+  if (outcome.compared == 0) object["relative_error"] = nullptr;
   if (!outcome.ok) object["failure"] = outcome.failure;
   return object;
 }
@@ -27,10 +29,13 @@ std::string outcome_text(const CheckOutcome& outcome) {
   const std::string subject = fmt::format("{} on {}", sizes_text(outcome.sizes), where);
   std::string text = fmt::format("ok: {}, relative error {:.2g} (bound {:.2g})\n", subject,
                                  outcome.relative_error, outcome.bound);
+  if (outcome.elements == 0)
+    text = fmt::format("ok: {}; C is empty, so there was nothing to compare\n", subject);
   if (!outcome.ok) text = fmt::format("FAILED: {}, with --seed {}\n", subject, outcome.seed);
-  if (outcome.is_inconclusive())
-    text = fmt::format("INCONCLUSIVE: {} has no fault, but no result was compared; try a smaller --size\n",
-                       subject);
+  if (outcome.inconclusive) {
+    text = fmt::format("INCONCLUSIVE: {}{}\n", subject,
+                       outcome.ran_on == "sim" ? "; try a smaller --size, a longer --timeout or a GPU" : "");
+  }
   for (const std::string& note : outcome.notes) text += fmt::format("  {}\n", note);
   return text;
 }
@@ -46,12 +51,13 @@ int run_check(const Options& options) {
       must(jobs::check(*open_runner(options), request_of(input, options), settings, interruptible()),
            input.source);
   print_diagnostics(outcome.warnings, input.source);
+  const FailureKind kind = outcome.inconclusive ? FailureKind::Refused : FailureKind::Wrong;
   Json object = outcome_json(outcome);
-  if (!outcome.ok) add_outcome(object, fail(FailureKind::Wrong, outcome.failure).value(), input.source.name);
+  if (!outcome.ok) add_outcome(object, fail(kind, outcome.failure).value(), input.source.name);
   options.json ? print_json(object) : print(outcome_text(outcome));
   if (outcome.ok) return 0;
   print_error(fmt::format("{}: error: {}\n", input.source.name, outcome.failure));
-  return static_cast<int>(FailureKind::Wrong);
+  return static_cast<int>(kind);
 }
 
 }  // namespace tilewright::cli

@@ -208,7 +208,8 @@ class CommandLine {
 
   void add_timeout(CLI::App& app) {
     app.add_option("--timeout", options_.timeout_seconds,
-                   "After which a call counts as hung (default: by its size)")
+                   "After which a call on a GPU counts as hung (default: by its size), or a simulation ends "
+                   "(default: 120)")
         ->type_name("SECONDS")
         ->check(check_seconds);
   }

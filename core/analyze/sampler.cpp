@@ -8,6 +8,7 @@
 
 #include "analyze/rates.h"
 #include "analyze/sampling.h"
+#include "numeric/functions.h"
 #include "support/interruption.h"
 
 namespace tilewright::analyze {
@@ -287,10 +288,8 @@ class WarpSampler {
       case Opcode::ToReal:
       case Opcode::RealAdd:
       case Opcode::RealSub:
-      case Opcode::RealMul:
-      case Opcode::Relu: ++pending_.instructions; break;
-      case Opcode::Gelu:
-      case Opcode::Silu: pending_.instructions += 12; break;
+      case Opcode::RealMul: ++pending_.instructions; break;
+      case Opcode::Function: pending_.instructions += element_functions()[i.number].cost; break;
       case Opcode::LoadIndex:
       case Opcode::Load:
         access(i, i.place, false, lanes);

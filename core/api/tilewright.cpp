@@ -82,8 +82,9 @@ SimulatedCheck MatmulKernel::simulate() const {
   const ir::Program& program = state_->scheduled.program;
   const check::CheckReport report = value_or_throw(
       simulate::check(program, ir::sample_arguments(program.workload, program.workload.sample_sizes()),
-                      {{check::fresh_seed()}}, {}));
-  return {report.fault ? report.fault->message : "", report.relative_error};
+                      {.check = {check::fresh_seed()}, .seconds = simulate::kUsualSeconds}, {}));
+  const std::string prefix = report.is_inconclusive() ? "inconclusive: " : "";
+  return {report.fault ? prefix + report.fault->message : "", report.relative_error};
 }
 
 }  // namespace tilewright

@@ -3,138 +3,136 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <set>
-
-#include "check/hash.h"
+#include <utility>
 
 namespace tilewright::check {
 namespace {
 
-std::int64_t count_elements(const Sizes& sizes) { return sizes[Axis::B] * sizes[Axis::M] * sizes[Axis::N]; }
+constexpr std::size_t kKeptValues = std::size_t{1} << 24;
 
-/// `count` indices below `size`: both ends, then one from each of equal stretches between them.
-std::set<std::int64_t> sample_indices(std::int64_t size, std::int64_t count, std::uint64_t seed) {
-  std::set<std::int64_t> indices{0, size - 1};
-  const std::int64_t between = std::min(size, count) - 2;
-  for (std::int64_t i = 0; i < between; ++i) {
-    const auto edge = [&](std::int64_t part) {
-      return 1 + ((size - 2) / between * part) + std::min(part, (size - 2) % between);
-    };
-    indices.insert(edge(i) + static_cast<std::int64_t>(mix(seed + i) % (edge(i + 1) - edge(i))));
-  }
-  return indices;
+/// C's elements are numbered in storage order.
+Bits number_of(const Trial& trial, const Position& at) {
+  Bits number = 0;
+  for (const Axis axis : trial.workload().tensors[kTensorC].axes)
+    number = (number * trial.arguments().sizes[axis]) + at[axis];
+  return number;
+}
+
+Position position_numbered(const Trial& trial, Bits number) {
+  const std::vector<Axis>& axes = trial.workload().tensors[kTensorC].axes;
+  Position at;
+  for (std::size_t i = axes.size(); i-- > 0; number /= trial.arguments().sizes[axes[i]])
+    at[axes[i]] = static_cast<std::int64_t>(number % trial.arguments().sizes[axes[i]]);
+  return at;
+}
+
+std::string count_of(Bits some, std::int64_t all) {
+  return fmt::format("{} of {} elements", with_commas(static_cast<std::int64_t>(some)), with_commas(all));
+}
+
+std::string describe_wrong_element(const Trial& trial, const Findings& findings, std::int64_t compared) {
+  const Expected& expected = findings.expected;
+  return fmt::format(
+      "on {}, {} is {} but should be {:.10g} {} ({} are wrong)", trial.name(),
+      trial.name_of_result(position_numbered(trial, findings.first_wrong)),
+      std::isnan(findings.got) ? "NaN or unwritten" : fmt::format("{:.10g}", findings.got), expected.value,
+      expected.tolerance == 0 ? "exactly" : fmt::format("to within {:.2g}", expected.tolerance),
+      count_of(findings.wrong, compared));
 }
 
 }  // namespace
 
-std::string name_element(const Trial& trial, const Position& at) {
-  const Tensor& c = trial.workload().tensors[kTensorC];
-  std::string text;
-  for (const Axis axis : c.axes)
-    text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name_of(axis), at[axis]);
-  return fmt::format("{}[{}]", c.name, text);
+const std::vector<float>& Judge::row(int tensor, Rows& rows, const Position& at) const {
+  Position start = at;
+  start[Axis::K] = 0;
+  const std::int64_t first = trial_->offset_of(tensor, start);
+  if (const auto found = rows.find(first); found != rows.end()) return found->second;
+
+  const std::int64_t k = trial_->arguments().sizes[Axis::K];
+  if (rows.size() * (k + 16) > kKeptValues) rows.clear();
+  start[Axis::K] = 1;
+  const std::int64_t step = trial_->offset_of(tensor, start) - first;
+  std::vector<float>& values = rows[first];
+  values.resize(k);
+  for (std::int64_t i = 0; i < k; ++i)
+    values[i] = static_cast<float>(trial_->value(tensor, first + (i * step)));
+  return values;
 }
 
-void Judge::compare(const Position& at, float got, const Product& product) {
-  const Expected expected = apply_formula(*trial_, at, product);
+Product Judge::product(const Position& at) {
+  const std::vector<float>& a = row(trial_->workload().product.lhs, a_rows_, at);
+  const std::vector<float>& b = row(trial_->workload().product.rhs, b_rows_, at);
+  // Separate chains let the compiler use vector instructions without reordering a sum.
+  constexpr std::size_t kChains = 8;
+  std::array<double, kChains> sums{};
+  std::array<double, kChains> magnitudes{};
+  const auto add = [&](std::size_t chain, std::size_t i) {
+    const double term = static_cast<double>(a[i]) * b[i];
+    sums[chain] += term;
+    magnitudes[chain] += std::abs(term);
+  };
+  std::size_t i = 0;
+  for (; i + kChains <= a.size(); i += kChains) {
+    for (std::size_t chain = 0; chain < kChains; ++chain) add(chain, i + chain);
+  }
+  Product product{};
+  for (; i < a.size(); ++i) {
+    const double term = static_cast<double>(a[i]) * b[i];
+    product.sum += term;
+    product.magnitude += std::abs(term);
+  }
+  for (std::size_t chain = 0; chain < kChains; ++chain) {
+    product.sum += sums[chain];
+    product.magnitude += magnitudes[chain];
+  }
+  return product;
+}
+
+void Judge::compare(const Position& at, double got) {
+  const Trial& trial = *trial_;
+  const Expectation expected = expect(trial.rules(), trial.formula().data(), product(at), [&](int tensor) {
+    return trial.value(tensor, trial.offset_of(tensor, at));
+  });
+  const Bits number = number_of(trial, at);
+  findings_.add(number, expected, trial.rules().output, got);
   ++compared_;
-  const double error = std::abs(got - expected.value);
-  if (std::isfinite(error) && expected.magnitude > 0) {
-    relative_error_ = std::max(relative_error_, error / expected.magnitude);
-  }
-  if (accepts(expected, trial_->workload().tensors[kTensorC].type, got)) return;
-  ++wrong_;
-  if (fault_) return;
-  const std::string margin =
-      expected.tolerance == 0 ? "exactly" : fmt::format("to within {:.2g}", expected.tolerance);
-  fault_ = Fault{FaultKind::WrongResult,
-                 fmt::format("on {}, {} is {} but should be {:.9g} {}", name_of(trial_->data()),
-                             name_element(*trial_, at), got, expected.value, margin)};
+  if (findings_.first_wrong != number) return;
+  findings_.expected = static_cast<const Expected&>(expected);
+  findings_.got = got;
 }
 
-void Judge::scan_for_poison(std::span<const std::byte> c) {
-  const Tensor& tensor = trial_->workload().tensors[kTensorC];
-  const int width = bytes_of(tensor.type);
-  const std::int64_t span = trial_->span(kTensorC);
-  const std::int64_t row =
-      trial_->has_padding(kTensorC) ? trial_->arguments().sizes[tensor.axes.back()] : span;
-  const auto is_poison = [&](std::int64_t offset) {
-    const std::byte* at = &c[offset * width];
-    return at[width - 1] == kPoison && at[width - 2] == kPoison && at[0] == kPoison && at[1] == kPoison;
-  };
-  for (std::int64_t offset = 0; offset < span && !fault_;) {
-    if (!trial_->position_of(kTensorC, offset)) {
-      if (!is_poison(offset)) {
-        fault_ = Fault{FaultKind::OutOfBounds,
-                       fmt::format("the padding between the rows of {} was written, at element {}",
-                                   tensor.name, offset)};
-      }
-      ++offset;
-      continue;
-    }
-    for (const std::int64_t end = offset + row; offset < end; ++offset) {
-      if (!is_poison(offset)) continue;
-      const Position at = trial_->position_of(kTensorC, offset).value_or(Position{});
-      // Arithmetic on a CPU may hand on a NaN with these bits, where a NaN is the right answer.
-      if (std::isnan(reference_.expected(at).value)) continue;
-      fault_ = Fault{FaultKind::WrongResult, fmt::format("{} was never written", name_element(*trial_, at))};
-      return;
-    }
+void Verdict::add(const Trial& trial, const Findings& findings, std::int64_t compared) {
+  report_.compared = report_.elements == 0 ? compared : std::min(report_.compared, compared);
+  report_.elements = trial.results();
+  report_.relative_error = std::max(report_.relative_error, findings.relative_error);
+  has_judged_ = has_judged_ || std::cmp_less(findings.unjudged, compared);
+  product_is_hidden_ = product_is_hidden_ && trial.arguments().sizes[Axis::K] > 0 && trial.visibility() == 0;
+  if (findings.wrong > 0) add({FaultKind::WrongResult, describe_wrong_element(trial, findings, compared)});
+  if (findings.overflowed > 0 && !std::exchange(has_told_of_overflow_, true)) {
+    report_.warnings.push_back(fmt::format(
+        "on {}, {} overflows f32, so {} of C differ from the exact result; reorder the formula if your "
+        "sums can be that large",
+        trial.name(), trial.text_of_operation(findings.overflow - 1),
+        count_of(findings.overflowed, compared)));
   }
 }
 
-void Judge::compare_all(std::span<const std::byte> c, std::int64_t budget) {
-  const DataType element = stored_as(trial_->workload().tensors[kTensorC].type);
-  const int width = bytes_of(element);
-  ensure(std::ssize(c) >= trial_->span(kTensorC) * width, "C is shorter than its span");
-  scan_for_poison(c);
-
-  constexpr std::int64_t kCostOfAnElement = 64;  // in multiplications, apart from its sum
-  const Sizes& sizes = trial_->arguments().sizes;
-  const std::int64_t count = budget / (sizes[Axis::K] + kCostOfAnElement);
-  for (const Position& at : sample_positions(sizes, count, mix(count))) {
-    compare(at, decode(element, &c[trial_->offset_of(kTensorC, at) * width]));
+CheckReport Verdict::report() const {
+  CheckReport report = report_;
+  if (report.fault || report.elements == 0) return report;
+  if (report.compared == 0) {
+    report.fault = Fault{FaultKind::Inconclusive, "no element of C was finished, so none was compared"};
+  } else if (!has_judged_) {
+    report.fault =
+        Fault{FaultKind::Inconclusive,
+              "the formula overflows f32 or divides by zero in every element of C, so none was compared"};
+  } else if (product_is_hidden_) {
+    report.warnings.emplace_back(
+        "C hardly depends on A @ B on any inputs of these types, so the product itself is not checked");
   }
-}
-
-void Judge::conclude(CheckReport& report) const {
-  report.relative_error = std::max(report.relative_error, relative_error_);
-  report.compared = compared_;
-  report.elements = count_elements(trial_->arguments().sizes);
-  if (report.coverage.empty() && compared_ < report.elements && !fault_) {
-    report.coverage = fmt::format("compared a sample of {} of the {} elements, edges included",
-                                  with_commas(compared_), with_commas(report.elements));
-  }
-  if (report.fault || !fault_) return;
-  report.fault = fault_;
-  if (wrong_ > 1) {
-    report.fault->message +=
-        fmt::format(" ({} of {} elements are wrong)", with_commas(wrong_), with_commas(compared_));
-  }
-}
-
-std::vector<Position> sample_positions(const Sizes& sizes, std::int64_t count, std::uint64_t seed) {
-  if (count_elements(sizes) == 0) return {};
-  Sizes taken = sizes;
-  while (count_elements(taken) > std::max<std::int64_t>(count, 8)) {
-    // Rows and columns are what a kernel gets wrong; a few batches will do.
-    Axis widest = taken[Axis::M] > taken[Axis::N] ? Axis::M : Axis::N;
-    if (taken[Axis::B] > 2 && taken[Axis::B] * 16 > taken[widest]) widest = Axis::B;
-    taken[widest] -= (taken[widest] + 7) / 8;
-  }
-  const auto indices = [&](Axis axis) {
-    return sample_indices(sizes[axis], taken[axis], mix(seed + static_cast<int>(axis)));
-  };
-  const std::set<std::int64_t> rows = indices(Axis::M);
-  const std::set<std::int64_t> columns = indices(Axis::N);
-  std::vector<Position> positions;
-  for (const std::int64_t b : indices(Axis::B)) {
-    for (const std::int64_t m : rows) {
-      for (const std::int64_t n : columns) positions.push_back({{b, m, n, 0}});
-    }
-  }
-  return positions;
+  return report;
 }
 
 }  // namespace tilewright::check

@@ -1,47 +1,58 @@
 #pragma once
 
+// The rules applied on the CPU, and the report that any judge's findings add up to. Nothing here has seen a
+// schedule or a kernel.
+
 #include <cstdint>
-#include <span>
+#include <unordered_map>
 #include <vector>
 
-#include "check/reference.h"
 #include "check/report.h"
 #include "check/trial.h"
 
 namespace tilewright::check {
 
-/// Compares what one call left in C with the reference. The trial must outlive it.
+/// Compares elements that one call left in C with the reference. It keeps a bounded number of rows of A and
+/// B; the trial must outlive it.
 class Judge {
  public:
-  explicit Judge(const Trial& trial) : trial_(&trial), reference_(trial) {}
+  explicit Judge(const Trial& trial) : trial_(&trial) {}
 
-  void compare(const Position& at, float got) { compare(at, got, reference_.product(at)); }
-  /// For a caller that has the float64 product already.
-  void compare(const Position& at, float got, const Product& product);
+  void compare(const Position& at, double got);
 
-  /// Compares all of C (Trial::span elements), or a sample where that would take more than `budget`
-  /// multiplications. Either way, its padding must be untouched and no element may still be poison.
-  void compare_all(std::span<const std::byte> c, std::int64_t budget);
-
-  /// Adds the call's outcome to a report, whose earlier fault stands.
-  void conclude(CheckReport& report) const;
+  [[nodiscard]] const Findings& findings() const { return findings_; }
+  [[nodiscard]] std::int64_t compared() const { return compared_; }
 
  private:
-  void scan_for_poison(std::span<const std::byte> c);
+  using Rows = std::unordered_map<std::int64_t, std::vector<float>>;
+  const std::vector<float>& row(int tensor, Rows& rows, const Position& at) const;
+  Product product(const Position& at);
 
   const Trial* trial_;
-  Reference reference_;
-  std::optional<Fault> fault_;
+  Rows a_rows_;
+  Rows b_rows_;
+  Findings findings_;
   std::int64_t compared_ = 0;
-  std::int64_t wrong_ = 0;
-  double relative_error_ = 0;
 };
 
-/// "C[m=3, n=40]"
-std::string name_element(const Trial& trial, const Position& at);
+/// Gathers the findings of a check's calls.
+class Verdict {
+ public:
+  Verdict(std::string ran_on, std::uint64_t seed) : report_{.ran_on = std::move(ran_on), .seed = seed} {}
 
-/// About `count` elements of C, or all if it has no more: the crossings of some batches, rows and columns,
-/// among them the first and last of each.
-std::vector<Position> sample_positions(const Sizes& sizes, std::int64_t count, std::uint64_t seed);
+  /// `findings` are of `compared` elements.
+  void add(const Trial& trial, const Findings& findings, std::int64_t compared);
+  void add(Fault fault) { report_.fault = std::move(fault); }
+
+  [[nodiscard]] bool has_fault() const { return !report_.ok(); }
+  /// It is inconclusive if C has elements and none was judged.
+  [[nodiscard]] CheckReport report() const;
+
+ private:
+  CheckReport report_;
+  bool has_judged_ = false;
+  bool product_is_hidden_ = true;
+  bool has_told_of_overflow_ = false;
+};
 
 }  // namespace tilewright::check

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ir/origin.h"
 
@@ -23,6 +24,7 @@ enum class FaultKind : std::uint8_t {
   EarlyExit,       ///< A block ended while its shared memory was still needed.
   DirtyWorkspace,  ///< The workspace's zeroed bytes were not zero after a call.
   Illegal,         ///< An instruction, a tensor map or a launch that the hardware rejects.
+  Inconclusive,    ///< No fault was found, but the check compared nothing, or ran out of time.
 };
 
 /// "wrong result", "out of bounds", ...
@@ -42,8 +44,10 @@ struct CheckReport {
   std::int64_t elements = 0;   ///< Elements that C has.
   std::string coverage;        ///< What was sampled, in a sentence; empty if nothing was left out.
   std::uint64_t seed = 0;
+  std::vector<std::string> warnings;  ///< Of the formula: an overflow, or a product that never shows.
 
   [[nodiscard]] bool ok() const { return !fault; }
+  [[nodiscard]] bool is_inconclusive() const { return fault && fault->kind == FaultKind::Inconclusive; }
 };
 
 }  // namespace tilewright::check

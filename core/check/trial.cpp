@@ -1,53 +1,163 @@
 #include "check/trial.h"
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
-#include <random>
+#include <fmt/core.h>
 
-#include "check/hash.h"
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "check/bounds.h"
+#include "check/operations.h"
 
 namespace tilewright::check {
 namespace {
 
+/// A sum of this many terms of ±1 stays within 14 bits, but for a chance of e^-64.
+constexpr std::int64_t kLongestExactWalk = std::int64_t{1} << 21;
+constexpr int kLargestShift = 40;
+constexpr long long kLargestInteger = 1 << 15;
+
 /// Sums of k products of integers up to r have a deviation near r²·√k / 3. Aiming that at 8,000 takes them
-/// past what f16 counts exactly and keeps them from overflowing it; r²·k ≤ 2²³ keeps every partial sum exact
-/// in f32.
-std::uint32_t integer_limit(std::int64_t k) {
+/// past what f16 counts exactly and keeps them from overflowing it. r²·k ≤ 2²³ keeps every partial sum exact
+/// in f32, and the like holds for the terms that are added with fewer bits before a promotion.
+unsigned integer_limit(const Workload& workload, std::int64_t k, std::int64_t promotion_depth) {
   const auto terms = static_cast<double>(std::max<std::int64_t>(k, 1));
-  const double square = std::min(24000 / std::sqrt(terms), 0x1p23 / terms);
-  return std::max(1U, static_cast<std::uint32_t>(std::sqrt(square)));
+  double square = std::min(24000 / std::sqrt(terms), 0x1p23 / terms);
+  if (promotion_depth > 0)
+    square = std::min(square, std::ldexp(2, reduced_sum_bits(workload)) /
+                                  std::min(terms, static_cast<double>(promotion_depth)));
+  return std::max(1U, static_cast<unsigned>(std::sqrt(square)));
 }
 
-float sign_of(std::uint64_t bits) { return 1.0F - static_cast<float>((bits & 1U) * 2); }
-
-float random_value(std::uint64_t bits) {
-  const float fraction = static_cast<float>(static_cast<std::int32_t>(bits >> 40)) * 0x1p-24F;
-  return sign_of(bits) * (0.0625F + (0.9375F * fraction));
+/// Multiplies the elements by 2^shift, or by as much as leaves them normal numbers. Integers can only be
+/// drawn smaller.
+void shift_by(Recipe& recipe, int shift) {
+  const Format format = recipe.format;
+  if (format.is_integer()) {
+    recipe.largest = std::max(recipe.largest >> std::clamp(-shift, 0, 31), 1U);
+    return;
+  }
+  const bool reals = recipe.contents == Contents::Reals;
+  const int least = 1 - format.bias() + (reals ? 4 : 0);
+  const int most =
+      std::ilogb(decode(format, format.largest()) / static_cast<float>(reals ? 1 : recipe.largest));
+  recipe.scale =
+      std::ldexp(1.0F, std::clamp(shift, std::max(least, -kLargestShift), std::min(most, kLargestShift)));
 }
+
+Axis column_axis(const Workload& workload) { return workload.tensors[kTensorC].axes.back(); }
+Axis row_axis(const Workload& workload) { return column_axis(workload) == Axis::N ? Axis::M : Axis::N; }
 
 }  // namespace
 
-std::string_view name_of(Data data) {
-  constexpr std::array<std::string_view, 4> kNames{"random inputs", "integer inputs",
-                                                   "inputs with infinities", "the given inputs"};
-  return kNames[static_cast<int>(data)];
+Trial::Trial(Workload workload, ir::Arguments arguments, TrialSettings settings)
+    : workload_(std::move(workload)), arguments_(std::move(arguments)), settings_(std::move(settings)) {
+  for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor)
+    recipes_.push_back(make_recipe(tensor));
+  formula_ = operations_of(workload_, arguments_, [&](int tensor) { return value(tensor, 0); }).steps;
+  const auto [lhs, rhs] = workload_.product;
+  for (int tensor = 0; tensor < std::ssize(recipes_); ++tensor) {
+    const bool is_read = std::ranges::any_of(formula_, [&](const Operation& step) {
+      return step.code == Operation::Code::Product
+                 ? tensor == lhs || tensor == rhs
+                 : step.code == Operation::Code::Tensor && step.index == tensor;
+    });
+    // A kernel reads a value on the device to learn that it is zero.
+    if (!is_read && !workload_.tensors[tensor].axes.empty()) recipes_[tensor].contents = Contents::Poison;
+  }
+
+  const std::int64_t k = arguments_.sizes[Axis::K];
+  rules_ = {static_cast<int>(formula_.size()), recipe(kTensorC).format, -1,
+            sum_error_bound(workload_, k, settings_.promotion_depth)};
+  const bool integers = settings_.data == Data::Integers || settings_.data == Data::Positive;
+  if (const Format sums = format_of(workload_.accumulator_type()); sums.is_integer()) {
+    rules_.exact_up_to = static_cast<double>(sums.most());
+  } else if (integers && std::min(settings_.promotion_depth, k) <= kLongestExactWalk) {
+    rules_.exact_up_to = 0x1p24 * recipe(lhs).scale * recipe(rhs).scale;
+  }
 }
 
-Trial::Trial(Workload workload, ir::Arguments arguments, Data data, std::uint64_t seed, Given given)
-    : workload_(std::move(workload)),
-      arguments_(std::move(arguments)),
-      data_(data),
-      seed_(mix(seed)),
-      given_(std::move(given)),
-      reads_c_(workload_.formula.reads(kTensorC)),
-      largest_integer_(integer_limit(arguments_.sizes[Axis::K])) {
-  for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor) {
-    std::int64_t elements = 1;
-    for (const Axis axis : workload_.tensors[tensor].axes) elements *= arguments_.sizes[axis];
-    spans_.push_back(ir::span_of(workload_, arguments_, tensor));
-    padded_.push_back(spans_.back() > elements);
+Recipe Trial::make_recipe(int tensor) const {
+  const Tensor& declared = workload_.tensors[tensor];
+  const Sizes& sizes = arguments_.sizes;
+  const Data data = settings_.data;
+  const Format format = format_of(declared.type);
+  const bool is_operand = tensor == workload_.product.lhs || tensor == workload_.product.rhs;
+  Recipe recipe{.stream = mix(settings_.seed) + (static_cast<Bits>(tensor) << 56U),
+                .format = format,
+                .contents = Contents::Integers,
+                .scale = 1,
+                .span = ir::span_of(workload_, arguments_, tensor)};
+
+  const bool small_integers = data == Data::Integers || data == Data::Positive;
+  recipe.largest =
+      format.is_integer() ? std::min(format.most(), kLargestInteger) : 2U << format.fraction_bits;
+  if (small_integers && !(format.is_integer() && is_operand))
+    recipe.largest =
+        std::min(recipe.largest, integer_limit(workload_, sizes[Axis::K], settings_.promotion_depth));
+  if (!small_integers && format.is_float()) recipe.contents = Contents::Reals;
+  if (std::ranges::count(settings_.zero_tensors, tensor) > 0) recipe.contents = Contents::Zero;
+  if (is_operand) {
+    if (data == Data::Positive) recipe.contents = Contents::Positive;
+    if (data == Data::Infinities && format.has_infinity()) recipe.infinity_period = 4 * sizes[Axis::K];
+    const int half = settings_.exponent / 2;
+    shift_by(recipe, tensor == workload_.product.lhs ? half : settings_.exponent - half);
   }
+
+  std::int64_t elements = 1;
+  for (const Axis axis : declared.axes) elements *= sizes[axis];
+  if (recipe.span > elements) {
+    const std::vector<std::int64_t>& strides = arguments_.strides[tensor];
+    const std::size_t row = strides.size() - 2;
+    recipe.batch_stride = row == 0 ? 0 : strides.front();
+    recipe.row_stride = strides[row];
+    recipe.rows = sizes[declared.axes[row]];
+    recipe.columns = sizes[declared.axes.back()];
+  }
+  return recipe;
+}
+
+std::string Trial::name() const {
+  constexpr std::array<std::string_view, 5> kNames{"random inputs", "integer inputs",
+                                                   "positive integer inputs", "inputs with infinities",
+                                                   "the given inputs"};
+  return fmt::format("{}{}{}", kNames[static_cast<int>(settings_.data)],
+                     settings_.exponent == 0 ? "" : fmt::format(" scaled by 2^{}", settings_.exponent),
+                     settings_.remark);
+}
+
+std::string Trial::text_of_operation(int index) const {
+  const Operations operations =
+      operations_of(workload_, arguments_, [&](int tensor) { return value(tensor, 0); });
+  return formula_text(workload_, *operations.parts.at(index));
+}
+
+View Trial::view(int tensor) const {
+  const auto stride = [&](Axis axis) {
+    Position step;
+    step[axis] = 1;
+    return offset_of(tensor, step);
+  };
+  return {nullptr,
+          recipe(tensor).format,
+          stride(Axis::B),
+          stride(row_axis(workload_)),
+          stride(column_axis(workload_)),
+          stride(Axis::K)};
+}
+
+Judgement Trial::judgement() const {
+  const Sizes& sizes = arguments_.sizes;
+  const int left = row_axis(workload_) == Axis::M ? workload_.product.lhs : workload_.product.rhs;
+  return {.batches = sizes[Axis::B],
+          .rows = sizes[row_axis(workload_)],
+          .columns = sizes[column_axis(workload_)],
+          .depth = sizes[Axis::K],
+          .left = left,
+          .right = workload_.product.other_than(left),
+          .rules = rules_,
+          .c = view(kTensorC),
+          .explain = kNothing};
 }
 
 std::int64_t Trial::offset_of(int tensor, const Position& at) const {
@@ -70,65 +180,69 @@ std::optional<Position> Trial::position_of(int tensor, std::int64_t offset) cons
   return at;
 }
 
-float Trial::value(int tensor, std::int64_t offset) const {
-  const DataType element = stored_as(workload_.tensors[tensor].type);
-  if (data_ == Data::Given)
-    return round_to(element, given_(tensor, position_of(tensor, offset).value_or(Position{})));
+std::string Trial::name_of_result(const Position& at) const {
+  const Tensor& c = workload_.tensors[kTensorC];
+  std::string text;
+  for (const Axis axis : c.axes)
+    text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name_of(axis), at[axis]);
+  return fmt::format("{}[{}]", c.name, text);
+}
 
-  const std::uint64_t bits = mix(seed_ + (static_cast<std::uint64_t>(tensor) << 56) + offset);
-  if (data_ == Data::Integers) {
-    return sign_of(bits) *
-           static_cast<float>(1 + static_cast<std::int32_t>(((bits >> 32) * largest_integer_) >> 32));
-  }
-  if (data_ == Data::Infinities && tensor <= kTensorB && mix(bits) % (4 * arguments_.sizes[Axis::K]) == 0) {
-    return sign_of(bits) * std::numeric_limits<float>::infinity();
-  }
-  return round_to(element, random_value(bits));
+std::int64_t Trial::results() const {
+  const Sizes& sizes = arguments_.sizes;
+  return sizes[Axis::B] * sizes[Axis::M] * sizes[Axis::N];
+}
+
+unsigned Trial::bits(int tensor, std::int64_t offset) const {
+  if (settings_.data != Data::Given || !is_input(tensor)) return input_bits(recipe(tensor), offset);
+  return encode(recipe(tensor).format,
+                settings_.given(tensor, position_of(tensor, offset).value_or(Position{})));
 }
 
 void Trial::fill(int tensor, std::int64_t first, std::span<std::byte> bytes) const {
-  const DataType element = stored_as(workload_.tensors[tensor].type);
-  const int width = bytes_of(element);
   std::ranges::fill(bytes, kPoison);
   if (!is_input(tensor)) return;
-
-  const std::int64_t end = std::min(first + (std::ssize(bytes) / width), span(tensor));
-  for (std::int64_t offset = first; offset < end;) {
-    std::int64_t run_end = end;
-    if (has_padding(tensor)) {
-      const std::optional<Position> at = position_of(tensor, offset);
-      if (!at) {
-        ++offset;
-        continue;
-      }
-      const Axis last = workload_.tensors[tensor].axes.back();
-      run_end = std::min(end, offset + arguments_.sizes[last] - (*at)[last]);
-    }
-    for (; offset < run_end; ++offset)
-      encode(element, value(tensor, offset), &bytes[(offset - first) * width]);
+  const DataType type = workload_.tensors[tensor].type;
+  const int width = bytes_of(type);
+  const std::int64_t count =
+      std::min<std::int64_t>(elements_in(std::ssize(bytes), type), span(tensor) - first);
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (is_padding(recipe(tensor), first + i)) continue;
+    const unsigned element = bits(tensor, first + i);
+    for (int byte = 0; byte < width; ++byte)
+      bytes[(i * width) + byte] = static_cast<std::byte>(element >> (8 * byte));
   }
 }
 
-std::vector<Trial> plan_trials(const Workload& workload, const ir::Arguments& arguments,
-                               const CheckOptions& options) {
-  std::vector<Data> kinds{Data::Random, Data::Integers};
-  if (options.infinities) kinds.push_back(Data::Infinities);
-  if (options.given) kinds = {Data::Given, Data::Given};
-
-  std::vector<Trial> trials;
-  trials.reserve(kinds.size());
-  for (const Data data : kinds) {
-    trials.emplace_back(workload, arguments, data, mix(options.seed) + trials.size(), options.given);
+// It tries the formula on sums that are spread as the real ones are, and costs nothing that grows with the
+// problem.
+double Trial::visibility() const {
+  constexpr int kSamples = 32;
+  const auto terms = static_cast<double>(arguments_.sizes[Axis::K]);
+  double mean = terms;
+  double deviation = std::sqrt(terms);
+  for (const int operand : {workload_.product.lhs, workload_.product.rhs}) {
+    const Recipe& made = recipe(operand);
+    const double top = made.scale * (made.contents == Contents::Reals ? 1.0 : made.largest);
+    mean *= made.contents == Contents::Positive ? 0.55 * top : 0;
+    deviation *= 0.6 * top;
   }
-  return trials;
-}
-
-std::uint64_t fresh_seed() { return std::random_device{}(); }
-
-std::optional<std::size_t> find_unpoisoned(std::span<const std::byte> bytes) {
-  const auto found = std::ranges::find_if(bytes, [](std::byte byte) { return byte != kPoison; });
-  if (found == bytes.end()) return std::nullopt;
-  return found - bytes.begin();
+  Rules exact = rules_;
+  exact.sum_bound = 0;
+  int visible = 0;
+  for (int i = 0; i < kSamples; ++i) {
+    // The logistic distribution is near enough to the normal one.
+    const double sum = mean + (0.6 * deviation * std::log((i + 0.5) / (kSamples - i - 0.5)));
+    const auto read = [&](int tensor) {
+      return value_of(recipe(tensor).format,
+                      input_bits(recipe(tensor), workload_.tensors[tensor].axes.empty() ? 0 : i));
+    };
+    const Expectation right = expect(exact, formula_.data(), {sum, 1}, read);
+    const Expectation off = expect(exact, formula_.data(), {sum + (deviation / 4), 1}, read);
+    const bool is_judged = right.tolerance < kUnbounded && right.overflow == 0;
+    if (is_judged && !is_acceptable(right, exact.output, as_stored(exact.output, off.value))) ++visible;
+  }
+  return static_cast<double>(visible) / kSamples;
 }
 
 }  // namespace tilewright::check

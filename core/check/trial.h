@@ -1,23 +1,23 @@
 #pragma once
 
-// The inputs of one call. Each value is a function of the seed and of its place, so that a tensor of any
-// size can be made piece by piece, in any order and on any thread.
+// One call of a check: its inputs, and its rules. Each value is a function of the seed and of its place, so
+// that a tensor of any size can be made piece by piece, in any order and on any thread.
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
+#include "check/portable/rules.h"
 #include "ir/call.h"
 #include "ir/workload.h"
 
 namespace tilewright::check {
 
-/// Fills outputs, row padding, unzeroed workspace and guard zones. It is a NaN in every type, and not the NaN
-/// that arithmetic produces.
+/// Each byte of Contents::Poison. It also fills row padding, unzeroed workspace and guard zones.
 inline constexpr std::byte kPoison{0xff};
 /// The poison before and after each buffer on a GPU. It keeps any alignment that a kernel may ask for.
 inline constexpr std::int64_t kGuardBytes = 4096;
@@ -26,69 +26,79 @@ inline constexpr std::int64_t kGuardBytes = 4096;
 using Position = PerAxis<std::int64_t>;
 
 enum class Data : std::uint8_t {
-  Random,      ///< Either sign, magnitudes from 1/16 to 1, every bit of the type in use.
-  Integers,    ///< Non-zero, and small enough that every partial sum is exact in f32, but not in f16.
+  Random,      ///< Reals from 1/16 to 1, or integers from all over their type's range.
+  Integers,    ///< Non-zero, and small enough that every partial sum is exact, but not in f16.
+  Positive,    ///< The same with A and B above 0, so that the sums outgrow an accumulator that is too narrow.
   Infinities,  ///< Random, with an Inf in about one row in five of A and of B.
-  Given,       ///< From CheckOptions::given.
+  Given,
 };
-
-std::string_view name_of(Data data);
 
 /// The value of an element of a tensor; it is rounded to the tensor's type.
 using Given = std::function<float(int tensor, const Position& at)>;
 
-struct CheckOptions {
+struct TrialSettings {
+  Data data = Data::Random;
   std::uint64_t seed = 1;
-  bool infinities = false;  ///< Adds a third call, on Data::Infinities.
-  Given given;              ///< If set, there are two calls, both on these values.
+  std::int64_t promotion_depth = 0;  ///< The kernel's, as in ir::Program.
+  int exponent = 0;                  ///< A @ B is scaled by this power of two, as far as the types allow.
+  std::vector<int> zero_tensors;
+  std::string remark;  ///< Ends the trial's name.
+  Given given;
 };
 
 class Trial {
  public:
-  Trial(Workload workload, ir::Arguments arguments, Data data, std::uint64_t seed, Given given = {});
+  Trial(Workload workload, ir::Arguments arguments, TrialSettings settings);
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
+  /// The scalars differ from trial to trial.
   [[nodiscard]] const ir::Arguments& arguments() const { return arguments_; }
-  [[nodiscard]] Data data() const { return data_; }
-  /// These two let a GPU make the same values.
-  [[nodiscard]] std::uint64_t stream() const { return seed_; }
-  [[nodiscard]] std::uint32_t largest_integer() const { return largest_integer_; }
+  [[nodiscard]] const TrialSettings& settings() const { return settings_; }
+  /// "integer inputs", "random inputs with beta = 0"
+  [[nodiscard]] std::string name() const;
 
-  /// False only for a C that the formula does not read: that one starts as poison.
-  [[nodiscard]] bool is_input(int tensor) const { return tensor != kTensorC || reads_c_; }
-  /// Elements from the tensor's first to its last, padding included.
-  [[nodiscard]] std::int64_t span(int tensor) const { return spans_[tensor]; }
-  [[nodiscard]] bool has_padding(int tensor) const { return padded_[tensor]; }
+  [[nodiscard]] const Recipe& recipe(int tensor) const { return recipes_[tensor]; }
+  [[nodiscard]] const Rules& rules() const { return rules_; }
+  /// Without the terms that a zero factor takes away.
+  [[nodiscard]] const std::vector<Operation>& formula() const { return formula_; }
+  /// The part of the formula whose value an operation gives, as the user wrote it.
+  [[nodiscard]] std::string text_of_operation(int index) const;
+  /// For the checking kernels. The caller fills in the pointers.
+  [[nodiscard]] View view(int tensor) const;
+  [[nodiscard]] Judgement judgement() const;
+
+  /// False for a tensor that the formula does not read: that one starts as poison.
+  [[nodiscard]] bool is_input(int tensor) const { return recipe(tensor).contents != Contents::Poison; }
+  [[nodiscard]] std::int64_t span(int tensor) const { return recipe(tensor).span; }
+  [[nodiscard]] bool has_padding(int tensor) const { return recipe(tensor).row_stride != 0; }
   [[nodiscard]] std::int64_t offset_of(int tensor, const Position& at) const;
   /// The element at that offset; nothing in the padding between rows.
   [[nodiscard]] std::optional<Position> position_of(int tensor, std::int64_t offset) const;
+  /// "C[m=3, n=40]"
+  [[nodiscard]] std::string name_of_result(const Position& at) const;
+  [[nodiscard]] std::int64_t results() const;
 
-  /// What an input holds before the call, at an offset that is not padding.
-  [[nodiscard]] float value(int tensor, std::int64_t offset) const;
-  /// The tensor's bytes before the call, from element `first` on: values, and poison in place of the rest.
+  /// What a tensor holds before the call, at an offset that is not padding.
+  [[nodiscard]] double value(int tensor, std::int64_t offset) const {
+    return value_of(recipe(tensor).format, bits(tensor, offset));
+  }
+  /// The tensor's bytes before the call, from element `first` on, and poison past its end.
   void fill(int tensor, std::int64_t first, std::span<std::byte> bytes) const;
 
+  /// The share of C's elements in which an error of A @ B would show, as opposed to being clipped or rounded
+  /// away.
+  [[nodiscard]] double visibility() const;
+
  private:
+  [[nodiscard]] unsigned bits(int tensor, std::int64_t offset) const;
+  [[nodiscard]] Recipe make_recipe(int tensor) const;
+
   Workload workload_;
   ir::Arguments arguments_;
-  Data data_;
-  std::uint64_t seed_;
-  Given given_;
-  bool reads_c_;
-  std::uint32_t largest_integer_;
-  std::vector<std::int64_t> spans_;
-  std::vector<bool> padded_;
+  TrialSettings settings_;
+  std::vector<Recipe> recipes_;
+  std::vector<Operation> formula_;
+  Rules rules_{};
 };
-
-/// The calls of a check, in order: random, integers, and perhaps infinities. They share one workspace, so
-/// that state left by one call spoils the next.
-std::vector<Trial> plan_trials(const Workload& workload, const ir::Arguments& arguments,
-                               const CheckOptions& options);
-
-/// A seed that differs from call to call.
-std::uint64_t fresh_seed();
-
-/// The offset of the first byte that is not poison.
-std::optional<std::size_t> find_unpoisoned(std::span<const std::byte> bytes);
 
 }  // namespace tilewright::check

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <functional>
 
+#include "numeric/functions.h"
 #include "support/diagnostic.h"
 #include "support/embedded.h"
 
@@ -47,6 +49,17 @@ void add_conversions(const ScalarType& type, std::vector<Helper>& all) {
                            "float first, float second", cuda.pack.empty() ? twice : std::string(cuda.pack)));
 }
 
+Helper device_function(const ElementFunction& function) {
+  constexpr std::size_t kLongestLine = 110;
+  constexpr std::array kParameters{"float x", "float x, float y", "float x, float y, float z"};
+  const std::string head = fmt::format("__device__ __forceinline__ float {}({})", function.device_name,
+                                       kParameters.at(function.arity - 1));
+  const bool fits = head.size() + function.device_body.size() + 5 <= kLongestLine;
+  return {std::string(function.device_name),
+          fmt::format("// {}: {}.\n{} {{{}{}{}}}", function.device_name, function.summary, head,
+                      fits ? " " : "\n  ", function.device_body, fits ? " " : "\n")};
+}
+
 /// Those whose text depends on no instruction.
 const std::vector<Helper>& fixed_helpers() {
   static const std::vector<Helper> kAll = [] {
@@ -62,6 +75,7 @@ const std::vector<Helper>& fixed_helpers() {
           {std::string(rest.substr(0, name_end)), std::string(rest.substr(0, mark).substr(name_end + 1))});
     }
     for (const ScalarType& type : kTensorTypes) add_conversions(type, all);
+    for (const ElementFunction& function : element_functions()) all.push_back(device_function(function));
     return all;
   }();
   return kAll;

@@ -59,9 +59,9 @@ std::string KernelWriter::conversion(std::string_view verb, const Buffer& buffer
   return helpers_.use(fmt::format("{}_{}", verb, name_of(buffer->element)));
 }
 
-std::string KernelWriter::function(Op op) {
-  const std::string name = ExprPrinter::function(op);
-  return op == Op::Relu || op == Op::Gelu || op == Op::Silu ? helpers_.use(name) : name;
+std::string KernelWriter::function(const Expr& call) {
+  const std::string name = ExprPrinter::function(call);
+  return call->op == Op::Function ? helpers_.use(name) : name;
 }
 
 std::string KernelWriter::element(const Ref& ref) {

@@ -27,7 +27,7 @@ class KernelWriter : ir::ExprPrinter {
  private:
   std::string variable(const ir::Var& var) override;
   std::string loaded(const ir::Buffer& buffer, const std::string& index) override;
-  std::string function(ir::Op op) override;
+  std::string function(const ir::Expr& call) override;
 
   void line(const std::string& text);
   /// `head(arguments)tail`, an argument a line if it is long.

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "check/reference.h"
+#include "check/bounds.h"
 #include "export/launcher.h"
 #include "export/signature.h"
 #include "export/text.h"
 #include "ir/call.h"
+#include "numeric/functions.h"
 
 namespace tilewright {
 namespace {
@@ -27,11 +28,13 @@ void append_postfix(const Workload& workload, const Formula& formula, std::vecto
       case Kind::Add: return "kAdd";
       case Kind::Subtract: return "kSubtract";
       case Kind::Multiply: return "kMultiply";
-      case Kind::Relu: return "kRelu";
-      case Kind::Gelu: return "kGelu";
-      case Kind::Silu: return "kSilu";
+      case Kind::Function: break;
     }
-    internal_error("unknown formula");
+    const std::string_view function = element_functions()[formula.index].name;
+    if (function == "relu") return "kRelu";
+    if (function == "gelu") return "kGelu";
+    if (function == "silu") return "kSilu";
+    throw Refusal({}, fmt::format("an exported benchmark cannot check '{}'; use `bench`", function));
   };
   terms.push_back("{" + term() + "}");
 }
@@ -71,7 +74,9 @@ std::string benchmark_case(const ScheduledProgram& entry, const std::string& lau
        {"SIZES", fmt::format("{}, {}, {}, {}", b, m, n, k)},
        {"TENSORS", join(layouts)},
        {"FORMULA", join(formula)},
-       {"BOUND", fmt::format("{:.3e}", std::min(check::sum_error_bound(workload.input_type(), k), 1.0))},
+       {"BOUND",
+        fmt::format("{:.3e}",
+                    std::min(check::sum_error_bound(workload, k, entry.program.promotion_depth), 1.0))},
        {"NAME", launcher},
        {"ARGUMENTS", join(values)}});
 }

@@ -59,32 +59,6 @@ std::string checked(const std::string& name) {
   return name;
 }
 
-std::string formula_text(const Workload& workload, const Formula& formula) {
-  using Kind = Formula::Kind;
-  const auto operand = [&](int index) {
-    const Formula& inner = formula.operands[index];
-    const std::string text = formula_text(workload, inner);
-    const bool is_sum = inner.kind == Kind::Add || inner.kind == Kind::Subtract;
-    const bool is_product = inner.kind == Kind::Multiply || inner.kind == Kind::Product;
-    const bool in_product = formula.kind == Kind::Multiply;
-    const bool needs_brackets = index == 0 ? is_sum && in_product : is_sum || (is_product && in_product);
-    return needs_brackets ? "(" + text + ")" : text;
-  };
-  switch (formula.kind) {
-    case Kind::Product: return "A @ B";
-    case Kind::Number: return fmt::format("{}", formula.number);
-    case Kind::Scalar: return checked(workload.scalars[formula.index].name);
-    case Kind::Tensor: return checked(workload.tensors[formula.index].name);
-    case Kind::Add: return operand(0) + " + " + operand(1);
-    case Kind::Subtract: return operand(0) + " - " + operand(1);
-    case Kind::Multiply: return operand(0) + " * " + operand(1);
-    case Kind::Relu: return "relu(" + operand(0) + ")";
-    case Kind::Gelu: return "gelu(" + operand(0) + ")";
-    case Kind::Silu: return "silu(" + operand(0) + ")";
-  }
-  internal_error("unknown formula");
-}
-
 /// A dense tensor's batch axis makes no difference to a call with b = 1.
 Workload without_batch(Workload workload) {
   for (Tensor& tensor : workload.tensors) {

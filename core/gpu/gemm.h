@@ -3,6 +3,7 @@
 // A workload's product as cuBLAS takes it.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,11 @@ namespace tilewright::gpu {
 
 struct GemmOperand {
   int tensor = 0;
+  DataType type = DataType::F32;
   bool transposed = false;
   std::int64_t leading = 1;
   std::int64_t batch_stride = 0;
+  std::optional<int> scale;  ///< The f32 tensor that scales it.
 };
 
 /// Column-major: result (m by n) = op(left) · op(right).
@@ -26,17 +29,29 @@ struct Gemm {
   GemmOperand left;
   GemmOperand right;
   GemmOperand result;
-  DataType input = DataType::F32;
-  DataType output = DataType::F32;
+  bool has_vector_scales =
+      false;  ///< One for each of left's rows and right's columns; otherwise one for each operand.
+  bool fast_accumulation = false;  ///< FP8 sums are never promoted.
 };
 
-/// The plain product of A and B, in the output type nearest to C's that cuBLAS offers.
-Workload baseline_workload(const Workload& workload);
+/// What cuBLAS is asked to compute in place of a workload: the product, with its scales at most.
+struct BaselineProblem {
+  Workload workload;
+  ir::Arguments arguments;
+  /// For each of its tensors, the one of ours whose memory it can use.
+  std::vector<std::optional<int>> ours;
+  bool fast_accumulation = false;
+  std::string differences;  ///< Sentences on how it differs from our problem; empty if it does not.
+};
 
-/// A sentence on how baseline_workload differs, or nothing.
-std::string baseline_omissions(const Workload& workload);
+/// Whether a kernel with that ir::Program::promotion_depth is like cuBLASLt's fast accumulation.
+bool is_fast_accumulation(std::int64_t promotion_depth);
 
-/// The ways to ask for a plain product. A batch that shares an operand may also be one larger product.
-std::vector<Gemm> gemms_of(const Workload& workload, const ir::Arguments& arguments);
+/// The nearest to ours first. The others are for when cuBLAS refuses that.
+std::vector<BaselineProblem> baseline_problems(const Workload& workload, const ir::Arguments& arguments,
+                                               std::int64_t promotion_depth);
+
+/// The ways to ask for it. A batch that shares an operand may also be one larger product.
+std::vector<Gemm> gemms_of(const BaselineProblem& problem);
 
 }  // namespace tilewright::gpu

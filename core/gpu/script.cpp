@@ -61,6 +61,7 @@ std::vector<KernelShape> shapes_of(const ir::Program& program, const std::vector
 Result<Script> write_script(const ir::Program& program, const ir::Residency& residency) {
   const ir::Plan& plan = program.plan;
   Script script{program.workload, ir::sample_arguments(program.workload, program.workload.sample_sizes())};
+  script.promotion_depth = program.promotion_depth;
   const Result<ir::Call> call = ir::plan_call(program, script.arguments, residency);
   if (!call) return tl::unexpected(call.error());
   if (call->launches.empty()) return script;

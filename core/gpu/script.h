@@ -44,7 +44,8 @@ struct Script {
   std::int64_t zeroed_bytes = 0;
   std::vector<ScriptedTensorMap> tensor_maps;
   std::vector<ScriptedLaunch> launches;
-  double timeout_seconds = 5;  ///< A call that takes longer has hung.
+  std::int64_t promotion_depth = 0;  ///< As in ir::Program.
+  double timeout_seconds = 5;        ///< A call that takes longer has hung.
 };
 
 /// `symbols` has one for each of the program's kernels.

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "check/plan.h"
 #include "check/report.h"
-#include "check/trial.h"
 #include "gpu/counters.h"
 #include "gpu/script.h"
 #include "gpu/timing.h"

@@ -131,7 +131,9 @@ Expr fma(const Expr& a, const Expr& b, const Expr& addend) {
   return a->type == Type::Word ? addend + (a * b) : make_node(Op::Fma, Type::Real, {a, b, addend});
 }
 
-Expr activate(Op function, const Expr& x) { return make_node(function, Type::Real, {x}); }
+Expr apply_function(int function, std::vector<Expr> arguments) {
+  return seal({.op = Op::Function, .type = Type::Real, .value = function, .operands = std::move(arguments)});
+}
 
 bool same(const Expr& a, const Expr& b) {
   if (a.get() == b.get()) return true;

@@ -48,10 +48,8 @@ enum class Op : std::uint8_t {
   RealAdd,
   RealSub,
   RealMul,
-  Fma,   ///< operands[0] · operands[1] + operands[2], rounded once.
-  Relu,  ///< x < 0 ? 0 : x, so that a NaN stays one.
-  Gelu,  ///< The tanh form.
-  Silu,
+  Fma,       ///< operands[0] · operands[1] + operands[2], rounded once.
+  Function,  ///< element_functions()[value] of the operands.
 };
 
 /// Variables that the hardware provides.
@@ -163,8 +161,8 @@ Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
 
 /// Of Reals, rounded once; or of Words.
 Expr fma(const Expr& a, const Expr& b, const Expr& addend);
-/// Relu, Gelu or Silu.
-Expr activate(Op function, const Expr& x);
+/// One of element_functions(), of Reals.
+Expr apply_function(int function, std::vector<Expr> arguments);
 
 /// Structural equality.
 bool same(const Expr& a, const Expr& b);

@@ -7,6 +7,7 @@
 
 #include "ir/linear.h"
 #include "ir/node.h"
+#include "numeric/functions.h"
 #include "support/diagnostic.h"
 
 namespace tilewright::ir {
@@ -25,14 +26,12 @@ std::string ExprPrinter::loaded(const Buffer& buffer, const std::string& index) 
   return fmt::format("{}[{}]", buffer->name, index);
 }
 
-std::string ExprPrinter::function(Op op) {
-  switch (op) {
+std::string ExprPrinter::function(const Expr& call) {
+  switch (call->op) {
     case Op::Min: return "min";
     case Op::Max: return "max";
     case Op::Fma: return "fmaf";
-    case Op::Relu: return "relu";
-    case Op::Gelu: return "gelu";
-    case Op::Silu: return "silu";
+    case Op::Function: return std::string(element_functions()[call->value].device_name);
     default: internal_error("not a function");
   }
 }
@@ -93,7 +92,7 @@ ExprPrinter::Piece ExprPrinter::spell_call(const Expr& expr) {
   const bool wide = std::ranges::any_of(arguments, &Piece::wide);
   std::string text;
   for (const Piece& argument : arguments) text += (text.empty() ? "" : ", ") + widened(argument, wide).text;
-  return {fmt::format("{}({})", function(expr->op), text), Grip::Atom, wide};
+  return {fmt::format("{}({})", function(expr), text), Grip::Atom, wide};
 }
 
 ExprPrinter::Piece ExprPrinter::spell_not(const Expr& condition) {

@@ -24,7 +24,7 @@ class ExprPrinter {
   virtual std::string variable(const Var& var) { return var->name; }
   virtual std::string named_value(const Expr& value) { return value->name; }
   virtual std::string loaded(const Buffer& buffer, const std::string& index);
-  virtual std::string function(Op op);
+  virtual std::string function(const Expr& call);
 
  private:
   /// How tightly a piece of text holds together.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -72,14 +73,13 @@ struct Formula {
     Add,
     Subtract,
     Multiply,
-    Relu,
-    Gelu,
-    Silu
+    Function,
   };
 
   Kind kind = Kind::Product;
   float number = 0;
-  int index = 0;  ///< Into Workload::scalars or Workload::tensors; kTensorC is the old C.
+  int index =
+      0;  ///< Into Workload::scalars, Workload::tensors (kTensorC is the old C) or element_functions().
   std::vector<Formula> operands;
 
   [[nodiscard]] bool reads(int tensor) const {
@@ -87,8 +87,11 @@ struct Formula {
     for (const Formula& operand : operands) found = found || operand.reads(tensor);
     return found;
   }
-  /// The operands of a chain of multiplications; of any other formula, itself.
+  [[nodiscard]] bool is_quotient() const;
+  /// The operands of a chain of multiplications and divisions, without the divisors; of any other formula,
+  /// itself.
   [[nodiscard]] std::vector<const Formula*> factors() const {
+    if (is_quotient()) return operands[0].factors();
     if (kind != Kind::Multiply) return {this};
     std::vector<const Formula*> all = operands[0].factors();
     for (const Formula* factor : operands[1].factors()) all.push_back(factor);
@@ -142,5 +145,10 @@ struct Workload {
             tensors[product.rhs].axes.back() == Axis::N ? 'n' : 't'};
   }
 };
+
+/// A formula as the language writes it.
+std::string formula_text(const Workload& workload, const Formula& formula);
+/// The same, with `leaf` to spell the product, the scalars and the tensors.
+std::string formula_text(const Formula& formula, const std::function<std::string(const Formula&)>& leaf);
 
 }  // namespace tilewright

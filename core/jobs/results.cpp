@@ -70,7 +70,9 @@ Json write_row(const ResultRow& row, std::ptrdiff_t source) {
     return json;
   }
   add_text("device", measured.device);
-  json["relative_error"] = tidy(measured.relative_error);
+  const bool is_empty =
+      measured.sizes[Axis::B] == 0 || measured.sizes[Axis::M] == 0 || measured.sizes[Axis::N] == 0;
+  json["relative_error"] = is_empty ? Json() : Json(tidy(measured.relative_error));
   json["registers"] = measured.registers;
   json["spill_bytes"] = measured.spill_bytes;
   json["shared_bytes"] = measured.shared_bytes;

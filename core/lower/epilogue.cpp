@@ -25,14 +25,21 @@ struct Evaluation {
     return multiplied(part.operands[0]) * multiplied(part.operands[1]);
   }
 
-  [[nodiscard]] Expr term(const Formula& formula) const {
+  [[nodiscard]] Expr called(const Formula& function) const {
+    std::vector<Expr> arguments;
+    arguments.reserve(function.operands.size());
+    for (const Formula& argument : function.operands) arguments.push_back(of(argument));
+    return apply_function(function.index, std::move(arguments));
+  }
+
+  [[nodiscard]] Expr unless_a_factor_is_zero(const Formula& formula, const Expr& term) const {
     const Workload& workload = kernel.workload();
     Expr vanishes = boolean(false);
     for (const Formula* factor : formula.factors()) {
       if (workload.is_scalar(*factor) && !workload.is_scalar(formula))
         vanishes = either(vanishes, is_zero(of(*factor)));
     }
-    return select(vanishes, real(0), multiplied(formula));
+    return select(vanishes, real(0), term);
   }
 
   [[nodiscard]] Expr of(const Formula& formula) const {
@@ -44,10 +51,8 @@ struct Evaluation {
       case Formula::Kind::Tensor: return element_of(kernel.views[formula.index]);
       case Formula::Kind::Add: return operand(0) + operand(1);
       case Formula::Kind::Subtract: return operand(0) - operand(1);
-      case Formula::Kind::Multiply: return term(formula);
-      case Formula::Kind::Relu: return activate(Op::Relu, operand(0));
-      case Formula::Kind::Gelu: return activate(Op::Gelu, operand(0));
-      case Formula::Kind::Silu: return activate(Op::Silu, operand(0));
+      case Formula::Kind::Multiply: return unless_a_factor_is_zero(formula, multiplied(formula));
+      case Formula::Kind::Function: return unless_a_factor_is_zero(formula, called(formula));
     }
     internal_error("an unknown formula");
   }

@@ -2,7 +2,7 @@
 
 // How a number lies in its bits, and the conversions that follow from that alone.
 
-#include <cstring>
+#include "numeric/portable.h"
 
 namespace tilewright {
 
@@ -20,44 +20,48 @@ struct Format {
   int bits;
   int fraction_bits;  ///< Of a float. Its other bits are the sign and the exponent.
 
-  [[nodiscard]] constexpr bool is_float() const { return kind < Kind::Signed; }
-  [[nodiscard]] constexpr bool is_integer() const { return kind == Kind::Signed || kind == Kind::Unsigned; }
-  [[nodiscard]] constexpr bool has_infinity() const { return kind < Kind::FiniteFloat; }
-  [[nodiscard]] constexpr unsigned mask() const { return ~0U >> (32 - bits); }
+  [[nodiscard]] TW_PORTABLE constexpr bool is_float() const { return kind < Kind::Signed; }
+  [[nodiscard]] TW_PORTABLE constexpr bool is_integer() const {
+    return kind == Kind::Signed || kind == Kind::Unsigned;
+  }
+  [[nodiscard]] TW_PORTABLE constexpr bool has_infinity() const { return kind < Kind::FiniteFloat; }
+  [[nodiscard]] TW_PORTABLE constexpr unsigned mask() const { return ~0U >> (32 - bits); }
 
   // Of a float.
-  [[nodiscard]] constexpr int bias() const { return (1 << (bits - fraction_bits - 2)) - 1; }
-  [[nodiscard]] constexpr unsigned nan() const { return mask() >> 1U; }
+  [[nodiscard]] TW_PORTABLE constexpr int bias() const { return (1 << (bits - fraction_bits - 2)) - 1; }
+  [[nodiscard]] TW_PORTABLE constexpr unsigned nan() const { return mask() >> 1U; }
   /// The bits of the largest finite value. Those of Inf, if there is one, come next.
-  [[nodiscard]] constexpr unsigned largest() const {
+  [[nodiscard]] TW_PORTABLE constexpr unsigned largest() const {
     return nan() - (has_infinity() ? 1U << fraction_bits : 1U);
   }
 
   // Of an integer.
-  [[nodiscard]] constexpr long long least() const { return kind == Kind::Signed ? -(1LL << (bits - 1)) : 0; }
-  [[nodiscard]] constexpr long long most() const { return least() + mask(); }
+  [[nodiscard]] TW_PORTABLE constexpr long long least() const {
+    return kind == Kind::Signed ? -(1LL << (bits - 1)) : 0;
+  }
+  [[nodiscard]] TW_PORTABLE constexpr long long most() const { return least() + mask(); }
 };
 
-inline float float_from_bits(unsigned bits) {
+TW_PORTABLE inline float float_from_bits(unsigned bits) {
   float value = 0;
   memcpy(&value, &bits, sizeof value);
   return value;
 }
 
-inline unsigned bits_of_float(float value) {
+TW_PORTABLE inline unsigned bits_of_float(float value) {
   unsigned bits = 0;
   memcpy(&bits, &value, sizeof bits);
   return bits;
 }
 
 /// The integer in the low bits.
-inline long long decode_integer(Format format, unsigned bits) {
+TW_PORTABLE inline long long decode_integer(Format format, unsigned bits) {
   const long long value = bits & format.mask();
   return value > format.most() ? value - format.mask() - 1 : value;
 }
 
 /// The number in the low bits. It is exact, but for an integer past 2^24.
-inline float decode(Format format, unsigned bits) {
+TW_PORTABLE inline float decode(Format format, unsigned bits) {
   if (format.is_integer()) return static_cast<float>(decode_integer(format, bits));
   const int shift = 23 - format.fraction_bits;
   if (format.bias() == 127) return float_from_bits(bits << shift);
@@ -74,7 +78,7 @@ inline float decode(Format format, unsigned bits) {
 }
 
 /// The bits of the nearest number, with ties to even.
-inline unsigned encode(Format format, float value) {
+TW_PORTABLE inline unsigned encode(Format format, float value) {
   const unsigned bits = bits_of_float(value);
   const unsigned size = bits & 0x7fffffffU;
   if (format.is_integer()) {

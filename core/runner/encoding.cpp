@@ -27,7 +27,8 @@ TW_FIELDS(Overrides, sizes, knobs, type, layout, sm_count)
 // A card's process takes sizes, strides and scalars from the arguments.
 TW_FIELDS(Tensor, name, axes, type)
 TW_FIELDS(Formula, kind, number, index, operands)
-TW_FIELDS(Workload, tensors, formula)
+TW_FIELDS(Scalar, name)
+TW_FIELDS(Workload, tensors, scalars, formula)
 
 namespace ir {
 TW_FIELDS(Arguments, sizes, strides, scalars)
@@ -39,7 +40,7 @@ TW_FIELDS(TensorMapShape, data_type, element_bytes, rank, extents, stride_bytes,
 
 namespace check {
 TW_FIELDS(Fault, kind, message)
-TW_FIELDS(CheckReport, ran_on, fault, relative_error, compared, elements, coverage, seed)
+TW_FIELDS(CheckReport, ran_on, fault, relative_error, compared, elements, coverage, seed, warnings)
 }  // namespace check
 
 namespace gpu {
@@ -54,7 +55,8 @@ TW_FIELDS(KernelShape, symbol, block, cluster, shared_bytes, overlaps_predecesso
 TW_FIELDS(Operand, kind, value)
 TW_FIELDS(ScriptedTensorMap, address, shape)
 TW_FIELDS(ScriptedLaunch, kernel, grid, operands)
-TW_FIELDS(Script, workload, arguments, workspace_bytes, zeroed_bytes, tensor_maps, launches, timeout_seconds)
+TW_FIELDS(Script, workload, arguments, workspace_bytes, zeroed_bytes, tensor_maps, launches, promotion_depth,
+          timeout_seconds)
 TW_FIELDS(TimingOptions, method, cublas, give_up_above_us)
 TW_FIELDS(Timing, median, p20, p80, samples)
 TW_FIELDS(Baseline, timing, algorithm, omits)
@@ -71,7 +73,7 @@ TW_FIELDS(KernelReport, symbol, registers, spill_bytes, stack_bytes, shared_byte
 TW_FIELDS(CompileReport, arch, kernels, main_kernel, warnings, log, ptx, cubin, sass, why_no_sass)
 TW_FIELDS(CheckSettings, on, seed, infinities)
 TW_FIELDS(CheckOutcome, ok, ran_on, device, arch, sizes, seed, relative_error, bound, failure, notes,
-          warnings, compared, elements)
+          warnings, compared, elements, inconclusive)
 TW_FIELDS(Measurement, sizes, dtype, layout, knobs, device, ok, failure, relative_error, times, registers,
           spill_bytes, shared_bytes, warnings)
 TW_FIELDS(ProfileOptions, cublas)

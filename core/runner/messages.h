@@ -22,10 +22,10 @@ inline constexpr double kCompileSeconds = 300;
 struct Request {
   std::string text;
   Overrides overrides;
-  std::string arch;  ///< Empty: the runner's GPU, else sm_90a.
-  int gpu = 0;       ///< Which of the runner's cards.
-  double timeout_seconds =
-      0;  ///< A call on the GPU that takes longer has hung. 0 picks by the problem's size.
+  std::string arch;            ///< Empty: the runner's GPU, else sm_90a.
+  int gpu = 0;                 ///< Which of the runner's cards.
+  double timeout_seconds = 0;  ///< A call on the GPU that takes longer has hung. 0 picks by the problem's
+                               ///< size. It limits a simulation too.
   double compile_seconds = kCompileSeconds;  ///< A compile that takes longer is given up.
 };
 
@@ -87,9 +87,7 @@ struct CheckOutcome {
   Diagnostics warnings;
   std::int64_t compared = 0;  ///< Elements of C, in a call.
   std::int64_t elements = 0;
-
-  /// Whether it found no fault, but sampled too little to compare any result.
-  [[nodiscard]] bool is_inconclusive() const { return ok && compared == 0 && elements > 0; }
+  bool inconclusive = false;  ///< Not ok, although no fault was found: nothing was compared, or time ran out.
 };
 
 using BenchOptions = gpu::TimingOptions;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "check/reference.h"
+#include "check/bounds.h"
 #include "simulate/simulate.h"
 #include "support/cores.h"
 
@@ -22,7 +22,8 @@ void tell(const Control& control, const char* stage) {
 }
 
 std::string describe(const check::Fault& fault, const Build& build) {
-  if (fault.kind == check::FaultKind::WrongResult) return fault.message;
+  if (fault.kind == check::FaultKind::WrongResult || fault.kind == check::FaultKind::Inconclusive)
+    return fault.message;
   std::string text = fmt::format("{}: {}", name_of(fault.kind), fault.message);
   if (!fault.origin.steps.empty() && fault.origin.steps.front() < std::ssize(build.steps)) {
     const AppliedStep& step = build.steps[fault.origin.steps.front()];
@@ -39,7 +40,7 @@ Result<CheckOutcome> outcome_of(const Result<check::CheckReport>& report, const 
   CheckOutcome outcome{report && report->ok(),  std::move(ran_on),
                        std::move(device),       std::string(build.program.target.name),
                        workload.sample_sizes(), settings.seed};
-  outcome.bound = check::stored_error_bound(workload, outcome.sizes[Axis::K]);
+  outcome.bound = check::stored_error_bound(workload, outcome.sizes[Axis::K], build.program.promotion_depth);
   outcome.warnings = build.warnings;
   if (!report) {
     outcome.failure = report.error().message();
@@ -48,6 +49,9 @@ Result<CheckOutcome> outcome_of(const Result<check::CheckReport>& report, const 
   outcome.relative_error = report->relative_error;
   outcome.compared = report->compared;
   outcome.elements = report->elements;
+  outcome.inconclusive = report->is_inconclusive();
+  for (const std::string& warning : report->warnings)
+    outcome.warnings.push_back({{}, warning, Severity::Warning});
   if (report->fault) outcome.failure = describe(*report->fault, build);
   if (!report->coverage.empty()) outcome.notes.push_back(report->coverage);
   return outcome;
@@ -89,7 +93,7 @@ Measurement begin_measurement(const Build& build, const CheckOutcome& outcome) {
   measurement.registers = used.registers;
   measurement.spill_bytes = used.spill_bytes;
   measurement.shared_bytes = program.kernels[program.main_kernel].shared_bytes;
-  measurement.warnings = build.warnings;
+  measurement.warnings = outcome.warnings;
   return measurement;
 }
 
@@ -150,11 +154,19 @@ Result<CheckOutcome> Service::simulate(const Request& request, const CheckSettin
     // The simulator has every instruction, whatever the card lacks.
     if (!build && build.error().kind == FailureKind::Missing)
       build = lower_request(request, nullptr, control.stop);
+    simulate::Options options{.check = {settings.seed, settings.infinities},
+                              .seconds = simulate::kUsualSeconds,
+                              .progress = control.progress};
+    if (request.timeout_seconds > 0) {
+      // A user who names a limit is willing to wait that long for a result. Each of two calls needs one.
+      options.seconds = request.timeout_seconds;
+      options.most_work = static_cast<std::int64_t>(request.timeout_seconds * 1e9 / 2);
+    }
     return build.and_then([&](const Build& built) {
       const Workload& workload = built.program.workload;
       return outcome_of(
-          simulate::check(built.program, ir::sample_arguments(workload, workload.sample_sizes()),
-                          {{settings.seed, settings.infinities}}, control.stop),
+          simulate::check(built.program, ir::sample_arguments(workload, workload.sample_sizes()), options,
+                          control.stop),
           built, settings, "sim", "simulator");
     });
   });

@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <set>
 
+#include "numeric/functions.h"
 #include "schedule/declarations.h"
 #include "schedule/evaluate.h"
 
@@ -55,7 +57,7 @@ class FormulaReader {
       case Expression::Kind::Integer:
       case Expression::Kind::Real: return number(evaluate_real(expression, scope_));
       case Expression::Kind::Operation: return operation(expression);
-      case Expression::Kind::Call: return activation(expression);
+      case Expression::Kind::Call: return function(expression);
       case Expression::Kind::Name:
       case Expression::Kind::Quoted: break;
     }
@@ -90,18 +92,27 @@ class FormulaReader {
     return {.kind = Formula::Kind::Tensor, .index = symbol->index};
   }
 
-  Formula activation(const Expression& call) {
-    const language::Words functions{"relu", "gelu", "silu"};
-    const auto found = std::ranges::find(functions, call.text);
-    if (found == functions.end()) {
+  Formula function(const Expression& call) {
+    const language::Words functions = element_function_names();
+    const std::optional<int> found = find_element_function(call.text);
+    if (!found) {
+      std::string known;
+      for (const std::string_view name : functions)
+        known += fmt::format("{}{}", known.empty() ? "there are " : ", ", name);
       language::refuse_unknown(call.name_span, call.text, functions,
-                               fmt::format("there is no function '{}'", call.text),
-                               "there are relu, gelu and silu");
+                               fmt::format("there is no function '{}'", call.text), known);
     }
-    if (call.operands.size() != 1) throw Refusal(call.span, fmt::format("{} takes one argument", call.text));
-    const auto kind =
-        static_cast<Formula::Kind>(static_cast<int>(Formula::Kind::Relu) + (found - functions.begin()));
-    return node(kind, read(call.operands[0]));
+    const int arity = element_functions()[*found].arity;
+    if (std::ssize(call.operands) != arity) {
+      constexpr std::array kCounts{"one argument", "two arguments", "three arguments"};
+      throw Refusal(call.span, fmt::format("{} takes {}", call.text, kCounts.at(arity - 1)));
+    }
+    Formula formula{.kind = Formula::Kind::Function, .index = *found};
+    for (const Expression& operand : call.operands) formula.operands.push_back(read(operand));
+    if (formula.is_quotient() && formula.operands[1].kind == Formula::Kind::Number &&
+        formula.operands[1].number == 0)
+      throw Refusal(call.span, "this divides by zero");
+    return formula;
   }
 
   Formula product(const Expression& expression) {
@@ -120,10 +131,9 @@ class FormulaReader {
   Formula operation(const Expression& expression) {
     const std::string& op = expression.text;
     if (op == "@") return product(expression);
-    if (op != "+" && op != "-" && op != "*") {
-      throw Refusal(expression.span, fmt::format("a formula has + - and *, but no '{}'{}", op,
-                                                 op == "/" ? "; multiply by the reciprocal" : ""));
-    }
+    if (find_element_function(op)) return function(expression);
+    if (op != "+" && op != "-" && op != "*")
+      throw Refusal(expression.span, fmt::format("a formula has + - * and /, but no '{}'", op));
     Formula first = read(expression.operands[0]);
     if (expression.operands.size() == 1) {
       if (op == "+") return first;

@@ -100,7 +100,7 @@ std::optional<check::Fault> Cluster::run_warps() {
       if (warp.state == Warp::State::Ended) --running;
     }
     if (!moved) return describe_standstill();
-    if (work() > work_limit_ || state_.stop.stop_requested()) break;
+    if (work() > work_limit_ || !state_.pace->proceed()) break;
   }
   return std::nullopt;
 }

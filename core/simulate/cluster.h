@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <stop_token>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -15,6 +14,7 @@
 #include "simulate/integers.h"
 #include "simulate/local_memory.h"
 #include "simulate/ordering.h"
+#include "simulate/pace.h"
 #include "simulate/shared_memory.h"
 #include "simulate/tensor_map.h"
 #include "simulate/trap.h"
@@ -30,7 +30,7 @@ struct LaunchState {
   std::vector<std::optional<TensorMap>> maps;  ///< As Plan::tensor_maps; those that the kernel is given.
   std::vector<float> reals;                    ///< Code::reals, with the call's scalars.
   bool backwards = false;                      ///< Runs the last warp first.
-  std::stop_token stop;
+  Pace* pace = nullptr;
 };
 
 /// Runs the clusters (or lone blocks) of a launch, one after another. Each warp runs until it must wait.
@@ -42,7 +42,7 @@ class Cluster {
   };
 
   explicit Cluster(LaunchState state);
-  /// Gives up, unfinished, when work() passes `work_limit` or a stop is requested.
+  /// Gives up, unfinished, when work() passes `work_limit` or the pace says so.
   Outcome run(const Index3& first_block, std::int64_t work_limit);
   /// Done so far, as Options::budget counts.
   [[nodiscard]] std::int64_t work() const { return work_ + state_.memory->work() - memory_work_before_; }

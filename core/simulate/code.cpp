@@ -216,7 +216,7 @@ class Compiler {
       std::array<Reg, 3> regs{kAbsent, kAbsent, kAbsent};
       for (std::size_t i = 0; i < expr->operands.size(); ++i) regs.at(i) = real(expr->operands[i]);
       const Reg to = temporary();
-      emit({.opcode = opcode, .to = to, .a = regs[0], .b = regs[1], .c = regs[2]});
+      emit({.opcode = opcode, .to = to, .a = regs[0], .b = regs[1], .c = regs[2], .number = expr->value});
       return to;
     };
     switch (expr->op) {
@@ -234,9 +234,7 @@ class Compiler {
       case Op::RealSub: return apply(Opcode::RealSub);
       case Op::RealMul: return apply(expr->type == ir::Type::Word ? Opcode::WordMul : Opcode::RealMul);
       case Op::Fma: return apply(Opcode::Fma);
-      case Op::Relu: return apply(Opcode::Relu);
-      case Op::Gelu: return apply(Opcode::Gelu);
-      case Op::Silu: return apply(Opcode::Silu);
+      case Op::Function: return apply(Opcode::Function);
       default: internal_error("a real has an operation of integers");
     }
   }

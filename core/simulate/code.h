@@ -55,9 +55,7 @@ enum class Opcode : std::uint8_t {
   RealSub,
   RealMul,
   Fma,
-  Relu,
-  Gelu,
-  Silu,
+  Function,  ///< element_functions()[number]
   Load,
   LoadIndex,  ///< Into an integer.
   // The statements of the same names. Their Refs are places and their other expressions a and b, both in the

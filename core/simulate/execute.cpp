@@ -2,10 +2,10 @@
 // turn, and meet again after it.
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <functional>
-#include <numbers>
 
+#include "numeric/functions.h"
 #include "simulate/cluster.h"
 
 namespace tilewright::simulate {
@@ -30,11 +30,6 @@ float fused_multiply_add(float a, float b, float c) {
   return static_cast<float>((static_cast<double>(a) * b) + c);
 }
 
-float gelu(float x) {
-  const float scale = std::sqrt(2 / std::numbers::pi_v<float>);
-  return 0.5F * x * (1 + std::tanh(scale * (x + (0.044715F * x * x * x))));
-}
-
 /// Wraps round, as the GPU does.
 template <typename Function>
 void map_words(std::vector<Words>& reals, const Instruction& instruction, const Function& function) {
@@ -56,10 +51,10 @@ void compute_real(std::vector<Words>& reals, const Instruction& i) {
     case Opcode::RealAdd: map_reals(reals, i, [](float a, float b, float) { return a + b; }); break;
     case Opcode::RealSub: map_reals(reals, i, [](float a, float b, float) { return a - b; }); break;
     case Opcode::RealMul: map_reals(reals, i, [](float a, float b, float) { return a * b; }); break;
-    case Opcode::Relu: map_reals(reals, i, [](float a, float, float) { return a < 0 ? 0 : a; }); break;
-    case Opcode::Gelu: map_reals(reals, i, [](float a, float, float) { return gelu(a); }); break;
-    case Opcode::Silu:
-      map_reals(reals, i, [](float a, float, float) { return a / (1 + std::exp(-a)); });
+    case Opcode::Function:
+      map_reals(reals, i, [reference = element_functions()[i.number].reference](float a, float b, float c) {
+        return static_cast<float>(reference(std::array<double, 3>{a, b, c}.data()));
+      });
       break;
     default: internal_error("the instruction is no operation of reals");
   }

@@ -49,7 +49,9 @@ GlobalMemory::GlobalMemory(const ir::Program& program, const ir::Call& call, con
                         .allocation = allocations_.back().get(),
                         .bytes = trial.span(tensor) * width,
                         .alignment = std::max(plan.tensors[tensor].alignment, width),
-                        .starts_defined = trial.is_input(tensor),
+                        // A zero factor spares a kernel no reading of A and B.
+                        .starts_defined = trial.is_input(tensor) || tensor == program.workload.product.lhs ||
+                                          tensor == program.workload.product.rhs,
                         .has_padding = tensor == kTensorC && trial.has_padding(tensor)});
   }
 
@@ -99,7 +101,8 @@ std::byte* GlobalMemory::write(const GlobalBuffer& buffer, std::int64_t offset, 
   }
   const std::int64_t address = buffer.start + offset;
   Allocation::Page& page = buffer.allocation->page(address);
-  page.mark_written(address, bytes);
+  const bool is_misled = lane < 0 ? misled_lanes_ != 0 : ((misled_lanes_ >> lane) & 1U) != 0;
+  if (!is_misled) page.mark_written(address, bytes);
   return page.at(address);
 }
 
@@ -114,7 +117,14 @@ void GlobalMemory::trap_outside(const char* verb, const GlobalBuffer& buffer, st
 }
 
 void GlobalMemory::check_unwritten(const GlobalBuffer& buffer, std::int64_t offset, int lane) const {
-  if (has_gaps_ && buffer.is_scratch) return;
+  if (has_gaps_ && buffer.is_scratch) {
+    if (is_integer(buffer.node->element) || is_integer(trial_->workload().tensors[kTensorC].type))
+      misled_lanes_ |= lanes_share_ || lane < 0 ? ~0U : 1U << lane;
+    return;
+  }
+  if (!buffer.is_scratch && !trial_->settings().remark.empty())
+    trap(FaultKind::Uninitialised, lane, "reads {}, which the formula does not on {}", name(buffer, offset),
+         trial_->name());
   trap(FaultKind::Uninitialised, lane, "reads {} before anything is written there", name(buffer, offset));
 }
 

@@ -124,6 +124,12 @@ class GlobalMemory {
   /// A kernel was only sampled: from now on, workspace that it would have written reads as NaN.
   void allow_gaps() { has_gaps_ = true; }
   [[nodiscard]] bool has_gaps() const { return has_gaps_; }
+  /// Integers have no NaN to show what a gap has fed. So once a lane has read one, nothing that it stores in
+  /// C counts as written for the rest of the cluster; nor, if `lanes_share` data, what any other lane stores.
+  void enter_cluster(bool lanes_share) {
+    lanes_share_ = lanes_share;
+    misled_lanes_ = 0;
+  }
 
   static std::string name(const GlobalBuffer& buffer, std::int64_t offset);
 
@@ -136,6 +142,8 @@ class GlobalMemory {
   std::vector<std::unique_ptr<Allocation>> allocations_;  ///< The tensors, then the workspace.
   std::vector<GlobalBuffer> buffers_;
   bool has_gaps_ = false;
+  bool lanes_share_ = false;
+  mutable std::uint32_t misled_lanes_ = 0;
 };
 
 }  // namespace tilewright::simulate

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "check/judge.h"
 #include "simulate/cluster.h"
@@ -18,7 +19,7 @@ using check::Trial;
 constexpr std::int64_t kSmallResidency = 3;
 /// A kernel that cannot run whole stops at this share of the budget: a longer sample would tell little more.
 constexpr std::int64_t kSampleShare = 4;
-/// A sample that finishes no element of C is taken again with this many times the budget.
+/// A sample that finishes no element of C is taken again with at least this many times the budget.
 constexpr std::int64_t kSecondEffort = 8;
 constexpr std::size_t kBatchElements = 1 << 19;
 constexpr int kStripWidth = 32;
@@ -29,15 +30,20 @@ Index3 clusters_of(const ir::Program& program, const ir::Launch& launch) {
   return {launch.grid[0] / size, launch.grid[1], launch.grid[2]};
 }
 
+/// A low estimate for the whole problem, as Options::budget counts.
+double work_of_products(const Code& main, const Sizes& sizes) {
+  double work = main.has(Opcode::Wgmma) || main.has(Opcode::Mma) ? 1 : 4;  // for one multiplication
+  for (const std::int64_t size : sizes.values) work *= static_cast<double>(size);
+  return work;
+}
+
 /// With few resident clusters, each would have more of a large problem than a sample has time for.
 Result<ir::Call> plan(const ir::Program& program, const ir::Arguments& arguments, const Code& main,
                       const Options& options) {
   const auto plan_for = [&](std::int64_t residency) {
     return ir::plan_call(program, arguments, [=](int /*kernel*/) { return residency; });
   };
-  double work = main.has(Opcode::Wgmma) || main.has(Opcode::Mma) ? 1 : 4;  // for one multiplication
-  for (const std::int64_t size : arguments.sizes.values) work *= static_cast<double>(size);
-  if (options.residency || work <= static_cast<double>(options.budget))
+  if (options.residency || work_of_products(main, arguments.sizes) <= static_cast<double>(options.budget))
     return plan_for(options.residency.value_or(kSmallResidency));
 
   return plan_for(ir::kMaxGrid[0]).and_then([&](const ir::Call& widest) {
@@ -51,54 +57,53 @@ Result<ir::Call> plan(const ir::Program& program, const ir::Arguments& arguments
 /// One call of a program.
 class Run {
  public:
-  Run(const ir::Program& program, const ir::Call& call, const Trial& trial, const Options& options,
-      std::stop_token stop)
+  Run(const ir::Program& program, const ir::Call& call, const Trial& trial, std::int64_t budget, Pace& pace)
       : program_(&program),
         call_(&call),
         trial_(&trial),
-        options_(&options),
-        stop_(std::move(stop)),
+        budget_(budget),
+        pace_(&pace),
         memory_(program, call, trial) {}
 
   std::optional<Fault> launch_all(const std::vector<Code>& codes, bool backwards) {
     for (const ir::Launch& launch : call_->launches) {
-      LaunchState state{program_, &launch, &codes[launch.kernel], &memory_, {}, {}, backwards, stop_};
+      LaunchState state{program_, &launch, &codes[launch.kernel], &memory_, {}, {}, backwards, pace_};
       if (std::optional<Fault> fault = pass_arguments(state)) return fault;
       if (std::optional<Fault> fault = run(std::move(state))) return fault;
+      if (!pace_->proceed()) return std::nullopt;
     }
     return coverage_.empty() ? check_workspace() : std::nullopt;
   }
 
-  void judge(CheckReport& report) {
+  /// Returns how many elements it compared.
+  std::int64_t judge(check::Verdict& verdict) {
     check::Judge judge(*trial_);
     compare_written(judge);
-    if (stop_.stop_requested()) return;
-    CheckReport own;
-    judge.conclude(own);
-    if (coverage_.empty() && own.compared < own.elements) own.fault = describe_unwritten();
-    report.fault = own.fault;
-    report.relative_error = std::max(report.relative_error, own.relative_error);
-    if (report.elements > 0 && own.compared >= report.compared) return;
-    report.compared = own.compared;
-    report.elements = own.elements;
-    if (coverage_.empty()) return;
-    report.coverage = fmt::format(
-        "too large to simulate whole: ran {}, from the edges on, and compared {} of the {} elements",
-        coverage_, with_commas(own.compared), with_commas(own.elements));
+    if (!pace_->proceed()) return 0;
+    verdict.add(*trial_, judge.findings(), judge.compared());
+    if (coverage_.empty() && judge.compared() < trial_->results()) verdict.add(describe_unwritten());
+    return judge.compared();
   }
+
+  /// The blocks that ran, of each kernel that did not run whole.
+  [[nodiscard]] const std::string& coverage() const { return coverage_; }
+  /// An estimate of the main kernel's work for one tile of C.
+  [[nodiscard]] double work_for_a_result() const { return work_for_a_result_; }
 
  private:
   void compare_written(check::Judge& judge) {
-    const DataType element = stored_as(program_->workload.tensors[kTensorC].type);
-    const int width = bytes_of(element);
-    std::vector<std::pair<check::Position, float>> batch;
+    const DataType type = program_->workload.tensors[kTensorC].type;
+    const int width = bytes_of(type);
+    std::vector<std::pair<check::Position, double>> batch;
     const auto compare_batch = [&] {
       // In narrow strips, so that the reference keeps the columns of B that it needs.
       std::ranges::stable_sort(batch, {}, [](const auto& result) {
         return std::pair(result.first[Axis::B], result.first[Axis::N] / kStripWidth);
       });
       for (const auto& [at, got] : batch) {
-        if (!stop_.stop_requested()) judge.compare(at, got);
+        pace_->count(judge.compared(), trial_->results(), "elements compared");
+        if (!pace_->proceed()) break;
+        judge.compare(at, got);
       }
       batch.clear();
     };
@@ -106,7 +111,9 @@ class Run {
       Allocation::Page& page = memory_.c().page(first);
       for (std::int64_t address = first; address < first + Allocation::kPageBytes; address += width) {
         if (!page.is_written(address, width)) continue;
-        const float got = decode(element, page.at(address));
+        unsigned bits = 0;
+        std::memcpy(&bits, page.at(address), width);
+        const double got = check::value_of(format_of(type), bits);
         if (fed_by_gaps_ && std::isnan(got)) continue;
         batch.emplace_back(trial_->position_of(kTensorC, address / width).value_or(check::Position{}), got);
       }
@@ -149,7 +156,7 @@ class Run {
     ClusterOrder order(clusters_of(*program_, *state.launch), kind, state.backwards);
     // A grid past the hardware's limits is launched in slices, which share the kernel's budget.
     const std::int64_t budget =
-        options_->budget / std::ranges::count(call_->launches, state.launch->kernel, &ir::Launch::kernel);
+        budget_ / std::ranges::count(call_->launches, state.launch->kernel, &ir::Launch::kernel);
     const bool is_last = state.launch->kernel == call_->launches.back().kernel;
     // Blocks that share a tile give a result only together: two neighbours from each end, or all that feed
     // the next kernel.
@@ -157,11 +164,19 @@ class Run {
     const std::int64_t sample_budget = is_last ? budget / kSampleShare : budget;
     fed_by_gaps_ = memory_.has_gaps();
 
+    const bool is_main = state.launch->kernel == program_->main_kernel;
+    const double least_work =
+        work_of_products(*state.code, trial_->arguments().sizes) / static_cast<double>(order.count());
+    const bool lanes_share = kernel.shared_bytes > 0 || state.code->has(Opcode::ShuffleAdd) ||
+                             state.code->has(Opcode::Mma) || state.code->has(Opcode::AtomicIncrement);
+
     Cluster cluster(std::move(state));
     std::int64_t done = 0;
     bool finished = true;
     while (std::optional<Index3> index = order.next()) {
       (*index)[0] *= kernel.cluster;
+      pace_->count(done * kernel.cluster, order.count() * kernel.cluster, "blocks");
+      memory_.enter_cluster(lanes_share);
       Cluster::Outcome outcome = cluster.run(*index, 2 * budget);
       if (outcome.fault) return outcome.fault;
       finished = outcome.finished;
@@ -170,9 +185,17 @@ class Run {
       const double whole = static_cast<double>(cluster.work()) / static_cast<double>(done) *
                            static_cast<double>(order.count());
       const bool is_enough = done >= fewest && cluster.work() > sample_budget;
-      if ((is_enough && whole > static_cast<double>(budget)) || stop_.stop_requested()) break;
+      if ((is_enough && whole > static_cast<double>(budget)) || !pace_->proceed()) break;
     }
     if (done == order.count()) return std::nullopt;
+    if (is_main) {
+      // Each block that shares a tile leaves its own partial sums of it in the workspace.
+      const std::int64_t sharers = is_last ? 1 : call_->workspace_bytes / 4 / trial_->results();
+      const double each =
+          static_cast<double>(cluster.work()) / static_cast<double>(std::max<std::int64_t>(done, 1));
+      work_for_a_result_ = (done == 0 ? std::max(each, least_work) : each) *
+                           static_cast<double>(std::clamp<std::int64_t>(sharers, 1, order.count()));
+    }
     coverage_ += fmt::format("{}{}{} of {} blocks{}", coverage_.empty() ? "" : " and ",
                              with_commas(done * kernel.cluster), finished ? "" : " (and part of another)",
                              with_commas(order.count() * kernel.cluster),
@@ -197,57 +220,87 @@ class Run {
     for (std::int64_t offset = 0;; ++offset) {
       const std::optional<check::Position> at = trial_->position_of(kTensorC, offset);
       if (!at || memory_.c().page(offset * width).is_written(offset * width, width)) continue;
-      return {FaultKind::WrongResult, check::name_element(*trial_, *at) + " was never written"};
+      return {FaultKind::WrongResult, trial_->name_of_result(*at) + " was never written"};
     }
   }
 
   const ir::Program* program_;
   const ir::Call* call_;
   const Trial* trial_;
-  const Options* options_;
-  std::stop_token stop_;
+  std::int64_t budget_;
+  Pace* pace_;
   GlobalMemory memory_;
-  std::string coverage_;      ///< The blocks that ran, of each kernel that did not run whole.
+  std::string coverage_;
+  double work_for_a_result_ = 0;
   bool fed_by_gaps_ = false;  ///< The last kernel read workspace that a sampled one left unwritten.
 };
 
-Result<CheckReport> run_trials(const ir::Program& program, const ir::Arguments& arguments,
-                               const Options& options, const std::stop_token& stop) {
-  CheckReport report{.ran_on = "sim", .seed = options.check.seed};
-  std::vector<Code> codes;
-  for (const ir::Kernel& kernel : program.kernels) {
-    report.fault = find_illegality(kernel, program.target);
-    if (report.fault) return report;
-    codes.push_back(compile(kernel));
-  }
-  const Result<ir::Call> call = plan(program, arguments, codes.at(program.main_kernel), options);
-  if (!call) return tl::unexpected(call.error());
+struct Attempt {
+  CheckReport report;
+  double work_for_a_result = 0;  ///< If its sample finished none.
+};
 
-  bool backwards = false;
-  for (const Trial& trial : check::plan_trials(program.workload, arguments, options.check)) {
-    Run run(program, *call, trial, options, stop);
-    report.fault = run.launch_all(codes, backwards);
-    if (!report.fault) run.judge(report);
-    if (stop.stop_requested()) return fail(FailureKind::Cancelled, "the check was cancelled");
-    if (report.fault) break;
-    backwards = !backwards;
+Attempt run_trials(const ir::Program& program, const ir::Arguments& arguments, const std::vector<Code>& codes,
+                   const Options& options, Pace& pace) {
+  const Result<ir::Call> call = plan(program, arguments, codes.at(program.main_kernel), options);
+  if (!call) throw Refusal(call.error().diagnostics);
+  const std::vector<Trial> trials =
+      check::plan_trials(program.workload, arguments, program.promotion_depth, options.check);
+  check::Verdict verdict("sim", options.check.seed);
+  std::string coverage;
+  double work_for_a_result = 0;
+  for (std::int64_t i = 0;
+       i < std::ssize(trials) && !verdict.has_fault() && !pace.is_late() && !pace.is_cancelled(); ++i) {
+    pace.enter_call(i + 1, std::ssize(trials));
+    Run run(program, *call, trials[i], options.budget, pace);
+    if (std::optional<Fault> fault = run.launch_all(codes, i % 2 != 0)) {
+      verdict.add(std::move(*fault));
+      break;
+    }
+    const std::int64_t compared = run.judge(verdict);
+    if (run.coverage().empty()) continue;
+    coverage = run.coverage();
+    if (compared > 0) continue;
+    work_for_a_result = std::max(run.work_for_a_result(), 1.0);
+    break;
   }
-  return report;
+  if (pace.is_late() && !verdict.has_fault())
+    verdict.add(
+        {FaultKind::Inconclusive, fmt::format("the simulator reached its limit of {:g} s", options.seconds)});
+  CheckReport report = verdict.report();
+  report.elements = trials.front().results();
+  if (!coverage.empty()) {
+    report.coverage = fmt::format(
+        "too large to simulate whole: ran {}, from the edges on, and compared {} of the {} elements",
+        coverage, with_commas(report.compared), with_commas(report.elements));
+  }
+  return {report, work_for_a_result};
 }
 
 }  // namespace
 
 Result<CheckReport> check(const ir::Program& program, const ir::Arguments& arguments, const Options& options,
                           const std::stop_token& stop) {
-  const auto attempt = [&](const Options& effort) {
-    return capture_failure([&] { return run_trials(program, arguments, effort, stop); })
-        .and_then([](Result<CheckReport> result) { return result; });
-  };
-  Result<CheckReport> report = attempt(options);
-  if (!report || !report->ok() || report->compared > 0 || report->elements == 0) return report;
-  Options longer = options;
-  longer.budget *= kSecondEffort;
-  return attempt(longer);
+  Pace pace(stop, options.seconds, options.progress);
+  Result<CheckReport> report = capture_failure([&] {
+    std::vector<Code> codes;
+    for (const ir::Kernel& kernel : program.kernels) {
+      if (std::optional<Fault> fault = find_illegality(kernel, program.target))
+        return CheckReport{.ran_on = "sim", .fault = std::move(fault), .seed = options.check.seed};
+      codes.push_back(compile(kernel));
+    }
+    const Attempt first = run_trials(program, arguments, codes, options, pace);
+    const std::int64_t most_work = options.most_work.value_or(kSecondEffort * options.budget);
+    const bool more_would_tell =
+        first.work_for_a_result > 0 && first.work_for_a_result <= static_cast<double>(most_work);
+    if (!first.report.is_inconclusive() || !more_would_tell || !pace.proceed()) return first.report;
+    Options longer = options;
+    longer.budget =
+        std::max(kSecondEffort * options.budget, static_cast<std::int64_t>(2 * first.work_for_a_result));
+    return run_trials(program, arguments, codes, longer, pace).report;
+  });
+  if (pace.is_cancelled()) return fail(FailureKind::Cancelled, "the check was cancelled");
+  return report;
 }
 
 }  // namespace tilewright::simulate

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <stop_token>
+#include <string>
 
+#include "check/plan.h"
 #include "check/report.h"
-#include "check/trial.h"
 #include "ir/call.h"
 #include "ir/program.h"
 #include "support/result.h"
@@ -20,10 +22,19 @@ struct Options {
   /// The work allowed for each kernel of each call, in units of about a nanosecond. A kernel that needs more
   /// is sampled. Work is counted, not timed, so the outcome does not depend on the machine.
   std::int64_t budget = 2'000'000'000;
+  /// If that sample finishes no element of C, a larger one is taken, provided that this much work looks
+  /// enough for one. By default eight times the budget.
+  std::optional<std::int64_t> most_work;
+  double seconds = 0;  ///< After this long the check ends as inconclusive. 0 is no limit.
+  /// Told twice a second how far the check has come, on its own thread.
+  std::function<void(const std::string& progress)> progress;
 };
 
-/// Runs the program on the CPU and compares C with the reference. A wrong result or a fault is in the report;
-/// a Failure means that the arguments were refused, or that the check was cancelled.
+/// The time limit of a check whose user names none.
+inline constexpr double kUsualSeconds = 120;
+
+/// Runs the program on the CPU and compares C with the reference. A wrong result, a fault or the lack of any
+/// result is in the report; a Failure means that the arguments were refused, or that the check was cancelled.
 Result<check::CheckReport> check(const ir::Program& program, const ir::Arguments& arguments,
                                  const Options& options = {}, const std::stop_token& stop = {});
 

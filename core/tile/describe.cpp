@@ -220,21 +220,13 @@ std::string Describer::describe(const op::Promote& promote) {
 
 std::string Describer::formula(const Formula& node, const std::string& sum, const LoopValues& values,
                                bool bracketed) {
-  const auto operand = [&](int i, bool tight) { return formula(node.operands[i], sum, values, tight); };
-  const auto loose = [&](const std::string& text) { return bracketed ? "(" + text + ")" : text; };
-  switch (node.kind) {
-    case Formula::Kind::Product: return sum;
-    case Formula::Kind::Number: return fmt::format("{}", node.number);
-    case Formula::Kind::Scalar: return kernel_.workload().scalars[node.index].name;
-    case Formula::Kind::Tensor: return element(kernel_.views[node.index], values);
-    case Formula::Kind::Add: return loose(operand(0, false) + " + " + operand(1, true));
-    case Formula::Kind::Subtract: return loose(operand(0, false) + " - " + operand(1, true));
-    case Formula::Kind::Multiply: return operand(0, true) + " * " + operand(1, true);
-    case Formula::Kind::Relu: return "relu(" + operand(0, false) + ")";
-    case Formula::Kind::Gelu: return "gelu(" + operand(0, false) + ")";
-    case Formula::Kind::Silu: return "silu(" + operand(0, false) + ")";
-  }
-  return sum;
+  const std::string text = formula_text(node, [&](const Formula& leaf) {
+    if (leaf.kind == Formula::Kind::Product) return sum;
+    if (leaf.kind == Formula::Kind::Scalar) return kernel_.workload().scalars[leaf.index].name;
+    return element(kernel_.views[leaf.index], values);
+  });
+  const bool is_sum = node.kind == Formula::Kind::Add || node.kind == Formula::Kind::Subtract;
+  return bracketed && is_sum ? "(" + text + ")" : text;
 }
 
 std::string Describer::describe(const op::Store& store) {

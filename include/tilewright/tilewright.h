@@ -31,7 +31,9 @@ class ScheduleError : public std::runtime_error {
 };
 
 struct SimulatedCheck {
-  std::string fault;  ///< Empty if the kernel is right.
+  /// Empty if the kernel is right. It starts with "inconclusive" if the problem is too large to compare any
+  /// result.
+  std::string fault;
   double relative_error = 0;
 };
 

@@ -87,20 +87,6 @@ __device__ __forceinline__ void async_commit() { asm volatile("cp.async.commit_g
 template <int pending>
 __device__ __forceinline__ void async_wait() { asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory"); }
 
-//@relu
-// relu: a NaN stays one.
-__device__ __forceinline__ float relu(float x) { return x < 0.0f ? 0.0f : x; }
-
-//@gelu
-// gelu: the tanh form, as 0.5 (1 + tanh u) = 1 / (1 + exp(-2u)).
-__device__ __forceinline__ float gelu(float x) {
-  return __fdividef(x, 1.0f + __expf(-1.5957691216f * fmaf(0.044715f * x * x, x, x)));
-}
-
-//@silu
-// silu: x times its sigmoid.
-__device__ __forceinline__ float silu(float x) { return __fdividef(x, 1.0f + __expf(-x)); }
-
 //@uniform
 // uniform: tells the compiler that all lanes of the warp have this value.
 __device__ __forceinline__ int uniform(int value) { return __shfl_sync(0xffffffffu, value, 0); }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "generator/sketch.h"
+#include "numeric/functions.h"
 
 namespace tilewright::generator {
 namespace {
@@ -28,6 +29,17 @@ void declare_tensor(Sketch& sketch, std::string_view name, bool batched, Axis ou
                strided);
 }
 
+/// Any row of the table, with numbers for its other arguments.
+std::string through_a_function(Dice& dice, const std::string& formula) {
+  const ElementFunction& function =
+      element_functions()[dice.below(static_cast<int>(element_functions().size()))];
+  if (function.is_operator())
+    return fmt::format("({}) {} {}", formula, function.name, dice.pick({"3", "-0.25"}));
+  std::string arguments = formula;
+  for (int i = 1; i < function.arity; ++i) arguments += fmt::format(", {}", (4 * i) - dice.between(3, 6));
+  return fmt::format("{}({})", function.name, arguments);
+}
+
 void declare_formula(Sketch& sketch, bool batched, const Sizes& sizes) {
   Dice& dice = sketch.dice;
   const auto any_type = [&] { return dice.pick({"f32", "f16", "bf16"}); };
@@ -41,7 +53,7 @@ void declare_formula(Sketch& sketch, bool batched, const Sizes& sizes) {
     sketch.write("tensor bias[{}] {}", axes, any_type());
     formula += " + bias";
   }
-  if (dice.chance(20)) formula = fmt::format("{}({})", dice.pick({"relu", "relu", "gelu", "silu"}), formula);
+  if (dice.chance(25)) formula = through_a_function(dice, formula);
   if (dice.chance(10)) {
     const bool has_batch = batched && dice.chance(50);
     const bool transposed = dice.chance(30);
@@ -49,7 +61,11 @@ void declare_formula(Sketch& sketch, bool batched, const Sizes& sizes) {
                    any_type(), sizes);
     formula = fmt::format("({}) {} gate", formula, dice.pick({"*", "-"}));
   }
-  if (dice.chance(15)) formula += dice.pick({" + C", " - 0.5 * C"});
+  if (dice.chance(15)) {
+    const bool has_beta = dice.chance(40);
+    if (has_beta) sketch.write("scalar beta = {}", dice.pick({"0", "1", "-0.5"}));
+    formula += has_beta ? " + beta * C" : dice.pick({" + C", " - 0.5 * C"});
+  }
   sketch.write("compute C = {}", formula);
 }
 

@@ -25,9 +25,9 @@ std::string simulation_failure(std::string_view text, const Target& target, cons
   if (const auto cuda = capture_failure([&] { return emit_cuda(lowered->program); }); !cuda)
     return describe(cuda.error());
   const Workload& workload = schedule->workload;
-  const Result<check::CheckReport> report =
-      simulate::check(lowered->program, ir::sample_arguments(workload, workload.sample_sizes()),
-                      {.check = {.infinities = true}, .budget = budget});
+  const Result<check::CheckReport> report = simulate::check(
+      lowered->program, ir::sample_arguments(workload, workload.sample_sizes()),
+      {.check = {.infinities = true}, .budget = budget, .most_work = simulate::Options().budget * 4});
   if (!report) return describe(report.error());
   if (report->ok()) return {};
   return std::string(check::name_of(report->fault->kind)) + ": " + report->fault->message;

@@ -15,7 +15,7 @@ inline constexpr std::string_view kRefused = "refused: ";
 std::string describe(const Failure& failure);
 
 /// Takes a text to CUDA and through the simulator, with Infs among its inputs. Says what went wrong; nothing
-/// if the kernel is right. `budget` is the simulator's.
+/// if the kernel is right and some of its results were compared. `budget` is the simulator's.
 std::string simulation_failure(std::string_view text, const Target& target = default_target(),
                                const Overrides& overrides = {}, std::int64_t budget = 150'000'000);
 

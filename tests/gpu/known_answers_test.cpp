@@ -30,7 +30,7 @@ class KnownAnswers : public GpuTest {
     const gpu::Script script =
         must(gpu::write_script(build.program, [&](int kernel) { return residency[kernel]; }));
     const check::Trial trial(script.workload, script.arguments,
-                             given ? check::Data::Given : check::Data::Random, 1, given);
+                             {.data = given ? check::Data::Given : check::Data::Random, .given = given});
     const std::vector<std::byte> bytes = must(session.output(script, trial));
 
     const DataType type = script.workload.tensors[kTensorC].type;

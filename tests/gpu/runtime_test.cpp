@@ -27,7 +27,10 @@ struct bf16 {
   float get() const { return __uint_as_float(unsigned(v) << 16); }
   void set(float x) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(v) : "f"(x)); }
 };
-extern "C" __global__ void matmul_plain(IN* A, IN* B, OUT* C, int* counters) {
+struct e5m2 { unsigned char v; float get() const { return f16{(unsigned short)(v << 8)}.get(); } };
+struct e4m3 { unsigned char v; float get() const { return 256 * f16{(unsigned short)((v & 128) << 8 | (v & 127) << 7)}.get(); } };
+struct i8 { signed char v; float get() const { return v; } };
+extern "C" __global__ void matmul_plain(IN* A, IN* B, OUT* C, int* counters, float* a_scale, float* b_scale) {
   const long long i = blockIdx.x * 256LL + threadIdx.x, n = i % N, m = i / N % M, b = i / N / M;
   if (b >= BATCH) return;
   float sum = 0;
@@ -85,6 +88,8 @@ class Runtime : public GpuTest {
     script.launches = {{0,
                         {((sizes[Axis::B] * sizes[Axis::M] * sizes[Axis::N]) + 255) / 256, 1, 1},
                         {{Kind::Tensor, 0}, {Kind::Tensor, 1}, {Kind::Tensor, 2}, {Kind::Workspace, 0}}}};
+    for (const int scale : {3, 4})
+      script.launches[0].operands.push_back({Kind::Tensor, scale < std::ssize(workload.tensors) ? scale : 0});
     return script;
   }
 
@@ -132,6 +137,51 @@ TEST_F(Runtime, JudgesAnEpilogueAndSaysThatCublasOmitsIt) {
   EXPECT_EQ(verdict(script, true), "ok");
   EXPECT_THAT(time(script, {}).cublas.value().omits, HasSubstr("leaves out the epilogue"));
   EXPECT_THAT(verdict(load(text, "sum -= 0.5f * c.get()")), HasSubstr("but should be"));
+}
+
+std::string with_row_scales(const std::string& type, const Sizes& sizes, const char* b = "[n, k] ") {
+  return declare("[m, k] " + type, b + type, "[m, n] bf16\ntensor a_scale[m] f32\ntensor b_scale[n] f32",
+                 sizes, "A @ B * a_scale * b_scale");
+}
+
+TEST_F(Runtime, FindsANeighboursScaleAndADroppedStepIn8BitProducts) {
+  for (const char* type : {"e4m3", "e5m2", "i8"}) {
+    const std::string text = with_row_scales(type, {{1, 33, 47, 1000}});
+    const auto verdict_on = [&](const std::string& planted) {
+      gpu::Script script = load(text, planted);
+      script.promotion_depth = is_integer(script.workload.input_type()) ? 0 : 128;
+      return verdict(script);
+    };
+    const std::string scale = "sum = sum * a_scale[m] * b_scale[n]";
+    EXPECT_EQ(verdict_on(scale), "ok") << type;
+    EXPECT_THAT(verdict_on("sum = sum * a_scale[m] * b_scale[n == 46 ? 45 : n]"), HasSubstr("n=46] is"))
+        << type;
+    EXPECT_THAT(verdict_on("for (int k = 64; k < 96; ++k) sum -= A[AT_A].get() * B[AT_B].get(); " + scale),
+                HasSubstr("but should be"))
+        << type;
+  }
+}
+
+TEST_F(Runtime, FindsABaselineFor8BitProductsAndSaysHowItDiffers) {
+  const auto baseline = [](const std::string& text) {
+    const gpu::Comparison times = time(load(text), {gpu::Method::Quick});
+    return times.cublas ? times.cublas->algorithm + ". " + times.cublas->omits : times.why_no_cublas;
+  };
+  const Sizes aligned{{1, 33, 256, 512}};
+  EXPECT_THAT(baseline(with_row_scales("i8", aligned)), testing::EndsWith("so it writes i32."));
+  EXPECT_THAT(baseline(with_row_scales("i8", {{1, 33, 47, 101}})), HasSubstr("so it writes i32."));
+  if (card().major != 9) GTEST_SKIP() << "cuBLASLt's FP8 modes differ from card to card";
+  EXPECT_THAT(baseline(with_row_scales("e4m3", aligned)),
+              testing::EndsWith("with promotion and outer-vector scales. "));
+  EXPECT_THAT(baseline(with_row_scales("e4m3", {{1, 33, 47, 101}})),
+              AllOf(HasSubstr("outer-vector"), HasSubstr("33x48x112")));
+  EXPECT_THAT(baseline(with_row_scales("e4m3", aligned, "[k, n] ")), HasSubstr("only with k contiguous"));
+  EXPECT_THAT(baseline(with_row_scales("e5m2", aligned)), HasSubstr("its B is e4m3"));
+  EXPECT_THAT(
+      baseline(declare("[m, k] e4m3", "[n, k] e4m3", "[m, n] f32\ntensor s[] f32", aligned, "s * A @ B")),
+      testing::EndsWith("per-tensor scales. "));
+  EXPECT_THAT(baseline(declare("[b, m, k] e4m3", "[b, n, k] e4m3", "[b, m, n] f16", {{3, 32, 64, 128}})),
+              testing::EndsWith("with promotion. "));
 }
 
 TEST_F(Runtime, NamesEachPlantedFault) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <filesystem>
 
+#include "generator/formulas.h"
 #include "gpu/gpu_test.h"
 #include "jobs/sweep.h"
 #include "support/file.h"
@@ -66,6 +67,16 @@ class Schedules : public GpuTest {
     if (passed_over == points.size()) GTEST_SKIP() << "needs a Hopper GPU";
   }
 };
+
+TEST_F(Schedules, EveryFunctionAndZeroFactorIsRight) {
+  const std::vector<std::string> texts = generator::formula_schedules();
+  in_parallel(texts.size(), [&](std::size_t index) {
+    const Result<CheckOutcome> outcome =
+        jobs::check(runner(), {texts[index], {.sizes = {{1, 300, 512, 40}}}}, {CheckOn::Gpu, 1, true});
+    ASSERT_TRUE(outcome) << texts[index] << outcome.error().message();
+    EXPECT_TRUE(outcome->ok) << texts[index] << outcome->failure;
+  });
+}
 
 TEST_F(Schedules, SamplesAreRightAsWritten) {
   std::vector<Point> points;

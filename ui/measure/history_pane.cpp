@@ -23,7 +23,7 @@ QStringList cells_of(const Version& version) {
     cells[3] = figure(measured->us());
   } else if (version.check) {
     cells[1] = version.check->ok ? "checked" : "failed";
-    if (version.check->is_inconclusive()) cells[1] = "inconclusive";
+    if (version.check->inconclusive) cells[1] = "inconclusive";
   }
   return cells;
 }

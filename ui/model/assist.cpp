@@ -5,6 +5,7 @@
 #include <map>
 
 #include "language/syntax.h"
+#include "numeric/functions.h"
 #include "schedule/steps.h"
 #include "ui/common/text.h"
 #include "ui/model/tiling.h"
@@ -89,7 +90,11 @@ QStringList words_outside_calls(const QString& before, const Schedule& above) {
     for (const ScalarType& type : kTensorTypes) words << qt(type.name);
     return words << "strided" << "constant";
   }
-  if (keyword == "compute") return {"relu", "gelu", "silu"};
+  if (keyword == "compute") {
+    QStringList functions;
+    for (const std::string_view name : element_function_names()) functions << qt(name);
+    return functions;
+  }
   if (keyword == "size")
     return before.contains('=') ? QStringList{"dynamic", "multiple", "max"} : QStringList{};
   if (keyword == "param" || keyword == "scalar") return {};

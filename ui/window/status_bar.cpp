@@ -17,6 +17,8 @@ QString describe(const CheckOutcome& check) {
   QStringList lines{QString("Relative error %1, bound %2, on %3")
                         .arg(QString::number(check.relative_error, 'g', 2),
                              QString::number(check.bound, 'g', 2), qt(check.device))};
+  if (check.compared == 0)
+    lines = {check.ok ? "C is empty, so there was nothing to compare" : qt(check.failure)};
   for (const std::string& note : check.notes) lines << qt(note);
   return lines.join('\n');
 }
@@ -66,7 +68,7 @@ void StatusBar::show_summary() {
   const Measurement* measured = lab_.measurement();
   if (measured != nullptr && !measured->ok)
     return summary_->say("Failed: " + qt(measured->failure), Note::Tone::Error);
-  if (version.check && !version.check->ok)
+  if (version.check && !version.check->ok && !version.check->inconclusive)
     return summary_->say("Failed: " + qt(version.check->failure), Note::Tone::Error);
 
   QStringList parts;
@@ -85,8 +87,11 @@ void StatusBar::show_summary() {
     }
     if (version.check) {
       const char* verdict = version.check->ran_on == "gpu" ? "checked" : "checked in the simulator";
-      parts << (version.check->is_inconclusive() ? "too large for the simulator to compare a result"
-                                                 : verdict);
+      parts << (version.check->inconclusive ? "NOT checked: " + qt(version.check->failure) : verdict);
+      // Those with a line are the schedule's own, and stand in the editor already.
+      for (const Diagnostic& warning : version.check->warnings) {
+        if (warning.span.line == 0) parts << qt(warning.message);
+      }
       details = describe(*version.check);
     }
   }

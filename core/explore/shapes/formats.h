@@ -26,6 +26,9 @@ struct ForeignProduct {
 /// memory.
 void make_row_major(ShapeRow& row);
 
+/// data_type_named, for the types that can be multiplied.
+std::optional<DataType> operand_type_named(std::string_view name);
+
 /// Gathers rows and merges repeats.
 class Collector {
  public:

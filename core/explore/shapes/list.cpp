@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "explore/shapes/formats.h"
+#include "target/mma.h"
 
 namespace tilewright::explore {
 namespace {
@@ -70,15 +71,24 @@ void Collector::add(ShapeRow row, std::string_view unread) {
 }
 
 void Collector::add(const ForeignProduct& product, int line) {
-  const std::optional<DataType> type = data_type_named(product.a_type);
-  if (!type || type != data_type_named(product.b_type)) {
-    note(fmt::format("left out a product of {} and {}: both must be f32, tf32, f16 or bf16",
-                     quoted_cell(product.a_type), quoted_cell(product.b_type)),
-         line);
+  // Of a column-major product, B becomes our A.
+  const std::optional<DataType> type =
+      operand_type_named(product.d_row_major ? product.a_type : product.b_type);
+  const std::optional<DataType> other =
+      operand_type_named(product.d_row_major ? product.b_type : product.a_type);
+  const std::string pair = fmt::format("{} and {}", quoted_cell(product.a_type), quoted_cell(product.b_type));
+  if (!type || !other || !can_multiply(*type, *other)) {
+    note(fmt::format("left out a product of {}, which Tilewright cannot multiply", pair), line);
     return;
   }
+  if (type != other)
+    note(fmt::format("a product of {} is listed with one type, {}", pair, name_of(*type)), line);
   const std::optional<DataType> output = data_type_named(product.d_type);
-  if (!output || stored_as(*output) != stored_as(*type)) {
+  if (bits_of(*type) < 16) {
+    note(fmt::format("the scales and the output type of a product of {} are not listed; --problem gives them",
+                     name_of(*type)),
+         line);
+  } else if (!output || stored_as(*output) != stored_as(*type)) {
     note(fmt::format("an output of {} is listed with its inputs' type, {}", quoted_cell(product.d_type),
                      name_of(*type)),
          line);
@@ -161,10 +171,16 @@ std::string knobs_text(const std::map<std::string, std::string>& knobs) {
 
 std::optional<DataType> data_type_named(std::string_view name) {
   const std::string word = lowercase(trimmed(name));
-  if (word == "r_32f") return DataType::F32;
-  if (word == "r_16f") return DataType::F16;
-  if (word == "r_16bf") return DataType::BF16;
-  return parse_type(word.starts_with("torch.") ? word.substr(word.find('.') + 1) : word);
+  for (const ScalarType& type : kTensorTypes) {
+    const std::string blas_name = lowercase(type.blas.name);
+    if (blas_name == word || blas_name == "cuda_" + word) return stored_as(type.id);
+  }
+  return parse_type(word);
+}
+
+std::optional<DataType> operand_type_named(std::string_view name) {
+  const std::optional<DataType> type = data_type_named(name);
+  return type && info(*type).accumulator ? type : std::nullopt;
 }
 
 }  // namespace tilewright::explore

@@ -169,10 +169,11 @@ class Table {
     }
     if (cell("name").size() > kLongestName)
       refuse(fmt::format("the name is longer than {} bytes", kLongestName));
-    ShapeRow row{
-        .name = printable(unprotected(cell("name"))), .type = data_type_named(cell("dtype")), .line = line_};
+    ShapeRow row{.name = printable(unprotected(cell("name"))),
+                 .type = operand_type_named(cell("dtype")),
+                 .line = line_};
     if (!row.type && !cell("dtype").empty()) {
-      collector_.note(fmt::format("left out a row whose dtype is {}; it must be f32, tf32, f16 or bf16",
+      collector_.note(fmt::format("left out a row whose dtype is {}, which Tilewright cannot multiply",
                                   quoted_cell(cell("dtype"))),
                       line_);
       return;
@@ -241,7 +242,9 @@ class Table {
       refuse(fmt::format("operand {} is {}; it must be like 'f16:row' or 'f16:column'", column,
                          quoted_cell(text)));
     }
-    return {std::string(parts[0]), is_among(parts[1], {"row", "t"})};
+    // The profiler writes FP8 as "fe4m3".
+    return {std::string(parts[0].substr(parts[0].starts_with("fe") ? 1 : 0)),
+            is_among(parts[1], {"row", "t"})};
   }
 
   void add_profiler_row() {

@@ -16,6 +16,17 @@ Cells fields_of(std::string_view line) {
   return split_cells(line, separator == std::string_view::npos ? ',' : line[separator]).value_or(Cells(1));
 }
 
+/// Of A, B and D. A scaled product names all three: "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN".
+std::vector<std::string> types_in(std::string_view operation) {
+  std::vector<std::string> types;
+  for (const std::string_view word : split_at(operation.substr(operation.find(kMark) + kMark.size()), '_')) {
+    const bool continues = !types.empty() && types.back() == "Float8";
+    (continues ? types.back() += '_' : types.emplace_back()) += word;
+  }
+  if (types.size() < 4) types.assign(3, std::string(types.front()));
+  return types;
+}
+
 ForeignProduct product_of(const Cells& fields, const Lines& lines) {
   const std::string signature = lowercase(fields.size() > 1 ? fields[1] : "");
   const std::vector<std::string_view> parts = split_at(signature, '_');
@@ -29,7 +40,7 @@ ForeignProduct product_of(const Cells& fields, const Lines& lines) {
   };
   if (parts[0].size() != 2 || parts[0].find_first_not_of("nt") != std::string_view::npos) refuse();
   const std::string_view operation = fields[0];
-  const std::string type(split_at(operation.substr(operation.find(kMark) + kMark.size()), '_')[0]);
+  const std::vector<std::string> types = types_in(operation);
   const bool batched = operation.starts_with("GemmStridedBatched");
   if (batched && (parts.size() < 5 || parts[4] != "b")) {
     lines.refuse(fmt::format("the batched problem {} has no '_B_' with its batch", quoted_cell(signature)));
@@ -37,9 +48,9 @@ ForeignProduct product_of(const Cells& fields, const Lines& lines) {
   return {.sizes = {{batched ? number(5) : 1, number(1), number(2), number(3)}},
           .a_row_major = parts[0][0] == 't',
           .b_row_major = parts[0][1] == 't',
-          .a_type = type,
-          .b_type = type,
-          .d_type = type};
+          .a_type = types[0],
+          .b_type = types[1],
+          .d_type = types[2]};
 }
 
 }  // namespace
@@ -67,7 +78,8 @@ ShapeList read_tunable_op(Lines& lines) {
     const std::string kind = operation.substr(0, operation.find(kMark));
     if (fields.size() > 1 && fields[1].find('*') != std::string::npos) {
       collector.note("left out a row with '*' in place of a size", lines.number());
-    } else if (kind == "Gemm" || kind == "GemmAndBias" || kind == "GemmStridedBatched") {
+    } else if (kind == "Gemm" || kind == "GemmAndBias" || kind == "GemmStridedBatched" ||
+               kind == "ScaledGemm") {
       collector.add(product_of(fields, lines), lines.number());
     } else {
       collector.note(fmt::format("left out a {}, which Tilewright does not compute", quoted_cell(kind)),

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include "check/bounds.h"
+#include "check/plan.h"
 
 namespace tilewright::gpu {
 namespace {
@@ -31,32 +35,56 @@ struct Side {
 
 }  // namespace
 
-Bench::Bench(Instruments& instruments, Workload workload, ir::Arguments arguments)
+Bench::Bench(Instruments& instruments, Workload workload, ir::Arguments arguments,
+             std::int64_t promotion_depth)
     : instruments_(&instruments),
       workload_(std::move(workload)),
       arguments_(std::move(arguments)),
-      offsets_{0} {
-  const int baseline_width = bytes_of(baseline_workload(workload_).tensors[kTensorC].type);
-  for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor) {
-    const int width =
-        std::max(bytes_of(workload_.tensors[tensor].type), tensor == kTensorC ? baseline_width : 0);
-    const std::int64_t bytes = ir::span_of(workload_, arguments_, tensor) * width;
-    offsets_.push_back(offsets_.back() +
-                       ((bytes + kTensorAlignment - 1) / kTensorAlignment * kTensorAlignment));
+      promotion_depth_(promotion_depth) {
+  lay_out_sets(nullptr);
+}
+
+void Bench::lay_out_sets(const BaselineProblem* baseline) {
+  const std::int64_t bytes_before = std::exchange(set_bytes_, 0);
+  offsets_.clear();
+  const auto place = [&](const Workload& workload, const ir::Arguments& arguments, int tensor) {
+    const std::int64_t bytes =
+        ir::span_of(workload, arguments, tensor) * bytes_of(workload.tensors[tensor].type);
+    return std::exchange(set_bytes_,
+                         set_bytes_ + ((bytes + kTensorAlignment - 1) / kTensorAlignment * kTensorAlignment));
+  };
+  for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor)
+    offsets_.push_back(place(workload_, arguments_, tensor));
+  const std::int64_t our_bytes = set_bytes_;
+  baseline_ = baseline != nullptr ? std::optional(*baseline) : std::nullopt;
+  for (int tensor = 0; baseline != nullptr && tensor < std::ssize(baseline->ours); ++tensor) {
+    const std::optional<int> ours = baseline->ours[tensor];
+    const std::int64_t offset =
+        ours ? offsets_[*ours] : place(baseline->workload, baseline->arguments, tensor);
+    offsets_.push_back(offset);
   }
+  if (std::max(bytes_before, set_bytes_) > our_bytes) sets_.clear();
 }
 
 void Bench::add_set() {
-  const check::Trial trial(workload_, arguments_, check::Data::Random, sets_.size());
-  const Memory& set = sets_.emplace_back(offsets_.back() + kTensorAlignment);
-  for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor) {
+  const check::TrialSettings random{check::Data::Random, sets_.size()};
+  const Memory& set = sets_.emplace_back(set_bytes_ + kTensorAlignment);
+  const check::Trial trial(workload_, arguments_, random);
+  const auto count = static_cast<int>(workload_.tensors.size());
+  for (int tensor = 0; tensor < count; ++tensor)
     fill(*instruments_->context, trial, tensor, set.address() + offsets_[tensor]);
+  if (!baseline_) return;
+  const check::Trial theirs(baseline_->workload, baseline_->arguments, random);
+  for (int tensor = 0; tensor < std::ssize(baseline_->ours); ++tensor) {
+    if (!baseline_->ours[tensor])
+      fill(*instruments_->context, theirs, tensor, set.address() + offsets_[count + tensor]);
   }
 }
 
 Work Bench::work_of(const Candidate& candidate, int sets) {
   while (std::ssize(sets_) < sets) add_set();
-  std::vector<Buffers> all(sets, {{}, candidate.workspace != nullptr ? candidate.workspace->address() : 0});
+  std::vector<Buffers> all(
+      sets, {{}, candidate.workspace != nullptr ? candidate.workspace->address() : 0, arguments_.scalars});
   for (int i = 0; i < sets; ++i) {
     for (const std::int64_t offset : offsets_) all[i].tensors.push_back(sets_[i].address() + offset);
   }
@@ -71,7 +99,7 @@ double Bench::estimate(const Candidate& candidate) {
 int Bench::calls_for(double call_us) const {
   // Rows far apart make a set much larger than what a call touches.
   const std::int64_t room =
-      instruments_->context->card().memory_bytes / 8 / std::max<std::int64_t>(offsets_.back(), 1);
+      instruments_->context->card().memory_bytes / 8 / std::max<std::int64_t>(set_bytes_, 1);
   return static_cast<int>(std::clamp<std::int64_t>(
       std::min<std::int64_t>(std::lround(kReplayUs / call_us), room), 1, kMostCalls));
 }
@@ -98,8 +126,7 @@ std::vector<Bench::Rival> Bench::rank(const std::vector<BlasChoice>& choices) {
       continue;
     }
     estimates.push_back(estimate(as_candidate(choice.call)));
-    rivals.push_back(
-        {choice.call, {summarise({estimates.back()}), choice.name, baseline_omissions(workload_)}});
+    rivals.push_back({choice.call, {summarise({estimates.back()}), choice.name}});
   }
   if (rivals.empty()) return rivals;
 
@@ -120,28 +147,52 @@ std::vector<Bench::Rival> Bench::rank(const std::vector<BlasChoice>& choices) {
   return rivals;
 }
 
+Bench::Rival Bench::rival_on(const BaselineProblem& problem) {
+  lay_out_sets(&problem);
+  const auto ours = std::ssize(workload_.tensors);
+  std::vector<BlasChoice> choices;
+  for (const Gemm& gemm : gemms_of(problem)) {
+    for (BlasChoice& choice : instruments_->blas->choices(gemm)) {
+      if (gemm.batches != arguments_.sizes[Axis::B]) choice.name += ", with the batch as one product";
+      choices.push_back({choice.name, [ours, call = std::move(choice.call)](const Buffers& set) {
+                           call({{set.tensors.begin() + ours, set.tensors.end()}});
+                         }});
+    }
+  }
+  std::vector<Rival> rivals = rank(choices);
+  if (rivals.empty()) throw Error(FailureKind::Missing, "cuBLAS does not support this problem");
+
+  // How often cuBLASLt promotes is not documented, so its FP8 is held only to the bound of never doing so.
+  const bool adds_fewer_bits =
+      check::reduced_sum_bits(problem.workload) < format_of(DataType::F32).fraction_bits;
+  Checker checker(*instruments_->context,
+                  check::plan_trials(problem.workload, problem.arguments,
+                                     adds_fewer_bits ? problem.arguments.sizes[Axis::K] : 0, {}));
+  std::string fault;
+  for (Rival& rival : rivals) {
+    const check::CheckReport report = checker.check(as_candidate([&](Buffers theirs) {
+      theirs.tensors.insert(theirs.tensors.begin(), ours, 0);
+      rival.call(theirs);
+    }));
+    rival.baseline.omits = problem.differences;
+    if (!report.fault) return rival;
+    fault = report.fault->message;
+  }
+  throw Error(FailureKind::Missing, "cuBLAS fails the check that our kernels must pass: " + fault);
+}
+
 Bench::Rival Bench::choose_rival() {
   if (std::ranges::count(arguments_.sizes.values, 0) > 0)
     throw Error(FailureKind::Missing, "there is no product for cuBLAS to compute");
-  Context& context = *instruments_->context;
-  if (!instruments_->blas) instruments_->blas.emplace(context);
-  const Workload plain = baseline_workload(workload_);
-  std::vector<BlasChoice> choices;
-  for (const Gemm& gemm : gemms_of(plain, arguments_)) {
-    for (BlasChoice& choice : instruments_->blas->choices(gemm)) {
-      if (gemm.batches != arguments_.sizes[Axis::B]) choice.name += ", with the batch as one product";
-      choices.push_back(std::move(choice));
+  if (!instruments_->blas) instruments_->blas.emplace(*instruments_->context);
+  const std::vector<BaselineProblem> problems = baseline_problems(workload_, arguments_, promotion_depth_);
+  for (std::size_t i = 0;; ++i) {
+    try {
+      return rival_on(problems[i]);
+    } catch (const Error& error) {
+      if (error.kind != FailureKind::Missing || i + 1 == problems.size()) throw;
     }
   }
-  const std::vector<Rival> rivals = rank(choices);
-  std::string reason = "cuBLAS does not support this problem";
-  Checker checker(context, check::plan_trials(plain, arguments_, {}));
-  for (const Rival& rival : rivals) {
-    const check::CheckReport report = checker.check(as_candidate(rival.call));
-    if (report.ok()) return rival;
-    reason = "cuBLAS fails the check that our kernels must pass: " + report.fault->message;
-  }
-  throw Error(FailureKind::Missing, reason);
 }
 
 const Result<Bench::Rival>& Bench::rival() {

@@ -23,7 +23,7 @@ struct Instruments {
 /// Times candidates, and cuBLAS, on one problem. It keeps its buffers and its choice of cuBLAS algorithm.
 class Bench {
  public:
-  Bench(Instruments& instruments, Workload workload, ir::Arguments arguments);
+  Bench(Instruments& instruments, Workload workload, ir::Arguments arguments, std::int64_t promotion_depth);
 
   /// The candidate has run before.
   Comparison time(const Candidate& candidate, const TimingOptions& options);
@@ -39,18 +39,24 @@ class Bench {
   Work work_of(const Candidate& candidate, int sets);
 
  private:
+  void lay_out_sets(const BaselineProblem* baseline);
   void add_set();
   double estimate(const Candidate& candidate);
   int calls_for(double call_us) const;
   Replay capture(const Candidate& candidate, int calls);
   double sample(const Replay& replay, double timeout_seconds, const Work& at_end = {});
   std::vector<Rival> rank(const std::vector<BlasChoice>& choices);
+  Rival rival_on(const BaselineProblem& problem);
   Rival choose_rival();
 
   Instruments* instruments_;
   Workload workload_;
   ir::Arguments arguments_;
-  std::vector<std::int64_t> offsets_;  ///< Of each tensor in a set, then the set's size.
+  std::int64_t promotion_depth_;
+  std::optional<BaselineProblem> baseline_;
+  /// Of each of our tensors in a set, then of each of the baseline's, which may be the same memory.
+  std::vector<std::int64_t> offsets_;
+  std::int64_t set_bytes_ = 0;
   std::vector<Memory> sets_;
   std::optional<Result<Rival>> rival_;
 };

@@ -16,7 +16,12 @@ namespace {
 constexpr std::uint64_t kWorkspaceBytes = std::uint64_t{64} << 20;
 constexpr int kHeuristicChoices = 8;
 constexpr float kOne = 1;
-constexpr float kZero = 0;
+constexpr std::int32_t kIntegerOne = 1;
+constexpr float kZero = 0;  // an integer's too
+// Headers before CUDA 12.9 lack these names.
+constexpr int kLeftScaleMode = 31;
+constexpr int kRightScaleMode = 32;
+constexpr std::int32_t kOuterVectorScales = 3;
 constexpr const char* kRemedy =
     "cuBLAS (libcublas.so) was not found beside NVRTC, so there is no baseline; add it to that toolkit, or "
     "set "
@@ -55,8 +60,13 @@ cudaDataType storage_of(DataType type) { return static_cast<cudaDataType>(info(t
 /// Only the pedantic mode is true f32 whatever the environment says, but it would deny halves the tensor
 /// cores.
 cublasComputeType_t arithmetic_of(DataType input) {
+  if (is_integer(input)) return CUBLAS_COMPUTE_32I;
   if (input == DataType::F32) return CUBLAS_COMPUTE_32F_PEDANTIC;
   return input == DataType::TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+const void* alpha_of(const Gemm& gemm) {
+  return is_integer(gemm.left.type) ? static_cast<const void*>(&kIntegerOne) : &kOne;
 }
 
 cublasOperation_t operation_of(const GemmOperand& operand) {
@@ -68,33 +78,36 @@ void* pointer_to(const GemmOperand& operand, const Buffers& buffers) {
 }
 
 void call_gemm_ex(cublasHandle_t handle, const Gemm& gemm, const Buffers& buffers) {
-  const auto& [batches, m, n, k, left, right, result, input, output] = gemm;
+  const auto& [batches, m, n, k, left, right, result, vector_scales, fast] = gemm;
+  const DataType input = left.type;
+  const DataType output = result.type;
   if (std::max({batches, m, n, k, left.leading, right.leading, result.leading}) > INT_MAX) {
     throw Error(FailureKind::Missing, "cublasGemmEx takes only 32-bit sizes");
   }
   const cudaDataType in = storage_of(input);
   if (batches == 1) {
-    check_blas(
-        cublas().get<GemmEx>("cublasGemmEx")(
-            handle, operation_of(left), operation_of(right), m, n, k, &kOne, pointer_to(left, buffers), in,
-            left.leading, pointer_to(right, buffers), in, right.leading, &kZero, pointer_to(result, buffers),
-            storage_of(output), result.leading, arithmetic_of(input), CUBLAS_GEMM_DEFAULT),
-        "cublasGemmEx");
+    check_blas(cublas().get<GemmEx>("cublasGemmEx")(
+                   handle, operation_of(left), operation_of(right), m, n, k, alpha_of(gemm),
+                   pointer_to(left, buffers), in, left.leading, pointer_to(right, buffers), in, right.leading,
+                   &kZero, pointer_to(result, buffers), storage_of(output), result.leading,
+                   arithmetic_of(input), CUBLAS_GEMM_DEFAULT),
+               "cublasGemmEx");
     return;
   }
-  check_blas(cublas().get<GemmStridedBatchedEx>("cublasGemmStridedBatchedEx")(
-                 handle, operation_of(left), operation_of(right), m, n, k, &kOne, pointer_to(left, buffers),
-                 in, left.leading, left.batch_stride, pointer_to(right, buffers), in, right.leading,
-                 right.batch_stride, &kZero, pointer_to(result, buffers), storage_of(output), result.leading,
-                 result.batch_stride, batches, arithmetic_of(input), CUBLAS_GEMM_DEFAULT),
-             "cublasGemmStridedBatchedEx");
+  check_blas(
+      cublas().get<GemmStridedBatchedEx>("cublasGemmStridedBatchedEx")(
+          handle, operation_of(left), operation_of(right), m, n, k, alpha_of(gemm), pointer_to(left, buffers),
+          in, left.leading, left.batch_stride, pointer_to(right, buffers), in, right.leading,
+          right.batch_stride, &kZero, pointer_to(result, buffers), storage_of(output), result.leading,
+          result.batch_stride, batches, arithmetic_of(input), CUBLAS_GEMM_DEFAULT),
+      "cublasGemmStridedBatchedEx");
 }
 
-Owned<cublasLtMatrixLayout_t> describe_matrix(const GemmOperand& operand, DataType type, std::int64_t rows,
+Owned<cublasLtMatrixLayout_t> describe_matrix(const GemmOperand& operand, std::int64_t rows,
                                               std::int64_t columns, std::int32_t batches) {
   if (operand.transposed) std::swap(rows, columns);
   cublasLtMatrixLayout_t layout = nullptr;
-  TW_BLAS(lt, cublasLtMatrixLayoutCreate, &layout, storage_of(type), rows, columns, operand.leading);
+  TW_BLAS(lt, cublasLtMatrixLayoutCreate, &layout, storage_of(operand.type), rows, columns, operand.leading);
   auto owner = TW_OWN(lt, cublasLtMatrixLayoutDestroy, layout);
   if (batches > 1) {
     TW_BLAS(lt, cublasLtMatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batches,
@@ -105,23 +118,38 @@ Owned<cublasLtMatrixLayout_t> describe_matrix(const GemmOperand& operand, DataTy
   return owner;
 }
 
+template <typename Value>
+void set_attribute(cublasLtMatmulDesc_t product, int attribute, Value value) {
+  TW_BLAS(lt, cublasLtMatmulDescSetAttribute, product, static_cast<cublasLtMatmulDescAttributes_t>(attribute),
+          &value, sizeof value);
+}
+
+void set_scales(cublasLtMatmulDesc_t product, CUdeviceptr left, CUdeviceptr right) {
+  set_attribute(product, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, left);
+  set_attribute(product, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, right);
+}
+
 Owned<cublasLtMatmulDesc_t> describe_product(const Gemm& gemm) {
   cublasLtMatmulDesc_t product = nullptr;
-  TW_BLAS(lt, cublasLtMatmulDescCreate, &product, arithmetic_of(gemm.input), CUDA_R_32F);
+  TW_BLAS(lt, cublasLtMatmulDescCreate, &product, arithmetic_of(gemm.left.type),
+          is_integer(gemm.left.type) ? CUDA_R_32I : CUDA_R_32F);
   auto owner = TW_OWN(lt, cublasLtMatmulDescDestroy, product);
-  const std::int32_t left = operation_of(gemm.left);
-  const std::int32_t right = operation_of(gemm.right);
-  TW_BLAS(lt, cublasLtMatmulDescSetAttribute, product, CUBLASLT_MATMUL_DESC_TRANSA, &left, sizeof left);
-  TW_BLAS(lt, cublasLtMatmulDescSetAttribute, product, CUBLASLT_MATMUL_DESC_TRANSB, &right, sizeof right);
+  set_attribute<std::int32_t>(product, CUBLASLT_MATMUL_DESC_TRANSA, operation_of(gemm.left));
+  set_attribute<std::int32_t>(product, CUBLASLT_MATMUL_DESC_TRANSB, operation_of(gemm.right));
+  if (gemm.fast_accumulation) set_attribute<std::int8_t>(product, CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1);
+  if (gemm.has_vector_scales) {
+    set_attribute(product, kLeftScaleMode, kOuterVectorScales);
+    set_attribute(product, kRightScaleMode, kOuterVectorScales);
+  }
   return owner;
 }
 
 struct LtProblem {
   explicit LtProblem(const Gemm& gemm)
       : product(describe_product(gemm)),
-        left(describe_matrix(gemm.left, gemm.input, gemm.m, gemm.k, gemm.batches)),
-        right(describe_matrix(gemm.right, gemm.input, gemm.k, gemm.n, gemm.batches)),
-        result(describe_matrix(gemm.result, gemm.output, gemm.m, gemm.n, gemm.batches)) {}
+        left(describe_matrix(gemm.left, gemm.m, gemm.k, gemm.batches)),
+        right(describe_matrix(gemm.right, gemm.k, gemm.n, gemm.batches)),
+        result(describe_matrix(gemm.result, gemm.m, gemm.n, gemm.batches)) {}
 
   Owned<cublasLtMatmulDesc_t> product;
   Owned<cublasLtMatrixLayout_t> left;
@@ -184,22 +212,34 @@ Blas::~Blas() = default;
 
 std::vector<BlasChoice> Blas::choices(const Gemm& gemm) const {
   const Handles* handles = handles_.get();
-  std::vector<BlasChoice> choices{
-      {gemm.batches == 1 ? "cublasGemmEx" : "cublasGemmStridedBatchedEx",
-       [=](const Buffers& buffers) { call_gemm_ex(handles->classic.get(), gemm, buffers); }}};
+  const bool is_fp8 = bits_of(gemm.left.type) == 8 && !is_integer(gemm.left.type);
+  std::vector<BlasChoice> choices;
+  if (!is_fp8) {
+    choices.push_back({gemm.batches == 1 ? "cublasGemmEx" : "cublasGemmStridedBatchedEx",
+                       [=](const Buffers& buffers) { call_gemm_ex(handles->classic.get(), gemm, buffers); }});
+  }
   if (gemm.batches > INT_MAX) return choices;
   const auto problem = std::make_shared<const LtProblem>(gemm);
+  // The heuristic looks only at whether there are scales, and at their alignment.
+  if (gemm.left.scale)
+    set_scales(problem->product.get(), handles->workspace.address(), handles->workspace.address());
+  std::string mode;
+  if (is_fp8) mode = gemm.fast_accumulation ? ", fast accumulation" : ", with promotion";
+  if (gemm.left.scale) mode += gemm.has_vector_scales ? " and outer-vector scales" : " and per-tensor scales";
   const std::vector<cublasLtMatmulHeuristicResult_t> found = ask_heuristic(handles->light.get(), *problem);
   for (std::size_t i = 0; i < found.size(); ++i) {
     const auto call = [=, algorithm = found[i].algo](const Buffers& buffers) {
       void* result = pointer_to(gemm.result, buffers);
-      TW_BLAS(lt, cublasLtMatmul, handles->light.get(), problem->product.get(), &kOne,
+      if (gemm.left.scale && gemm.right.scale)
+        set_scales(problem->product.get(), buffers.tensors[*gemm.left.scale],
+                   buffers.tensors[*gemm.right.scale]);
+      TW_BLAS(lt, cublasLtMatmul, handles->light.get(), problem->product.get(), alpha_of(gemm),
               pointer_to(gemm.left, buffers), problem->left.get(), pointer_to(gemm.right, buffers),
               problem->right.get(), &kZero, result, problem->result.get(), result, problem->result.get(),
               &algorithm, reinterpret_cast<void*>(handles->workspace.address()), kWorkspaceBytes,
               handles->stream);
     };
-    choices.push_back({fmt::format("cublasLt choice {} of {}", i + 1, found.size()), call});
+    choices.push_back({fmt::format("cublasLt choice {} of {}{}", i + 1, found.size(), mode), call});
   }
   return choices;
 }

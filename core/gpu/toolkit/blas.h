@@ -22,7 +22,8 @@ class Blas {
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
 
-  /// cublasGemmEx and cublasLt's top 8, all summing in f32. A call that cuBLAS turns down throws an Error.
+  /// cublasGemmEx and cublasLt's top 8, all summing in f32 or i32. A call that cuBLAS turns down throws an
+  /// Error.
   [[nodiscard]] std::vector<BlasChoice> choices(const Gemm& gemm) const;
 
  private:

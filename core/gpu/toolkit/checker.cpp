@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "gpu/judgement.h"
+#include "check/judge.h"
 
 namespace tilewright::gpu {
 namespace {
@@ -14,7 +14,14 @@ using check::FaultKind;
 /// A shorter sum is as quick to compute again as to read back.
 constexpr std::int64_t kLongestSumNotKept = 64;
 
-std::int64_t elements_of(const device::Judgement& job) { return job.batches * job.rows * job.columns; }
+std::int64_t elements_of(const check::Judgement& job) { return job.batches * job.rows * job.columns; }
+
+template <typename T>
+Memory uploaded(const Context& context, const std::vector<T>& values) {
+  Memory memory(std::ssize(values) * std::int64_t{sizeof(T)});
+  context.upload(memory.address(), values.data(), memory.bytes());
+  return memory;
+}
 
 }  // namespace
 
@@ -25,7 +32,7 @@ std::int64_t bytes_in(const check::Trial& trial, int tensor) {
 
 void fill(Context& context, const check::Trial& trial, int tensor, CUdeviceptr address) {
   if (trial.is_input(tensor)) {
-    context.launch("fill", trial.span(tensor), recipe_of(trial, tensor), address);
+    context.launch("tilewright_fill", trial.span(tensor), trial.recipe(tensor), address);
   } else {
     context.set_bytes(address, bytes_in(trial, tensor), static_cast<unsigned char>(check::kPoison));
   }
@@ -34,63 +41,63 @@ void fill(Context& context, const check::Trial& trial, int tensor, CUdeviceptr a
 Checker::Checker(Context& context, std::vector<check::Trial> trials)
     : context_(&context),
       c_(context.guarded(bytes_in(trials.front(), kTensorC))),
-      findings_(sizeof(device::Findings)) {
+      findings_(sizeof(check::Findings)) {
   for (check::Trial& trial : trials) prepare(rounds_.emplace_back(Round{std::move(trial)}));
 }
 
 void Checker::prepare(Round& round) {
   const check::Trial& trial = round.trial;
-  ensure(trial.data() != check::Data::Given, "the GPU cannot make given inputs");
-  std::vector<device::Bits> addresses;
+  ensure(trial.settings().data != check::Data::Given, "the GPU cannot make given inputs");
+  std::vector<check::View> views;
   for (int tensor = 0; tensor < std::ssize(trial.workload().tensors); ++tensor) {
     Memory& input = round.inputs.emplace_back();
-    if (trial.is_input(tensor)) {
+    if (tensor != kTensorC || trial.is_input(tensor)) {
       input = context_->guarded(bytes_in(trial, tensor));
       fill(*context_, trial, tensor, input.address());
     }
-    addresses.push_back(input.address());
+    views.emplace_back(trial.view(tensor)).data = reinterpret_cast<const void*>(input.address());
   }
-  const std::vector<device::Operation> formula = formula_of(trial, addresses);
-  round.formula = Memory(std::ssize(formula) * std::int64_t{sizeof(device::Operation)});
-  context_->upload(round.formula.address(), formula.data(), round.formula.bytes());
+  round.formula = uploaded(*context_, trial.formula());
+  round.views = uploaded(*context_, views);
 
-  device::Judgement& job = round.judgement;
-  job = judgement_of(trial, addresses, c_.address());
-  job.rules.formula = reinterpret_cast<const device::Operation*>(round.formula.address());
-  job.rules.operations = static_cast<int>(formula.size());
-  job.findings = reinterpret_cast<device::Findings*>(findings_.address());
+  check::Judgement& job = round.judgement;
+  job = trial.judgement();
+  job.c.data = reinterpret_cast<const void*>(c_.address());
+  job.formula = reinterpret_cast<const check::Operation*>(round.formula.address());
+  job.tensors = reinterpret_cast<const check::View*>(round.views.address());
+  job.findings = reinterpret_cast<check::Findings*>(findings_.address());
 
-  const std::int64_t product_bytes = elements_of(job) * std::int64_t{sizeof(device::Product)};
+  const std::int64_t product_bytes = elements_of(job) * std::int64_t{sizeof(check::Product)};
   if (job.depth <= kLongestSumNotKept || product_bytes > free_memory() / 8) return;
   round.products = Memory(product_bytes);
-  job.kept = reinterpret_cast<device::Product*>(round.products.address());
+  job.kept = reinterpret_cast<check::Product*>(round.products.address());
   multiply(job);
 }
 
-void Checker::multiply(const device::Judgement& judgement) {
+void Checker::multiply(const check::Judgement& judgement) {
   const auto tiles = [](std::int64_t extent) {
-    return (extent + device::kReferenceTile - 1) / device::kReferenceTile;
+    return (extent + check::kReferenceTile - 1) / check::kReferenceTile;
   };
-  context_->launch("multiply",
-                   judgement.batches * tiles(judgement.rows) * tiles(judgement.columns) * device::kThreads,
-                   judgement);
+  context_->launch(
+      "tilewright_multiply",
+      judgement.batches * tiles(judgement.rows) * tiles(judgement.columns) * check::kCheckThreads, judgement);
 }
 
 void Checker::clear_findings() {
-  const device::Findings none;
+  const check::Findings none;
   context_->upload(findings_.address(), &none, sizeof none);
 }
 
-device::Findings Checker::read_findings() {
-  device::Findings findings;
+check::Findings Checker::read_findings() {
+  check::Findings findings;
   context_->download(&findings, findings_.address(), sizeof findings);
   return findings;
 }
 
-device::Findings Checker::judge(const device::Judgement& judgement) {
+check::Findings Checker::judge(const check::Judgement& judgement) {
   clear_findings();
   if (judgement.kept != nullptr) {
-    context_->launch("judge_kept", elements_of(judgement), judgement);
+    context_->launch("tilewright_judge_kept", elements_of(judgement), judgement);
   } else {
     multiply(judgement);
   }
@@ -102,12 +109,12 @@ std::optional<check::Fault> Checker::find_stray_write(const Round& round, const 
   std::vector<check::Fault> faults;
   const auto tag = [&](FaultKind kind, std::string message) {
     faults.push_back({kind, std::move(message)});
-    return device::Bits{faults.size() - 1};
+    return check::Bits{faults.size() - 1};
   };
   const auto expect_bytes = [&](CUdeviceptr address, std::int64_t count, std::byte value,
-                                device::Bits region) {
-    context_->launch("verify_bytes", count, address, count, static_cast<int>(value), findings_.address(),
-                     region);
+                                check::Bits region) {
+    context_->launch("tilewright_verify_bytes", count, address, count, static_cast<int>(value),
+                     findings_.address(), region);
   };
   const auto expect_guards = [&](const Memory& memory, std::string_view name) {
     expect_bytes(memory.address() - memory.guard(), memory.guard(), check::kPoison,
@@ -125,7 +132,7 @@ std::optional<check::Fault> Checker::find_stray_write(const Round& round, const 
     expect_guards(memory, name);
     if (is_c && !trial.has_padding(tensor)) continue;
     context_->launch(
-        "verify_fill", trial.span(tensor), recipe_of(trial, tensor), memory.address(), int{is_c},
+        "tilewright_verify_fill", trial.span(tensor), trial.recipe(tensor), memory.address(), int{is_c},
         findings_.address(),
         tag(FaultKind::OutOfBounds, is_c ? "the kernel wrote to the padding between the rows of " + name
                                          : "the kernel changed its input " + name));
@@ -135,16 +142,17 @@ std::optional<check::Fault> Checker::find_stray_write(const Round& round, const 
     expect_bytes(workspace->address(), candidate.zeroed_bytes, std::byte{0},
                  tag(FaultKind::DirtyWorkspace, "the kernel left the workspace's counters other than zero"));
   }
-  const device::Bits spoiled = read_findings().spoiled;
-  if (spoiled == device::kNothing) return std::nullopt;
+  const check::Bits spoiled = read_findings().spoiled;
+  if (spoiled == check::kNothing) return std::nullopt;
   return faults.at(spoiled);
 }
 
 check::CheckReport Checker::check(const Candidate& candidate) {
-  check::CheckReport report{"gpu"};
-  report.elements = report.compared = elements_of(rounds_.front().judgement);
+  check::Verdict verdict("gpu", 0);
   for (const Round& round : rounds_) {
-    Buffers buffers{{}, candidate.workspace != nullptr ? candidate.workspace->address() : 0};
+    Buffers buffers{{},
+                    candidate.workspace != nullptr ? candidate.workspace->address() : 0,
+                    round.trial.arguments().scalars};
     for (const Memory& input : round.inputs) buffers.tensors.push_back(input.address());
     buffers.tensors[kTensorC] = c_.address();
     fill(*context_, round.trial, kTensorC, c_.address());
@@ -153,17 +161,18 @@ check::CheckReport Checker::check(const Candidate& candidate) {
     candidate.call(buffers);
     context_->wait(candidate.timeout_seconds);
 
-    report.fault = find_stray_write(round, candidate);
-    if (report.fault) break;
-    const device::Findings findings = judge(round.judgement);
-    report.relative_error = std::max(report.relative_error, findings.relative_error);
-    if (findings.wrong == 0) continue;
-    device::Judgement again = round.judgement;
-    again.explain = findings.first_wrong;
-    report.fault = check::Fault{FaultKind::WrongResult, describe_wrong_element(round.trial, judge(again))};
-    break;
+    if (std::optional<check::Fault> fault = find_stray_write(round, candidate)) {
+      verdict.add(std::move(*fault));
+      break;
+    }
+    check::Judgement job = round.judgement;
+    check::Findings findings = judge(job);
+    job.explain = findings.first_wrong;
+    if (findings.wrong > 0) findings = judge(job);
+    verdict.add(round.trial, findings, elements_of(job));
+    if (verdict.has_fault()) break;
   }
-  return report;
+  return verdict.report();
 }
 
 }  // namespace tilewright::gpu

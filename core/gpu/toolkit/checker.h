@@ -2,7 +2,6 @@
 
 #include "check/report.h"
 #include "check/trial.h"
-#include "gpu/device/rules.h"
 #include "gpu/toolkit/context.h"
 
 namespace tilewright::gpu {
@@ -33,16 +32,17 @@ class Checker {
     check::Trial trial;
     std::vector<Memory> inputs;  ///< C's holds its values before the call, if the formula reads them.
     Memory formula;
+    Memory views;
     Memory products;
-    device::Judgement judgement{};
+    check::Judgement judgement{};
   };
 
   void prepare(Round& round);
-  void multiply(const device::Judgement& judgement);
-  device::Findings judge(const device::Judgement& judgement);
+  void multiply(const check::Judgement& judgement);
+  check::Findings judge(const check::Judgement& judgement);
   std::optional<check::Fault> find_stray_write(const Round& round, const Candidate& candidate);
   void clear_findings();
-  device::Findings read_findings();
+  check::Findings read_findings();
 
   Context* context_;
   Memory c_;

@@ -7,13 +7,13 @@
 #include <cstdlib>
 #include <thread>
 
+#include "check/source.h"
 #include "check/trial.h"
 #include "gpu/compiler.h"
-#include "gpu/device/rules.h"
 #include "support/embedded.h"
 
 namespace tilewright {
-std::vector<EmbeddedFile> checking_kernel_files();
+std::vector<EmbeddedFile> timing_kernel_files();
 }
 
 namespace tilewright::gpu {
@@ -24,14 +24,6 @@ using namespace std::chrono_literals;
 constexpr auto kPoison = static_cast<unsigned char>(check::kPoison);
 constexpr std::int64_t kLeastEviction = std::int64_t{128} << 20;
 constexpr std::int64_t kMostBlocksPerMultiprocessor = 64;
-
-std::string helper_source() {
-  const std::vector<EmbeddedFile> files = checking_kernel_files();
-  const auto text_of = [&](std::string_view name) {
-    return std::ranges::find(files, name, &EmbeddedFile::name)->text;
-  };
-  return fmt::format("{}{}", text_of("rules.h"), text_of("kernels.cu"));
-}
 
 }  // namespace
 
@@ -68,14 +60,14 @@ Context::Context(Card card)
   make_current();
   TW_CU(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
 
-  // Without contraction, the inputs are the very ones that the host would make.
   const Result<Binary> binary =
-      compile({helper_source(), fmt::format("sm_{}{}", card_.major, card_.minor), {"--fmad=false"}});
+      compile({check::checking_source() + std::string(timing_kernel_files().front().text),
+               fmt::format("sm_{}{}", card_.major, card_.minor)});
   if (!binary) throw Error(binary.error().kind, binary.error().message());
   CUmodule module = nullptr;
   TW_CU(cuModuleLoadData, &module, binary->cubin.data());
-  for (const char* name :
-       {"fill", "verify_fill", "verify_bytes", "multiply", "judge_kept", "evict", "gate"}) {
+  for (const char* name : {"tilewright_fill", "tilewright_verify_fill", "tilewright_verify_bytes",
+                           "tilewright_multiply", "tilewright_judge_kept", "evict", "gate"}) {
     TW_CU(cuModuleGetFunction, &helpers_[name], module, name);
   }
 }
@@ -105,7 +97,7 @@ void Context::download(void* to, CUdeviceptr from, std::size_t bytes) const {
 
 void Context::launch_helper(const std::string& kernel, std::int64_t items, void** arguments) {
   if (items == 0) return;
-  const std::int64_t threads = std::min<std::int64_t>(items, device::kThreads);
+  const std::int64_t threads = std::min<std::int64_t>(items, check::kCheckThreads);
   const std::int64_t blocks =
       std::min((items + threads - 1) / threads, card_.multiprocessors * kMostBlocksPerMultiprocessor);
   TW_CU(cuLaunchKernel, helpers_.at(kernel), blocks, 1, 1, threads, 1, 1, 0, stream_, arguments, nullptr);

@@ -16,6 +16,7 @@ using Work = std::function<void()>;
 struct Buffers {
   std::vector<CUdeviceptr> tensors;
   CUdeviceptr workspace = 0;
+  std::vector<float> scalars;
 };
 
 /// Queues one call of a schedule, or of cuBLAS.
@@ -39,7 +40,7 @@ class Memory {
 
 std::int64_t free_memory();
 
-/// A card's primary context, one stream, and the kernels of device/kernels.cu. It lasts as long as the
+/// A card's primary context, one stream, and the kernels that check and time others. It lasts as long as the
 /// process.
 class Context {
  public:
@@ -58,7 +59,7 @@ class Context {
   void upload(CUdeviceptr to, const void* from, std::size_t bytes) const;
   void download(void* to, CUdeviceptr from, std::size_t bytes) const;
 
-  /// Queues one of device/kernels.cu's kernels, on enough threads for that many items.
+  /// Queues one of those kernels, on enough threads for that many items.
   template <typename... Arguments>
   void launch(const std::string& kernel, std::int64_t items, Arguments... arguments) {
     void* addresses[] = {static_cast<void*>(&arguments)...};

@@ -21,11 +21,11 @@ CUlaunchConfig configure(const KernelShape& shape, const std::array<std::int64_t
 }
 
 /// An argument's bits. The host is little-endian, so a narrow one lies at the start of them.
-std::uint64_t bits_of(const Operand& operand, const Script& script, const Buffers& buffers) {
+std::uint64_t bits_of(const Operand& operand, const Buffers& buffers) {
   switch (operand.kind) {
     case Kind::Tensor: return buffers.tensors[operand.value];
     case Kind::Workspace: return buffers.workspace + operand.value;
-    case Kind::Scalar: return std::bit_cast<std::uint32_t>(script.arguments.scalars[operand.value]);
+    case Kind::Scalar: return std::bit_cast<std::uint32_t>(buffers.scalars[operand.value]);
     default: return operand.value;
   }
 }
@@ -73,10 +73,9 @@ void Module::enqueue(const Script& script, const Buffers& buffers) const {
   std::vector<CUtensorMap> maps;
   maps.reserve(script.tensor_maps.size());
   for (const auto& [address, shape] : script.tensor_maps) {
-    check_driver(
-        encode_tensor_map(TW_FUNCTION(driver, cuTensorMapEncodeTiled), sm, shape,
-                          reinterpret_cast<void*>(bits_of(address, script, buffers)), &maps.emplace_back()),
-        "cuTensorMapEncodeTiled");
+    check_driver(encode_tensor_map(TW_FUNCTION(driver, cuTensorMapEncodeTiled), sm, shape,
+                                   reinterpret_cast<void*>(bits_of(address, buffers)), &maps.emplace_back()),
+                 "cuTensorMapEncodeTiled");
   }
 
   for (const ScriptedLaunch& launch : script.launches) {
@@ -84,7 +83,7 @@ void Module::enqueue(const Script& script, const Buffers& buffers) const {
     std::vector<void*> arguments;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const Operand& operand = launch.operands[i];
-      values[i] = bits_of(operand, script, buffers);
+      values[i] = bits_of(operand, buffers);
       arguments.push_back(operand.kind == Kind::TensorMap ? static_cast<void*>(&maps[operand.value])
                                                           : &values[i]);
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <list>
+#include <tuple>
 
 #include "gpu/toolkit/bench.h"
 #include "gpu/toolkit/cupti.h"
@@ -22,7 +23,8 @@ std::string spell(const Formula& formula) {
 
 /// The same for two scripts that compute the same thing on the same sizes.
 std::string problem_key(const Script& script) {
-  std::string key = spell(script.workload.formula);
+  std::string key =
+      spell(script.workload.formula) + (is_fast_accumulation(script.promotion_depth) ? " fast" : "");
   for (const std::int64_t size : script.arguments.sizes.values) key += fmt::format(" {}", size);
   for (const float scalar : script.arguments.scalars) key += fmt::format(" {}", scalar);
   for (std::size_t i = 0; i < script.workload.tensors.size(); ++i) {
@@ -37,7 +39,7 @@ std::string problem_key(const Script& script) {
 
 struct Problem {
   std::string key;
-  std::pair<std::uint64_t, bool> checker_options;
+  std::tuple<std::uint64_t, bool, std::int64_t> checker_options;
   std::optional<Checker> checker;
   std::optional<Bench> bench;
 };
@@ -56,9 +58,10 @@ class CardSession final : public Session {
 
   Result<check::CheckReport> check(const Script& script, const check::CheckOptions& options) override {
     return on_problem(script, [&](Problem& problem, const Candidate& candidate) {
-      const std::pair wanted(options.seed, options.infinities);
+      const std::tuple wanted(options.seed, options.infinities, script.promotion_depth);
       if (!problem.checker || problem.checker_options != wanted) {
-        problem.checker.emplace(context_, check::plan_trials(script.workload, script.arguments, options));
+        problem.checker.emplace(
+            context_, check::plan_trials(script.workload, script.arguments, script.promotion_depth, options));
         problem.checker_options = wanted;
       }
       check::CheckReport report = problem.checker->check(candidate);
@@ -72,7 +75,7 @@ class CardSession final : public Session {
   Result<std::vector<std::byte>> output(const Script& script, const check::Trial& trial) override {
     return on_problem(script, [&](Problem&, const Candidate& candidate) {
       std::vector<Memory> tensors;
-      Buffers buffers{{}, candidate.workspace->address()};
+      Buffers buffers{{}, candidate.workspace->address(), trial.arguments().scalars};
       for (int tensor = 0; tensor < std::ssize(script.workload.tensors); ++tensor) {
         std::vector<std::byte> bytes(bytes_in(trial, tensor));
         trial.fill(tensor, 0, bytes);
@@ -126,7 +129,8 @@ class CardSession final : public Session {
 
   Bench& bench_of(Problem& problem, const Script& script) {
     if (!instruments_) instruments_.emplace(context_);
-    if (!problem.bench) problem.bench.emplace(*instruments_, script.workload, script.arguments);
+    if (!problem.bench)
+      problem.bench.emplace(*instruments_, script.workload, script.arguments, script.promotion_depth);
     return *problem.bench;
   }
 

@@ -80,6 +80,23 @@ TEST_F(Cli, ChecksOnTheSimulatorWithoutAGpu) {
   EXPECT_LE(outcome["relative_error"], 0.01);
 }
 
+TEST_F(Cli, ACheckThatComparesNothingIsNeverOk) {
+  const Finished finished = run({"check", "samples/lessons/04_register_tiles.tw", "--size",
+                                 "m=128,n=128,k=262144", "--timeout", "0.2", "--json"});
+  EXPECT_EQ(finished.status, 2);
+  const json outcome = json::parse(finished.output);
+  EXPECT_EQ(outcome["ok"], false);
+  EXPECT_EQ(outcome["inconclusive"], true);
+  EXPECT_EQ(outcome["relative_error"], nullptr);
+  EXPECT_THAT(outcome["error"].get<std::string>(), HasSubstr("limit of 0.2 s"));
+}
+
+TEST_F(Cli, AnEmptyResultHasNoError) {
+  const json outcome = json_of({"check", kSample, "--size", "m=0"});
+  EXPECT_EQ(outcome["ok"], true);
+  EXPECT_EQ(outcome["relative_error"], nullptr);
+}
+
 TEST_F(Cli, CompilesWithoutAGpu) {
   const Finished finished = run({"compile", kSample, "--size", "m=100", "--json"});
   if (finished.status == 3) GTEST_SKIP() << finished.errors;

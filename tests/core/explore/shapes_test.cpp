@@ -155,7 +155,7 @@ TEST(Shapes, TurnsTunableOpRowMajor) {
       "GemmAndBiasTunableOp_BFloat16_TN,tn_6144_16_4096_ld_4096_4096_6144\n"
       "GemmTunableOp_float_NT,nt_8_9_10,Gemm_Rocblas_1\n"
       "GemmStridedBatchedTunableOp_Half_NN,nn_64_1024_512_B_96_ld_64_512_64\n"
-      "ScaledGemmTunableOp_Float8_e4m3fn_TN,tn_1_2_3\nGemmTunableOp_double_NN,nn_1_2_3\n";
+      "ScaledGemmTunableOp_Float8_e4m3fnuz_TN,tn_1_2_3\nGemmTunableOp_double_NN,nn_1_2_3\n";
   EXPECT_EQ(read(text), ",1,16,6144,4096,bf16,nt,2\n,1,9,8,10,f32,tn,1\n,96,1024,64,512,f16,nn,1\n");
   EXPECT_EQ(parse_shape_list(text)->warnings.size(), 2);
   EXPECT_THAT(read("Validator,A,1\nGemm?,tn_1_2_3\n" + text),
@@ -185,6 +185,24 @@ TEST(Shapes, CountsTheTracedCallsOfALog) {
   EXPECT_THAT(read(kLinear + kLinear.substr(0, 90) + "\n"), HasSubstr("2: this call has no whole"));
   EXPECT_THAT(read(traced("rows=2 cols=5", "rows=4 cols=3", "rows=2 cols=3", "")),
               HasSubstr("sizes disagree"));
+}
+
+TEST(Shapes, ReadsFp8AndInt8FromEveryFormat) {
+  EXPECT_EQ(read("m,n,k,dtype\n1,2,3,torch.float8_e4m3fn\n1,2,3,int8\n1,2,3,i32"),
+            ",1,1,2,3,e4m3,,1\n,1,1,2,3,i8,,1\n");
+  const std::string scaled =
+      "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_BFloat16_TN,tn_2_1_3_ld_3_3_2_rw_1_bias_None\n";
+  EXPECT_EQ(read(scaled), ",1,1,2,3,e5m2,nt,1\n");
+  EXPECT_THAT(warnings_of(scaled), testing::AllOf(HasSubstr("listed with one type"), HasSubstr("--problem")));
+  for (const auto& [type, ours] :
+       {std::pair<std::string, std::string>("R_8F_E4M3", "e4m3"), {"R_8I", "i8"}}) {
+    EXPECT_EQ(read(traced("type=" + type + " rows=3 cols=2", "type=" + type + " rows=3 cols=1",
+                          "type=R_32I rows=2 cols=1", "transa=OP_T")),
+              ",1,1,2,3," + ours + ",nt,1\n");
+  }
+  EXPECT_EQ(read("OperationKind,m,n,k,A,B,C\ngemm,1,2,3,s8:row,s8:column,s32:row\ngemm,1,2,3,fe4m3:row,fe4m3:"
+                 "column,f16:row"),
+            ",1,1,2,3,i8,nt,1\n,1,1,2,3,e4m3,nt,1\n");
 }
 
 TEST(Shapes, StreamsALogWhateverItsBlocksCut) {

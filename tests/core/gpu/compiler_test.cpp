@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "check/source.h"
 #include "gpu/assembly.h"
 #include "gpu/cache.h"
 #include "support/file.h"
@@ -151,11 +152,11 @@ TEST_F(Nvrtc, TellsABugOfOursFromAnUnknownArchitecture) {
 }
 
 TEST_F(Nvrtc, CompilesTheCheckingKernels) {
-  const std::string source = read_file("core/gpu/device/rules.h", 1 << 20).value() +
-                             read_file("core/gpu/device/kernels.cu", 1 << 20).value();
+  const std::string source =
+      check::checking_source() + read_file("core/gpu/device/kernels.cu", 1 << 20).value();
   const Result<Binary> binary = compile({source, "sm_80", {}});
   ASSERT_TRUE(binary) << binary.error().message();
-  EXPECT_EQ(resources_in(binary->log, "multiply").spill_bytes, 0);
+  EXPECT_EQ(resources_in(binary->log, "tilewright_multiply").spill_bytes, 0);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "core/schedule/reading.h"
+#include "numeric/functions.h"
 #include "support/file.h"
 
 namespace tilewright::testing {
@@ -12,8 +13,9 @@ std::string with(std::string text, std::string_view old, std::string_view replac
 }
 
 std::string printed(const Formula& formula) {
-  constexpr std::array kNames{"AB", "", "s", "t", "add", "sub", "mul", "relu", "gelu", "silu"};
+  constexpr std::array kNames{"AB", "", "s", "t", "add", "sub", "mul", ""};
   std::string result = kNames.at(static_cast<int>(formula.kind));
+  if (formula.kind == Formula::Kind::Function) result = element_functions()[formula.index].name;
   if (formula.kind == Formula::Kind::Number) return std::to_string(static_cast<int>(formula.number));
   if (result.size() == 1) return result + std::to_string(formula.index);
   for (const Formula& operand : formula.operands) result += " " + printed(operand);
@@ -66,7 +68,9 @@ TEST(Declarations, EachMistakeIsOneError) {
       {"A @ B", "A @ B + A @ B", "only once"},
       {"A @ B", "A @ B + A", "only in the product"},
       {"A @ B", "C", "must hold the product"},
-      {"A @ B", "A @ B / 2", "reciprocal"},
+      {"A @ B", "A @ B % 2", "but no '%'"},
+      {"A @ B", "A @ B / 0", "divides by zero"},
+      {"A @ B", "clamp(A @ B, 6)", "clamp takes three arguments"},
       {"A @ B", "gleu(A @ B)", "did you mean 'gelu'?"},
       {"A @ B", "A @ B + bias", "there is no tensor or scalar 'bias'"},
       {"size n = 256", "", "n has no size"},

@@ -63,7 +63,6 @@ TEST_P(Sample, IsRightOnRaggedSizes) {
 TEST_P(Sample, IsSampledAtItsOwnSize) {
   const check::CheckReport report = report_on(lowered(GetParam(), std::nullopt), {.budget = 100'000'000});
   EXPECT_EQ(verdict_of(report), "ok");
-
   EXPECT_EQ(report.coverage.empty(), report.compared == report.elements);
 }
 
@@ -100,8 +99,25 @@ bind(mi, threadIdx.y)
 
 TEST(Lowered, ASampleThatFinishesNoResultSaysSo) {
   const ir::Program program = lowered("builtin/long_sum", Sizes{{1, 4, 4, 65536}});
-  EXPECT_THAT(report_on(program, {.budget = 1'000}).coverage, HasSubstr("compared 0 of the 16 elements"));
-  EXPECT_EQ(report_on(program, {}).compared, 16);
+  const check::CheckReport sampled = report_on(program, {.budget = 1'000});
+  EXPECT_THAT(verdict_of(sampled), StartsWith("inconclusive"));
+  EXPECT_THAT(sampled.coverage, HasSubstr("compared 0 of the 16 elements"));
+  EXPECT_EQ(report_on(program, {.budget = 100'000, .most_work = 1'000'000'000}).compared, 16);
+}
+
+TEST(Lowered, ALongSimulationTellsItsProgressAndKeepsToItsLimit) {
+  const ir::Program program = lowered("lessons/04_register_tiles", Sizes{{1, 128, 128, 262144}});
+  std::string progress;
+  const check::CheckReport late =
+      report_on(program, {.seconds = 0.05, .progress = [&](const std::string& text) { progress = text; }});
+  EXPECT_EQ(verdict_of(late), "inconclusive: the simulator reached its limit of 0.05 s");
+  EXPECT_THAT(progress, StartsWith("simulating call 1 of 2: 0 of "));
+
+  std::stop_source source;
+  const auto cancelled =
+      check(program, ir::sample_arguments(program.workload, program.workload.sample_sizes()),
+            {.progress = [&](const std::string&) { source.request_stop(); }}, source.get_token());
+  EXPECT_EQ(cancelled.error().kind, FailureKind::Cancelled);
 }
 
 TEST(Lowered, ARemovedBarrierIsNamedWithItsOrigin) {

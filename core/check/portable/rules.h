@@ -1,0 +1,298 @@
+#pragma once
+
+// The check, element by element: what the inputs hold, what C must then hold, and the verdict. The
+// simulator's judge, the GPU's and that of an exported benchmark all compile this text. It knows a type only
+// by its Format.
+
+#include "check/hash.h"
+#include "numeric/format.h"
+#include "numeric/function_rows.h"
+
+namespace tilewright::check {
+
+using Index = long long;
+
+// ---- Inputs ----
+
+enum class Contents : unsigned char {
+  Reals,     ///< Either sign, sizes from 1/16 to 1, every bit of the type in use.
+  Integers,  ///< Either sign, sizes from 1 to Recipe::largest.
+  Positive,  ///< From 1 to Recipe::largest.
+  Zero,
+  Poison,  ///< All ones: a NaN in every float, and not the NaN that arithmetic makes.
+};
+
+/// What one tensor holds before a call. Each element follows from its offset alone.
+struct Recipe {
+  Bits stream;
+  Format format;
+  Contents contents;
+  unsigned largest;
+  float scale;           ///< A power of two that multiplies every element.
+  Bits infinity_period;  ///< About one element in so many is an Inf; 0 for none.
+  Index span;            ///< Elements from the first to the last, padding included.
+  /// Of a tensor with padding, the strides of its two outer axes and the extents of its two inner ones.
+  /// Otherwise row_stride is 0.
+  Index batch_stride, row_stride, rows, columns;
+};
+
+TW_PORTABLE inline bool is_padding(const Recipe& recipe, Index offset) {
+  if (recipe.row_stride == 0) return false;
+  if (recipe.batch_stride != 0) offset %= recipe.batch_stride;
+  return offset / recipe.row_stride >= recipe.rows || offset % recipe.row_stride >= recipe.columns;
+}
+
+/// Of an element that is no padding.
+TW_PORTABLE inline unsigned input_bits(const Recipe& recipe, Index offset) {
+  const Format format = recipe.format;
+  if (recipe.contents == Contents::Poison) return format.mask();
+  if (recipe.contents == Contents::Zero) return 0;
+  const Bits random = mix(recipe.stream + offset);
+  const bool negative =
+      (random & 1U) != 0 && recipe.contents != Contents::Positive && format.kind != Format::Kind::Unsigned;
+  if (recipe.infinity_period != 0 && mix(random) % recipe.infinity_period == 0)
+    return (format.largest() + 1) | (negative ? format.nan() + 1 : 0);
+  // Each product here is exact, so no compiler's flags can change a bit.
+  const float size = recipe.contents == Contents::Reals
+                         ? static_cast<float>((1 << 24) + (15 * static_cast<int>(random >> 40))) * 0x1p-28F
+                         : static_cast<float>(1 + static_cast<int>(((random >> 32) * recipe.largest) >> 32));
+  return encode(format, (negative ? -size : size) * recipe.scale);
+}
+
+TW_PORTABLE inline unsigned initial_bits(const Recipe& recipe, Index offset) {
+  return is_padding(recipe, offset) ? recipe.format.mask() : input_bits(recipe, offset);
+}
+
+// ---- Tensors in memory ----
+
+TW_PORTABLE inline unsigned load_bits(Format format, const void* data, Index offset) {
+  if (format.bits == 32) return static_cast<const unsigned*>(data)[offset];
+  if (format.bits == 16) return static_cast<const unsigned short*>(data)[offset];
+  return static_cast<const unsigned char*>(data)[offset];
+}
+
+/// Exact for every format.
+TW_PORTABLE inline double value_of(Format format, unsigned bits) {
+  return format.is_integer() ? static_cast<double>(decode_integer(format, bits)) : decode(format, bits);
+}
+
+/// `value` as it reads back once a kernel has stored it: rounded to nearest, and saturated if the format does
+/// that.
+TW_PORTABLE inline double as_stored(Format format, double value) {
+  if (!format.is_integer()) return decode(format, encode(format, static_cast<float>(value)));
+  return isnan(value) ? 0
+                      : fmin(fmax(rint(value), static_cast<double>(format.least())),
+                             static_cast<double>(format.most()));
+}
+
+// ---- What C must hold ----
+
+/// One element of A @ B, in float64.
+struct Product {
+  double sum;
+  double magnitude;  ///< The sum of |a b|.
+};
+
+/// One step of the formula. It reads and writes slots, and the last leaves the result in slot 0.
+struct Operation {
+  enum class Code : unsigned char { Product, Number, Tensor, Add, Subtract, Multiply, Function };
+
+  Code code;
+  unsigned char to;
+  unsigned char from[kMostArguments];
+  int index;  ///< Of the tensor or the function.
+  float number;
+};
+
+/// Operands that need more slots go first, so these hold any formula of under 3^11 terms.
+constexpr int kSlots = 24;
+
+struct Rules {
+  int operations;
+  Format output;
+  double exact_up_to;  ///< A product of no greater magnitude has no error.
+  double sum_bound;    ///< The error of any other, as a share of its magnitude.
+};
+
+/// A value of the formula, before it is rounded to C's type.
+struct Expected {
+  double value;
+  double magnitude;  ///< That of the product, carried through the formula with every term taken positive.
+  double tolerance;  ///< How far the kernel's f32 may be from `value`: 0 if it must be exact, and up to
+                     ///< kUnbounded.
+};
+
+TW_PORTABLE inline Expected exactly(double value) { return {value, fabs(value), 0}; }
+
+/// Adds the rounding of one f32 operation, which leaves a result alone if f32 can hold it.
+TW_PORTABLE inline Expected rounded(const Expected& x) {
+  if (!isfinite(x.value)) return {x.value, x.magnitude, 0};
+  if (x.tolerance == 0 && static_cast<float>(x.value) == x.value) return x;
+  return {x.value, x.magnitude, x.tolerance + (0x1p-24 * (fabs(x.value) + x.tolerance)) + 0x1p-126};
+}
+
+TW_PORTABLE inline Expected multiplied(const Expected& a, const Expected& b) {
+  const bool a_may_be_zero = a.tolerance > 0 && fabs(a.value) <= a.tolerance;
+  const bool b_may_be_zero = b.tolerance > 0 && fabs(b.value) <= b.tolerance;
+  if ((isinf(a.value) && b_may_be_zero) || (isinf(b.value) && a_may_be_zero)) return {0, 0, kUnbounded};
+  return rounded({a.value * b.value, a.magnitude * b.magnitude,
+                  (fabs(a.value) * b.tolerance) + ((fabs(b.value) + b.tolerance) * a.tolerance)});
+}
+
+TW_PORTABLE inline Expected applied(const Operation& operation, const Expected* slots) {
+  FunctionCall call{};
+  double (*bound)(const FunctionCall&) = nullptr;
+  int number = 0;
+  for_each_function([&](const char*, int arity, const DeviceFunction&, auto its_reference, auto its_bound) {
+    if (number++ != operation.index) return;
+    call.reference = its_reference;
+    call.arity = arity;
+    bound = its_bound;
+  });
+  bool is_exact = true;
+  for (int i = 0; i < call.arity; ++i) {
+    call.x[i] = slots[operation.from[i]].value;
+    call.error[i] = slots[operation.from[i]].tolerance;
+    is_exact = is_exact && call.error[i] == 0;
+  }
+  call.result = call.reference(call.x);
+  const double tolerance = fmax(bound(call), 0.0);
+  if (tolerance >= kUnbounded && !is_exact) return {0, 0, kUnbounded};
+  // The magnitude goes through the function as a small error would.
+  for (int i = 0; i < call.arity; ++i) call.error[i] = 0x1p-12 * slots[operation.from[i]].magnitude;
+  return rounded({call.result, fmax(fabs(call.result), 0x1p12 * bound(call)), tolerance});
+}
+
+struct Expectation : Expected {
+  int overflow;  ///< The first operation, counted from 1, whose result f32 cannot hold although a later one
+                 ///< needs it.
+};
+
+/// Applies the formula to a product. `read(tensor)` gives that tensor's element at the same place.
+template <typename Read>
+TW_PORTABLE Expectation expect(const Rules& rules, const Operation* formula, const Product& product,
+                               const Read& read) {
+  using Code = Operation::Code;
+  const bool is_exact = product.magnitude <= rules.exact_up_to || !isfinite(product.sum);
+  Expected sum{product.sum, product.magnitude, is_exact ? 0 : rules.sum_bound * product.magnitude};
+  // A sum of integers becomes an f32 too, unless it is stored as it is.
+  const bool is_plain = rules.operations == 1 && formula[0].code == Code::Product;
+  if (is_exact && !(is_plain && rules.output.is_integer())) sum = rounded(sum);
+  if (is_plain) return {sum, 0};
+
+  Expected slots[kSlots];
+  slots[0] = {};
+  int overflow = 0;
+  for (int i = 0; i < rules.operations; ++i) {
+    const Operation& operation = formula[i];
+    const Expected& a = slots[operation.from[0]];
+    const Expected& b = slots[operation.from[1]];
+    Expected result{};
+    switch (operation.code) {
+      case Code::Product: result = sum; break;
+      case Code::Number: result = exactly(operation.number); break;
+      case Code::Tensor: result = rounded(exactly(read(operation.index))); break;
+      case Code::Add:
+        result = rounded({a.value + b.value, a.magnitude + b.magnitude, a.tolerance + b.tolerance});
+        break;
+      case Code::Subtract:
+        result = rounded({a.value - b.value, a.magnitude + b.magnitude, a.tolerance + b.tolerance});
+        break;
+      case Code::Multiply: result = multiplied(a, b); break;
+      case Code::Function: result = applied(operation, slots); break;
+    }
+    if (!(result.tolerance < kUnbounded)) return {{0, 0, kUnbounded}, overflow};
+    const bool overflows = isfinite(result.value) && fabs(result.value) + result.tolerance > 0x1.fffffep127;
+    if (overflows && overflow == 0 && i + 1 < rules.operations) overflow = i + 1;
+    slots[operation.to] = result;
+  }
+  return {slots[0], overflow};
+}
+
+// ---- The verdict ----
+
+/// Whether storing some value within the tolerance gives `got`. An Inf or a NaN must be met by the same.
+TW_PORTABLE inline bool is_acceptable(const Expected& expected, Format output, double got) {
+  if (isnan(expected.value) && output.is_float()) return isnan(got);
+  // Rounding is monotonic, so the ends of the interval bound everything inside it.
+  return as_stored(output, expected.value - expected.tolerance) <= got &&
+         got <= as_stored(output, expected.value + expected.tolerance);
+}
+
+constexpr Bits kNothing = ~0ULL;
+
+/// The verdict on some elements of C, which are counted in storage order.
+struct Tally {
+  Bits wrong = 0;
+  Bits first_wrong = kNothing;
+  Bits unjudged = 0;    ///< Those for which any result will do.
+  Bits overflowed = 0;  ///< Those of them that differ from float64 because f32 overflows on the way.
+  int overflow = 0;     ///< Where it does, as Expectation::overflow.
+  double relative_error = 0;
+
+  TW_PORTABLE void add(Bits element, const Expectation& expected, Format output, double got) {
+    if (expected.tolerance >= kUnbounded) {
+      ++unjudged;
+      return;
+    }
+    if (!is_acceptable(expected, output, got)) {
+      if (expected.overflow != 0) {
+        ++unjudged;
+        ++overflowed;
+        overflow = expected.overflow;
+        return;
+      }
+      ++wrong;
+      if (element < first_wrong) first_wrong = element;
+    }
+    // Saturating, and rounding to a whole number, are no error of the kernel's.
+    const double stored = as_stored(output, expected.value);
+    const bool saturates = output.is_integer() ? fabs(stored - expected.value) > 0.5
+                                               : fabs(expected.value) > decode(output, output.largest());
+    const double error = fabs(got - (saturates ? stored : expected.value)) - (output.is_integer() ? 0.5 : 0);
+    if (isfinite(error) && expected.magnitude > 0 && error > relative_error * expected.magnitude)
+      relative_error = error / expected.magnitude;
+  }
+};
+
+struct Findings : Tally {
+  Expected expected{};  ///< These two are of the first wrong element, where that has been asked for.
+  double got = 0;
+  Bits spoiled = kNothing;  ///< The lowest tag of the regions of memory that do not hold what they should.
+};
+
+// ---- The arguments of kernels.cu ----
+
+/// A place in C. Columns are its contiguous axis, whether that is n or m.
+struct Place {
+  Index batch, row, column;
+};
+
+/// A tensor, with its strides along C's axes and along k; 0 for those that it lacks.
+struct View {
+  const void* data;
+  Format format;
+  Index batch, row, column, depth;
+
+  [[nodiscard]] TW_PORTABLE double at(const Place& place, Index k = 0) const {
+    const Index offset = (place.batch * batch) + (place.row * row) + (place.column * column) + (k * depth);
+    return value_of(format, load_bits(format, data, offset));
+  }
+};
+
+constexpr int kCheckThreads = 256;
+constexpr int kReferenceTile = 64;
+
+struct Judgement {
+  Index batches, rows, columns, depth;
+  int left, right;  ///< The operands that have C's rows, and its columns.
+  Rules rules;
+  View c;  ///< After the call.
+  const Operation* formula;
+  const View* tensors;  ///< Before the call.
+  Findings* findings;
+  Product* kept;  ///< If not null, tilewright_multiply stores here and tilewright_judge_kept judges.
+  Bits explain;   ///< The element whose values go into the findings, or kNothing.
+};
+
+}  // namespace tilewright::check
