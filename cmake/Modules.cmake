@@ -1,21 +1,35 @@
+include(${CMAKE_CURRENT_LIST_DIR}/Layering.cmake)
+
 # Compiles TARGET as one translation unit. Its files share headers and template instances, which cost several times more
 # than their own code. Names in anonymous namespaces must therefore differ within a target.
 function(tilewright_unity target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-# tilewright_module(NAME DEPENDENCY...): the sources of core/NAME as the static library tw_NAME.
+# tilewright_module(NAME DEPENDENCY...): the sources of core/NAME as the static library tw_NAME. They may include only the
+# modules among the dependencies, which must have been declared before it.
 function(tilewright_module name)
+  set(modules ${ARGN})
+  list(FILTER modules INCLUDE REGEX "^tw_")
+  foreach(module IN LISTS modules)
+    if(NOT TARGET ${module})
+      message(FATAL_ERROR "tw_${name} depends on ${module}, which is not declared before it")
+    endif()
+  endforeach()
+  list(TRANSFORM modules REPLACE "^tw_" "")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/${name}/*.cpp)
-  if(sources)
-    add_library(tw_${name} STATIC ${sources})
-    target_include_directories(tw_${name} PUBLIC ${PROJECT_SOURCE_DIR}/core)
-    target_link_libraries(tw_${name} PUBLIC ${ARGN})
-    tilewright_unity(tw_${name})
-  else()
-    add_library(tw_${name} INTERFACE)
-    target_link_libraries(tw_${name} INTERFACE ${ARGN})
-  endif()
+  add_library(tw_${name} STATIC ${sources})
+  target_include_directories(tw_${name} PUBLIC ${PROJECT_SOURCE_DIR}/core)
+  target_link_libraries(tw_${name} PUBLIC ${ARGN})
+  tilewright_unity(tw_${name})
+  tilewright_check_layering(tw_${name} ${PROJECT_SOURCE_DIR}/core/${name} ${modules})
+  set_property(GLOBAL APPEND PROPERTY TILEWRIGHT_MODULES ${name})
+endfunction()
+
+# tilewright_front_end(TARGET FOLDER NAME...): FOLDER may include any module of the core, and those named.
+function(tilewright_front_end target folder)
+  get_property(modules GLOBAL PROPERTY TILEWRIGHT_MODULES)
+  tilewright_check_layering(${target} ${folder} ${modules} ${ARGN})
 endfunction()
 
 # tilewright_test(NAME FOLDER DEPENDENCY...): the sources of tests/FOLDER as the program test-NAME.

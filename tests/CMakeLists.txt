@@ -82,6 +82,7 @@ add_dependencies(test-cli tilewright-cli test-worker)
 tilewright_test(stored stored tw_jobs tw_generator nlohmann_json::nlohmann_json)
 
 add_test(NAME Setup.Scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/setup-test)
+add_test(NAME Setup.Layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/layering-test)
 
 if(TILEWRIGHT_GUI)
   add_subdirectory(ui)

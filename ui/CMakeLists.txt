@@ -2,12 +2,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 add_library(tw_ui STATIC ${sources})
 set_target_properties(tw_ui PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
 target_include_directories(tw_ui PUBLIC ${PROJECT_SOURCE_DIR})
-# The window's time goes to Qt and to the core, so its own code, but for a few hot loops, is not optimised.
-target_compile_options(tw_ui PUBLIC -O0)
+tilewright_front_end(tw_ui ${CMAKE_CURRENT_SOURCE_DIR} Qt)
 target_precompile_headers(tw_ui PRIVATE pch.h)
 tilewright_unity(tw_ui)
-set_source_files_properties(code/syntax.cpp common/diff.cpp model/tiling.cpp see/tile_picture.cpp
-  PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(tw_ui
   PUBLIC tw_jobs tw_analyze Qt6::Widgets ${QSCINTILLA_LIBRARY}
   PRIVATE Qt6::PrintSupport Qt6::Svg QCustomPlotQt6::QCustomPlotQt6)

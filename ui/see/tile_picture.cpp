@@ -12,7 +12,7 @@
 namespace tilewright::ui {
 namespace {
 
-constexpr double kMargin = 8;
+constexpr double kPictureMargin = 8;
 constexpr double kGap = 4;
 constexpr double kThinnest = 7;  ///< A side that would be thinner is not to scale.
 constexpr std::size_t kLongestPath = 160;
@@ -74,8 +74,8 @@ void TilePicture::refresh() {
 
 TilePicture::Frames TilePicture::frames(int half, double m, double n, double k) const {
   const double line = fontMetrics().height();
-  const QRectF area((half * width() / 2.0) + kMargin, line + kMargin, (width() / 2.0) - (2 * kMargin),
-                    height() - (3 * line) - (2.5 * kMargin));
+  const QRectF area((half * width() / 2.0) + kPictureMargin, line + kPictureMargin, (width() / 2.0) - (2 * kPictureMargin),
+                    height() - (3 * line) - (2.5 * kPictureMargin));
   const double room = kGap + kThinnest;
   const double scale =
       std::max(0.0, std::min((area.width() - room) / (k + n), (area.height() - room) / (k + m)));
@@ -154,7 +154,7 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
     }
   }
   painter.setPen(thread_ != Tiling::kNobody || block_ >= 0 ? theme().text : theme().muted);
-  painter.drawText(QRectF(rect()).adjusted(kMargin, 0, 0, -4), Qt::AlignBottom, caption());
+  painter.drawText(QRectF(rect()).adjusted(kPictureMargin, 0, 0, -4), Qt::AlignBottom, caption());
 }
 
 void TilePicture::paint_matrices(QPainter& painter, const Frames& frames, int half,

@@ -4,11 +4,13 @@ include(CMakePackageConfigHelpers)
 
 # The compiler's modules as one archive, behind the one public header.
 add_library(tilewright-core STATIC ${PROJECT_SOURCE_DIR}/core/api/tilewright.cpp)
-foreach(module support numeric target ir language schedule tile lower cuda check export simulate)
+set(modules support numeric target ir language schedule tile lower cuda check export simulate)
+tilewright_check_layering(tilewright-core ${PROJECT_SOURCE_DIR}/core/api ${modules})
+foreach(module IN LISTS modules)
   target_sources(tilewright-core PRIVATE $<TARGET_OBJECTS:tw_${module}>)
 endforeach()
 target_include_directories(tilewright-core
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/api/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${PROJECT_SOURCE_DIR}/core)
 find_package(fmt REQUIRED)
 find_package(tl-expected REQUIRED)
@@ -28,7 +30,7 @@ install(EXPORT TilewrightTargets NAMESPACE Tilewright:: DESTINATION ${package_fo
 write_basic_package_version_file(TilewrightConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES TilewrightConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/TilewrightConfigVersion.cmake
   DESTINATION ${package_folder})
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/core/api/include/ TYPE INCLUDE)
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/samples DESTINATION ${CMAKE_INSTALL_DATADIR}/tilewright)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tilewright)
