@@ -25,7 +25,7 @@ void Demand::add(const Demand& other, double times) {
   stored_sectors += other.stored_sectors * times;
   remote_requests += other.remote_requests * times;
   boxes += other.boxes * times;
-  spare_bytes += other.spare_bytes * times;
+  overfetched_bytes += other.overfetched_bytes * times;
 }
 
 AccessCounter::AccessCounter(const simulate::Code& code, const CodeStructure& structure, int kernel,

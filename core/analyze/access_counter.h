@@ -12,18 +12,18 @@
 
 namespace tilewright::analyze {
 
-/// What warps ask of each unit of a multiprocessor.
+/// What warps ask of each unit of an SM.
 struct Demand {
   double instructions = 0;
   double f32_products = 0;
   double tensor_products = 0;
   double tensor_cycles = 0;  ///< That those take.
   double l1_cycles = 0;
-  double l2_bytes = 0;         ///< Read, and written by TMA.
-  double stored_sectors = 0;   ///< Written by lanes, which wait their turn to do it.
-  double remote_requests = 0;  ///< For the shared memory of another block.
-  double boxes = 0;            ///< That TMA moves.
-  double spare_bytes = 0;      ///< Of lines that TMA loads in part, at the cost of whole ones.
+  double l2_bytes = 0;           ///< Read, and written by TMA.
+  double stored_sectors = 0;     ///< Written by lanes, which wait their turn to do it.
+  double remote_requests = 0;    ///< For the shared memory of another block.
+  double boxes = 0;              ///< That TMA moves.
+  double overfetched_bytes = 0;  ///< Of lines that TMA loads in part, at the cost of whole ones.
 
   void add(const Demand& other, double times);
 };

@@ -17,16 +17,16 @@ constexpr std::int64_t kScratchKeptInL2 = std::int64_t{24} << 20;
 
 std::int64_t blocks_of(const ir::Launch& launch) { return launch.grid[0] * launch.grid[1] * launch.grid[2]; }
 
-/// Clusters cannot straddle the chip's groups of multiprocessors: on an H100, those of 4 or 8 fill 120 of
+/// Clusters cannot straddle the chip's groups of SMs: on an H100, those of 4 or 8 fill 120 of
 /// 132.
-int fillable_multiprocessors(const CardSpec& card, int cluster) {
+int fillable_sms(const CardSpec& card, int cluster) {
   const int fillable = cluster > 2 ? card.sm_count * 10 / 11 : card.sm_count;
   return std::max(fillable / cluster, 1) * cluster;
 }
 
 /// Sets the registers, and the occupancy that follows.
-void allot_registers(const ir::Program& program, const simulate::Code& code, int loaded_words,
-                     const Options& options, KernelFigures& figures) {
+void estimate_registers(const ir::Program& program, const simulate::Code& code, int loaded_words,
+                        const Options& options, KernelFigures& figures) {
   const ir::Kernel& kernel = program.kernels[figures.kernel];
   const int warps_a_scheduler =
       ((((kernel.threads() + kWarpSize - 1) / kWarpSize) * std::max(kernel.blocks_per_sm, 1)) + 3) / 4;
@@ -57,9 +57,9 @@ const MmaAtom* atom_in(const simulate::Code& code) {
 
 void count_waves(KernelFigures& figures) {
   const auto tiles = static_cast<double>(figures.tiles);
-  figures.waves = tiles / (figures.multiprocessors * std::max(figures.occupancy.blocks, 1));
+  figures.waves = tiles / (figures.sm_count * std::max(figures.occupancy.blocks, 1));
   figures.last_wave_idle = std::ceil(figures.waves) - figures.waves;
-  const double each = tiles / figures.multiprocessors;
+  const double each = tiles / figures.sm_count;
   figures.imbalance = 1 - (each / std::ceil(each));
 }
 
@@ -98,11 +98,11 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
                        .name = kernel.suffix,
                        .threads = kernel.threads(),
                        .shared_bytes = kernel.shared_bytes,
-                       .multiprocessors = fillable_multiprocessors(analysis.card, kernel.cluster)});
-    allot_registers(program, codes.back(), kMostRegistersForOperands / 2, options, kernels.back());
+                       .sm_count = fillable_sms(analysis.card, kernel.cluster)});
+    estimate_registers(program, codes.back(), kMostRegistersForOperands / 2, options, kernels.back());
   }
   const Result<ir::Call> call = ir::plan_call(program, arguments, [&](int kernel) {
-    return kernels[kernel].multiprocessors * std::max(kernels[kernel].occupancy.blocks, 1) /
+    return kernels[kernel].sm_count * std::max(kernels[kernel].occupancy.blocks, 1) /
            program.kernels[kernel].cluster;
   });
   if (!call) throw Refusal(call.error().diagnostics);
@@ -129,7 +129,7 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
     const SampledWork found = sample_kernel(program, analysis.card, *launch, code, options.quick, slices,
                                             figures.tiles, analysis.accesses);
     if (!kernel.resident_clusters.defined()) {
-      allot_registers(program, code, found.first_block.loaded_words, options, figures);
+      estimate_registers(program, code, found.first_block.loaded_words, options, figures);
     }
     count_waves(figures);
     figures.instructions = found.total.instructions;

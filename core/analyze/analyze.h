@@ -80,14 +80,14 @@ struct KernelFigures {
   int wanted_registers = 0;  ///< More than `registers` where a spill is likely.
   std::int64_t shared_bytes = 0;
   Occupancy occupancy;
-  int multiprocessors = 0;    ///< That its clusters can fill.
+  int sm_count = 0;           ///< That its clusters can fill.
   double waves = 0;           ///< Tiles, over the blocks that the GPU holds at once.
   double last_wave_idle = 0;  ///< The share of the last wave's places that stay empty.
-  double imbalance = 0;     ///< The share of all multiprocessors' time spent idle while the busiest works on.
-  double instructions = 0;  ///< Of warps; rough.
-  double products = 0;      ///< Multiplications that warps issue, idle lanes and padding included.
-  double stalls = 0;        ///< The times that a warp waits for global memory with nothing fetched ahead.
-  double stalled_share = 0;  ///< Of the time, that other warps do not fill.
+  double imbalance = 0;       ///< The share of all SMs' time spent idle while the busiest works on.
+  double instructions = 0;    ///< Of warps; rough.
+  double products = 0;        ///< Multiplications that warps issue, idle lanes and padding included.
+  double stalls = 0;          ///< The times that a warp waits for global memory with nothing fetched ahead.
+  double stalled_share = 0;   ///< Of the time, that other warps do not fill.
   Bound bound = Bound::Launch;
   double estimated_us = 0;
 };
@@ -95,7 +95,7 @@ struct KernelFigures {
 /// Bytes over the whole call.
 struct Traffic {
   double dram = 0;    ///< At the least: each tensor once.
-  double l2 = 0;      ///< Between L2 and the multiprocessors.
+  double l2 = 0;      ///< Between L2 and the SMs.
   double l1 = 0;      ///< In the sectors that requests for global memory touch.
   double shared = 0;  ///< Read and written.
 };

@@ -51,7 +51,7 @@ std::array<double, 4> busy_cycles(const CardSpec& card, const Demand& demand, do
   return {std::max((demand.instructions + spills) / (kSchedulers * kIssueEfficiency),
                    demand.f32_products / card.rates.f32),
           demand.tensor_cycles, demand.l1_cycles + spills + (demand.remote_requests * kRemoteRequest),
-          ((demand.l2_bytes + demand.spare_bytes) / card.l2_bytes_per_cycle) +
+          ((demand.l2_bytes + demand.overfetched_bytes) / card.l2_bytes_per_cycle) +
               (demand.stored_sectors * kStoredSector) + (demand.boxes * kBox)};
 }
 
@@ -92,8 +92,8 @@ void estimate_time(const ir::Program& program, const CardSpec& card, const Sampl
                        (block.cluster_barriers * kClusterBarrier) + (block.remote_stalls * kRemoteStall) +
                        (block.wgmma_waits * kWgmmaWait) + (block.prefetches > 0 ? kFirstFetch : 0) +
                        (work.is_stream_k ? kStreamKFixUp : 0);
-  // One wave of blocks that only share their loads has a multiprocessor each, wherever its clusters go.
-  const bool is_even = figures.blocks <= figures.multiprocessors && block.remote_stalls == 0;
+  // One wave of blocks that only share their loads has an SM each, wherever its clusters go.
+  const bool is_even = figures.blocks <= figures.sm_count && block.remote_stalls == 0;
   const double placement =
       is_even ? 1 : 1 + (kWideClusterCost * std::max(0.0, std::log2(kernel.cluster / 2.0)));
 
@@ -105,7 +105,7 @@ void estimate_time(const ir::Program& program, const CardSpec& card, const Sampl
                              : round_time(blocks * warps, service / warps, one_warp + waiting);
     return placement * slowest(round, block.prefetches * kFetchAhead);
   };
-  const std::int64_t busiest = (figures.blocks + figures.multiprocessors - 1) / figures.multiprocessors;
+  const std::int64_t busiest = (figures.blocks + figures.sm_count - 1) / figures.sm_count;
   const int resident = std::max(figures.occupancy.blocks, 1);
   const std::int64_t whole_waves = busiest / resident;
   // Clusters that come late crowd into the first places to fall free, where lone blocks spread out.

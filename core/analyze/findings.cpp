@@ -169,20 +169,19 @@ class FindingCollector {
 
   void inspect_grid() {
     const int blocks_step = bind_step(is_block);
-    const int multiprocessors = analysis_->card.sm_count;
-    if (static_cast<double>(main_->blocks) < (1 - kIdleShare) * multiprocessors) {
-      add(main_->imbalance, {FindingKind::FewBlocks,
-                             {},
-                             fmt::format("{} block{} on {} multiprocessors", main_->blocks,
-                                         main_->blocks == 1 ? "" : "s", multiprocessors),
-                             blocks_step});
-    } else if (main_->imbalance >= kImbalance && main_->tiles > multiprocessors) {
+    const int sm_count = analysis_->card.sm_count;
+    if (static_cast<double>(main_->blocks) < (1 - kIdleShare) * sm_count) {
       add(main_->imbalance,
-          {FindingKind::UnevenWaves,
+          {FindingKind::FewBlocks,
            {},
-           fmt::format("{} tiles do not share out evenly: the multiprocessors are idle {} of the time",
-                       with_commas(main_->tiles), percent(main_->imbalance)),
+           fmt::format("{} block{} on {} SMs", main_->blocks, main_->blocks == 1 ? "" : "s", sm_count),
            blocks_step});
+    } else if (main_->imbalance >= kImbalance && main_->tiles > sm_count) {
+      add(main_->imbalance, {FindingKind::UnevenWaves,
+                             {},
+                             fmt::format("{} tiles do not share out evenly: the SMs are idle {} of the time",
+                                         with_commas(main_->tiles), percent(main_->imbalance)),
+                             blocks_step});
     }
     if (analysis_->padding_waste >= kIdleShare) {
       const bool short_warp = main_->threads < kWarpSize;

@@ -12,7 +12,7 @@ enum class Limiter : std::uint8_t { Threads, Registers, SharedMemory, Blocks };
 /// "threads", "registers", "shared memory" or "the number of blocks".
 std::string_view name_of(Limiter limiter);
 
-/// What one multiprocessor holds at once.
+/// What one SM holds at once.
 struct Occupancy {
   int blocks = 0;
   int warps = 0;

@@ -377,7 +377,7 @@ class Proposer {
     for (const int parts : {2, 4, 8, 16, 64}) {
       EditedText edited = unedited();
       const std::string title = split_k(edited, *sum, parts, free_block_binding());
-      // A sum across a cluster costs registers and packs blocks unevenly: it pays only where multiprocessors
+      // A sum across a cluster costs registers and packs blocks unevenly: it pays only where SMs
       // are idle.
       offer(free_block_binding() == Binding::Cluster ? std::vector{FewBlocks}
                                                      : std::vector{FewBlocks, UnevenWaves, Stalls},

@@ -35,7 +35,7 @@ constexpr int kMostPieces = 3;
 
 /// How much more than a box's rows the cache lines hold that they touch, on average. A run-time pitch is
 /// taken to be whole lines.
-double spare_share(const ir::TensorMap& map) {
+double overfetch_share(const ir::TensorMap& map) {
   const std::int64_t row = std::int64_t{map.box[0]} * bytes_of(map.buffer->element);
   const std::int64_t pitch = map.strides[0].constant().value_or(kLineBytes);
   const std::int64_t alignment = std::gcd(std::gcd(pitch, row), std::int64_t{kLineBytes});
@@ -47,16 +47,16 @@ class WarpSampler {
  public:
   WarpSampler(const ir::Program& program, const CardSpec& card, const simulate::Code& code,
               const CodeStructure& structure, AccessCounter& counter, Integers& integers,
-              const SampleBudget& effort, double copies, bool is_stream_k)
+              const SampleBudget& limits, double copies, bool is_stream_k)
       : program_(&program),
         card_(&card),
         code_(&code),
         structure_(&structure),
         counter_(&counter),
         integers_(&integers),
-        effort_(effort),
+        limits_(limits),
         copies_(copies),
-        unlike_iterations_(is_stream_k ? kMostPieces : 0) {}
+        irregular_iterations_(is_stream_k ? kMostPieces : 0) {}
 
   BlockWork run(Mask lanes, double budget) {
     in_main_loop_ = structure_->whole().is_main_loop && !structure_->whole().has_rolled;
@@ -147,11 +147,11 @@ class WarpSampler {
     const double affordable = budget / (loop_info.size * loop_info.factor);
     const auto samples =
         static_cast<std::int64_t>(std::clamp(loop_info.has_rolled ? std::sqrt(affordable) : affordable, 1.0,
-                                             static_cast<double>(effort_.iterations)));
+                                             static_cast<double>(limits_.iterations)));
     const double outer_weight = weight_;
-    const std::int64_t unlike = loop_info.has_rolled ? std::exchange(unlike_iterations_, 0) : 0;
+    const std::int64_t irregular = loop_info.has_rolled ? std::exchange(irregular_iterations_, 0) : 0;
     for (const Sample& sample :
-         stratified_sample_after(unlike, (trips + loop_info.factor - 1) / loop_info.factor, samples)) {
+         stratified_sample_after(irregular, (trips + loop_info.factor - 1) / loop_info.factor, samples)) {
       weight_ = outer_weight * sample.weight;
       integers_->multiply_add(i.to, i.a, step, sample.index * loop_info.factor);
       iterate(head, lanes, loop_info.factor, budget / static_cast<double>(samples));
@@ -173,9 +173,9 @@ class WarpSampler {
   }
 
   /// Data that was asked for is now needed.
-  void await_fetch(int under_way) {
-    if (under_way > 1 || multiplied_since_fetch_) {
-      work_.prefetches += weight_ / under_way;
+  void await_fetch(int in_flight) {
+    if (in_flight > 1 || multiplied_since_fetch_) {
+      work_.prefetches += weight_ / in_flight;
     } else {
       is_stalled_ = true;
     }
@@ -220,7 +220,8 @@ class WarpSampler {
     counter_->transfer(i, *map.buffer, !loads, AccessMethod::Tma, bytes, times);
     counter_->transfer(i, *code_->places[i.place].buffer, loads, AccessMethod::Tma, bytes, times * receivers);
     pending_.l2_bytes += static_cast<double>(bytes) * std::popcount(lanes);
-    if (loads) pending_.spare_bytes += static_cast<double>(bytes) * spare_share(map) * std::popcount(lanes);
+    if (loads)
+      pending_.overfetched_bytes += static_cast<double>(bytes) * overfetch_share(map) * std::popcount(lanes);
     pending_.boxes += std::popcount(lanes);
     pending_.instructions += 4;
   }
@@ -338,10 +339,10 @@ class WarpSampler {
   const CodeStructure* structure_;
   AccessCounter* counter_;
   Integers* integers_;
-  SampleBudget effort_;
-  double copies_;          ///< The warps of the call that this one stands for.
-  int unlike_iterations_;  ///< The first ones of the outermost loop, which stand for no others.
-  double weight_ = 1;      ///< The iterations that the present one stands for.
+  SampleBudget limits_;
+  double copies_;             ///< The warps of the call that this one stands for.
+  int irregular_iterations_;  ///< The first ones of the outermost loop, which stand for no others.
+  double weight_ = 1;         ///< The iterations that the present one stands for.
   int unrolled_depth_ = 0;
   bool in_main_loop_ = false;
   BlockWork work_;
@@ -353,11 +354,6 @@ class WarpSampler {
   double atom_rate_ = 1;
   const ir::BufferNode* pipeline_barriers_ = nullptr;
 };
-
-/// Its resident blocks share out something other than whole tiles.
-bool is_stream_k(const ir::Kernel& kernel) {
-  return kernel.resident_clusters.defined() && !kernel.walked_tiles.defined();
-}
 
 void add_warp(BlockWork& block, const BlockWork& warp, double times) {
   block.main_loop.add(warp.main_loop, times);
@@ -381,18 +377,19 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
                           const simulate::Code& code, bool quick, double times, std::int64_t tiles,
                           std::vector<Access>& accesses) {
   const ir::Kernel& kernel = program.kernels[launch.kernel];
-  const SampleBudget& effort = quick ? kQuick : kThorough;
+  const SampleBudget& limits = quick ? kQuick : kThorough;
   const CodeStructure structure(code);
   AccessCounter counter(code, structure, launch.kernel, accesses);
 
-  const double walks = effort.instructions / std::max(structure.whole().size, 1.0);
+  const double walks = limits.instructions / std::max(structure.whole().size, 1.0);
   const std::vector<Sample> warps = sample_warps((kernel.threads() + kWarpSize - 1) / kWarpSize, code, walks);
   auto blocks = sample_blocks(launch.grid, std::min(walks / static_cast<double>(2 * warps.size()),
-                                                    static_cast<double>(effort.blocks)));
+                                                    static_cast<double>(limits.blocks)));
   if (kernel.walked_tiles.defined()) weigh_by_tiles(blocks, launch.grid[0], tiles);
-  const double budget = effort.instructions / static_cast<double>(warps.size() * blocks.size());
+  const double budget = limits.instructions / static_cast<double>(warps.size() * blocks.size());
 
-  SampledWork found{.code_size = structure.whole().operations, .is_stream_k = is_stream_k(kernel)};
+  SampledWork found{.code_size = structure.whole().operations,
+                    .is_stream_k = kernel.scheduler == ir::TileScheduler::StreamK};
   for (const auto& [block, block_weight] : blocks) {
     BlockWork work;
     counter.start_block();
@@ -400,9 +397,9 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
       const auto number = static_cast<int>(warp.index);
       Integers integers(code, kernel, launch, number);
       integers.enter_block(block);
-      WarpSampler walk(program, card, code, structure, counter, integers, effort,
-                       times * block_weight * warp.weight, found.is_stream_k);
-      add_warp(work, walk.run(simulate::lanes_of_warp(kernel, number), budget), warp.weight);
+      WarpSampler sampler(program, card, code, structure, counter, integers, limits,
+                          times * block_weight * warp.weight, found.is_stream_k);
+      add_warp(work, sampler.run(simulate::lanes_of_warp(kernel, number), budget), warp.weight);
     }
     if (block == simulate::Index3{}) found.first_block = work;
     found.total.add(work.main_loop, times * block_weight);

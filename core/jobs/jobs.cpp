@@ -8,7 +8,7 @@ namespace {
 template <typename Answer, typename Options>
 Result<Answer> ask(Runner& runner, std::string_view operation, const Request& request, const Options& options,
                    const Control& control) {
-  return runner.call(operation, encode(Order<Options>{request, options}), control).and_then(decode<Answer>);
+  return runner.call(operation, encode(Job<Options>{request, options}), control).and_then(decode<Answer>);
 }
 
 }  // namespace

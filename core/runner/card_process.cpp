@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 constexpr std::chrono::milliseconds kCancelGrace = 1s;
 
 /// The child times its kernels out itself; this is for a child that is stuck in the driver.
-std::chrono::milliseconds last_resort(double timeout_seconds) {
+std::chrono::milliseconds driver_timeout(double timeout_seconds) {
   return 5min + std::chrono::seconds(std::lround(std::min(30 * timeout_seconds, 1e6)));
 }
 
@@ -27,25 +27,23 @@ std::chrono::milliseconds last_resort(double timeout_seconds) {
 void serve_card(int card) {
   const auto opened = std::async(std::launch::async, gpu::Session::open, card).share();
   const auto on_session = [&opened](auto work) {
-    return [&opened, work](const auto& order, const Control&) {
+    return [&opened, work](const auto& job, const Control&) {
       return opened.get().and_then(
-          [&](const std::unique_ptr<gpu::Session>& session) { return work(*session, order); });
+          [&](const std::unique_ptr<gpu::Session>& session) { return work(*session, job); });
     };
   };
   serve(
-      {{"load", handler_of<LoadOrder>(on_session([](gpu::Session& session, const LoadOrder& order) {
-          return session.load(order.cubin, order.kernels);
+      {{"load", handler_of<LoadJob>(on_session([](gpu::Session& session, const LoadJob& job) {
+          return session.load(job.cubin, job.kernels);
         }))},
-       {"check",
-        handler_of<CardOrder<CheckSettings>>(on_session([](gpu::Session& session, const auto& order) {
-          return session.check(order.script, {order.options.seed, order.options.infinities});
+       {"check", handler_of<CardJob<CheckSettings>>(on_session([](gpu::Session& session, const auto& job) {
+          return session.check(job.script, {job.options.seed, job.options.infinities});
         }))},
-       {"time", handler_of<CardOrder<BenchOptions>>(on_session([](gpu::Session& session, const auto& order) {
-          return session.time(order.script, order.options);
+       {"time", handler_of<CardJob<BenchOptions>>(on_session([](gpu::Session& session, const auto& job) {
+          return session.time(job.script, job.options);
         }))},
-       {"profile",
-        handler_of<CardOrder<ProfileOptions>>(on_session([](gpu::Session& session, const auto& order) {
-          return session.profile(order.script, order.options.cublas);
+       {"profile", handler_of<CardJob<ProfileOptions>>(on_session([](gpu::Session& session, const auto& job) {
+          return session.profile(job.script, job.options.cublas);
         }))}});
 }
 
@@ -83,37 +81,35 @@ void CardProcess::prepare_for_timing() {
 }
 
 template <typename Answer>
-Result<Answer> CardProcess::ask(std::string_view operation, const std::string& order, double timeout_seconds,
+Result<Answer> CardProcess::ask(std::string_view operation, const std::string& job, double timeout_seconds,
                                 const std::stop_token& stop) {
   const Result<std::shared_ptr<Channel>> channel = connect();
   if (!channel) return tl::unexpected(channel.error());
   const Result<std::string> answer =
-      (*channel)->call(operation, order, {stop}, {kCancelGrace, last_resort(timeout_seconds)});
+      (*channel)->call(operation, job, {stop}, {kCancelGrace, driver_timeout(timeout_seconds)});
   const bool sound =
       answer || answer.error().kind == FailureKind::Refused || answer.error().kind == FailureKind::Cancelled;
   if (!sound || (*channel)->is_over()) discard();
   return answer.and_then(decode<Answer>);
 }
 
-Result<std::vector<std::int64_t>> CardProcess::load(const LoadOrder& order, const std::stop_token& stop) {
+Result<std::vector<std::int64_t>> CardProcess::load(const LoadJob& job, const std::stop_token& stop) {
   // A process that died while idle is no reason for this kernel to fail.
   if (const auto channel = connect(); channel && (*channel)->is_over()) discard();
-  return ask<std::vector<std::int64_t>>("load", encode(order), 0, stop);
+  return ask<std::vector<std::int64_t>>("load", encode(job), 0, stop);
 }
 
-Result<check::CheckReport> CardProcess::check(const CardOrder<CheckSettings>& order,
+Result<check::CheckReport> CardProcess::check(const CardJob<CheckSettings>& job,
                                               const std::stop_token& stop) {
-  return ask<check::CheckReport>("check", encode(order), order.script.timeout_seconds, stop);
+  return ask<check::CheckReport>("check", encode(job), job.script.timeout_seconds, stop);
 }
 
-Result<gpu::Comparison> CardProcess::time(const CardOrder<BenchOptions>& order, const std::stop_token& stop) {
-  return ask<gpu::Comparison>("time", encode(order), order.script.timeout_seconds, stop);
+Result<gpu::Comparison> CardProcess::time(const CardJob<BenchOptions>& job, const std::stop_token& stop) {
+  return ask<gpu::Comparison>("time", encode(job), job.script.timeout_seconds, stop);
 }
 
-Result<gpu::Profile> CardProcess::profile(const CardOrder<ProfileOptions>& order,
-                                          const std::stop_token& stop) {
-  Result<gpu::Profile> profile =
-      ask<gpu::Profile>("profile", encode(order), order.script.timeout_seconds, stop);
+Result<gpu::Profile> CardProcess::profile(const CardJob<ProfileOptions>& job, const std::stop_token& stop) {
+  Result<gpu::Profile> profile = ask<gpu::Profile>("profile", encode(job), job.script.timeout_seconds, stop);
   profiled_ = true;
   return profile;
 }

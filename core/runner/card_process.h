@@ -25,10 +25,10 @@ class CardProcess {
   void close();
 
   /// Returns how many clusters of each kernel the card holds.
-  Result<std::vector<std::int64_t>> load(const LoadOrder& order, const std::stop_token& stop = {});
-  Result<check::CheckReport> check(const CardOrder<CheckSettings>& order, const std::stop_token& stop = {});
-  Result<gpu::Comparison> time(const CardOrder<BenchOptions>& order, const std::stop_token& stop = {});
-  Result<gpu::Profile> profile(const CardOrder<ProfileOptions>& order, const std::stop_token& stop = {});
+  Result<std::vector<std::int64_t>> load(const LoadJob& job, const std::stop_token& stop = {});
+  Result<check::CheckReport> check(const CardJob<CheckSettings>& job, const std::stop_token& stop = {});
+  Result<gpu::Comparison> time(const CardJob<BenchOptions>& job, const std::stop_token& stop = {});
+  Result<gpu::Profile> profile(const CardJob<ProfileOptions>& job, const std::stop_token& stop = {});
 
   /// Replaces a process to which CUPTI has attached, since that slows kernels. Call it before `load`.
   void prepare_for_timing();
@@ -37,7 +37,7 @@ class CardProcess {
   Result<std::shared_ptr<Channel>> connect();
   void discard();
   template <typename Answer>
-  Result<Answer> ask(std::string_view operation, const std::string& order, double timeout_seconds,
+  Result<Answer> ask(std::string_view operation, const std::string& job, double timeout_seconds,
                      const std::stop_token& stop);
 
   int card_;

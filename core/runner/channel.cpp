@@ -41,7 +41,7 @@ void Channel::close() {
   if (!listener_.joinable()) return;
   const bool was_open = state() == State::Open;
   lose(State::Lost, "closed");
-  outbox_.reset();
+  frames_.reset();
   // A worker ends when its input does.
   process_.input.close();
   listener_.join();
@@ -73,14 +73,14 @@ void Channel::read_errors() {
   changed_.notify_all();
 }
 
-void Channel::take_greeting(std::string& bytes) {
-  const std::size_t mark = bytes.find(kGreetingMark);
+void Channel::take_handshake(std::string& bytes) {
+  const std::size_t mark = bytes.find(kHandshakeMark);
   const std::size_t end = bytes.find('\n', mark);
   if (end == std::string::npos) {
     if (bytes.size() > kLongestBanner) lose(State::Lost, name_ + " writes text without end, and no greeting");
     return;
   }
-  const std::string version = bytes.substr(mark + kGreetingMark.size(), end - mark - kGreetingMark.size());
+  const std::string version = bytes.substr(mark + kHandshakeMark.size(), end - mark - kHandshakeMark.size());
   bytes.erase(0, end + 1);
   if (version.ends_with('\r')) {
     lose(State::Lost,
@@ -92,7 +92,7 @@ void Channel::take_greeting(std::string& bytes) {
   const std::scoped_lock lock(mutex_);
   if (state_ != State::Starting) return;
   errors_.clear();
-  outbox_.emplace(process_.input);
+  frames_.emplace(process_.input);
   state_ = State::Open;
   changed_.notify_all();
 }
@@ -142,7 +142,7 @@ void Channel::listen() {
     }
     silent_waits = bytes.size() == before ? silent_waits + 1 : 0;
     read_errors();
-    if (state() == State::Starting) take_greeting(bytes);
+    if (state() == State::Starting) take_handshake(bytes);
     if (state() == State::Open) take_frames(bytes);
     if (silent_waits > (state() == State::Starting ? kMostWaitsToStart : kMostSilentWaits)) {
       lose(State::Lost, fmt::format("lost {}: it has been silent for {} s", name_,
@@ -152,9 +152,9 @@ void Channel::listen() {
 }
 
 Result<std::string> Channel::call(std::string_view operation, std::string_view arguments,
-                                  const Control& control, const Patience& patience) {
+                                  const Control& control, const Timeouts& timeouts) {
   const auto deadline =
-      std::chrono::steady_clock::now() + (patience.in_all > 0ms ? patience.in_all : 24h * 365);
+      std::chrono::steady_clock::now() + (timeouts.total > 0ms ? timeouts.total : 24h * 365);
   std::unique_lock lock(mutex_);
   const std::uint32_t id = ++last_id_;
   Pending& pending = pending_[id];
@@ -173,13 +173,13 @@ Result<std::string> Channel::call(std::string_view operation, std::string_view a
     } else if (finished()) {
       break;
     } else {
-      outbox_->send({Frame::Kind::Request, id, fmt::format("{}\n{}", operation, arguments)});
+      frames_->send({Frame::Kind::Request, id, fmt::format("{}\n{}", operation, arguments)});
       sent = true;
     }
   }
   if (sent && !finished()) {
-    outbox_->send({Frame::Kind::Cancel, id, ""});
-    if (patience.after_cancel > 0ms && !changed_.wait_for(lock, patience.after_cancel, finished)) {
+    frames_->send({Frame::Kind::Cancel, id, ""});
+    if (timeouts.after_cancel > 0ms && !changed_.wait_for(lock, timeouts.after_cancel, finished)) {
       state_ = State::Lost;
       why_lost_ = name_ + " did not stop when it was asked to";
     }
@@ -190,7 +190,7 @@ Result<std::string> Channel::call(std::string_view operation, std::string_view a
   if (control.stop.stop_requested()) return fail(FailureKind::Cancelled, "cancelled");
   if (state_ > State::Open) return fail(FailureKind::Internal, why_lost_);
   return fail(FailureKind::Internal,
-              fmt::format("{} gave no answer within {} s", name_, patience.in_all.count() / 1000));
+              fmt::format("{} gave no answer within {} s", name_, timeouts.total.count() / 1000));
 }
 
 }  // namespace tilewright

@@ -14,11 +14,11 @@
 
 namespace tilewright {
 
-struct Patience {
+struct Timeouts {
   /// If set, a cancelled call waits this long for its answer, and without one gives the worker up.
   std::chrono::milliseconds after_cancel{0};
   /// How long a call waits at all, or 0 for as long as the worker lives.
-  std::chrono::milliseconds in_all{0};
+  std::chrono::milliseconds total{0};
 };
 
 /// A connection to one worker process, which ends with it. Any number of threads may call at once.
@@ -33,7 +33,7 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
 
   Result<std::string> call(std::string_view operation, std::string_view arguments, const Control& control,
-                           const Patience& patience = {});
+                           const Timeouts& timeouts = {});
 
   /// Fails the calls under way, and returns when the process has ended. For one thread at a time.
   void close();
@@ -49,7 +49,7 @@ class Channel {
 
   void listen();
   void read_errors();
-  void take_greeting(std::string& bytes);
+  void take_handshake(std::string& bytes);
   void take_frames(std::string& bytes);
   void note_exit();
   void lose(State state, std::string message);
@@ -64,7 +64,7 @@ class Channel {
   std::string why_lost_;
   std::map<std::uint32_t, Pending> pending_;
   std::uint32_t last_id_ = 0;
-  std::optional<Outbox> outbox_;  ///< From the greeting on.
+  std::optional<FrameWriter> frames_;  ///< From the greeting on.
   std::jthread listener_;
 };
 

@@ -30,8 +30,7 @@ Result<gpu::Binary> CompilerPool::compile(const gpu::Translation& translation, d
   if (!child) return tl::unexpected(child.error());
   const Deadline deadline = deadline_in(seconds);
   const auto limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
-  const Result<std::string> answer =
-      (*child)->call("compile", encode(translation), {stop}, {.in_all = limit});
+  const Result<std::string> answer = (*child)->call("compile", encode(translation), {stop}, {.total = limit});
   if (!answer && stop.stop_requested()) return fail(FailureKind::Cancelled, "cancelled");
   if (!answer && std::chrono::steady_clock::now() >= deadline) {
     return fail(FailureKind::Refused,

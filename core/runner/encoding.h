@@ -14,19 +14,19 @@ namespace tilewright {
 
 /// What a client asks of a worker.
 template <typename Options>
-struct Order {
+struct Job {
   Request request;
   Options options;
 };
 
 /// What a worker asks of the process that holds a card.
-struct LoadOrder {
+struct LoadJob {
   std::string cubin;
   std::vector<gpu::KernelShape> kernels;
 };
 
 template <typename Options>
-struct CardOrder {
+struct CardJob {
   gpu::Script script;
   Options options;
 };

@@ -47,7 +47,7 @@ Result<std::optional<Frame>> take_frame(std::string& bytes) {
   return frame;
 }
 
-Outbox::Outbox(const Descriptor& stream)
+FrameWriter::FrameWriter(const Descriptor& stream)
     : writer_([this, &stream](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
           std::unique_lock lock(mutex_);
@@ -58,7 +58,7 @@ Outbox::Outbox(const Descriptor& stream)
         }
       }) {}
 
-void Outbox::send(const Frame& frame) {
+void FrameWriter::send(const Frame& frame) {
   const std::scoped_lock lock(mutex_);
   queued_ += write_frame(frame);
   filled_.notify_one();

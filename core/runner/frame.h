@@ -17,7 +17,7 @@
 namespace tilewright {
 
 inline constexpr int kProtocolVersion = 2;
-inline constexpr std::string_view kGreetingMark = "TILEWRIGHT WORKER ";
+inline constexpr std::string_view kHandshakeMark = "TILEWRIGHT WORKER ";
 
 /// What follows the mark in this build's greeting: "0.1.0, protocol 2". Client and worker must agree on it.
 std::string worker_version();
@@ -48,9 +48,9 @@ std::string write_frame(const Frame& frame);
 Result<std::optional<Frame>> take_frame(std::string& bytes);
 
 /// Writes frames on a thread of its own, so that no sender blocks, and a heartbeat when there are none.
-class Outbox {
+class FrameWriter {
  public:
-  explicit Outbox(const Descriptor& stream);
+  explicit FrameWriter(const Descriptor& stream);
 
   void send(const Frame& frame);
 

@@ -29,7 +29,7 @@ Result<std::string> answer(const Handlers& handlers, std::string_view request, c
 
 class Server {
  public:
-  Server(const Handlers& handlers, const Descriptor& output) : handlers_(&handlers), outbox_(output) {}
+  Server(const Handlers& handlers, const Descriptor& output) : handlers_(&handlers), frames_(output) {}
 
   /// Returns the exit status.
   int read_requests() {
@@ -66,16 +66,16 @@ class Server {
 
   void run(const Frame& request, const std::stop_token& stop) {
     const Control control{
-        stop, [&](const std::string& stage) { outbox_.send({Frame::Kind::Progress, request.id, stage}); }};
+        stop, [&](const std::string& stage) { frames_.send({Frame::Kind::Progress, request.id, stage}); }};
     const Result<std::string> result = answer(*handlers_, request.body, control);
-    outbox_.send(result ? Frame{Frame::Kind::Answer, request.id, *result}
+    frames_.send(result ? Frame{Frame::Kind::Answer, request.id, *result}
                         : Frame{Frame::Kind::Failure, request.id, encode(result.error())});
     const std::scoped_lock lock(mutex_);
     running_.erase(request.id);
   }
 
   const Handlers* handlers_;
-  Outbox outbox_;
+  FrameWriter frames_;
   std::mutex mutex_;
   std::map<std::uint32_t, std::stop_source> running_;
 };
@@ -86,7 +86,7 @@ void serve(const Handlers& handlers, const std::function<void()>& at_end) {
   // Whatever a library prints must not land among the frames.
   const Descriptor output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   ::dup2(STDERR_FILENO, STDOUT_FILENO);
-  if (!output.write_all(fmt::format("{}{}\n", kGreetingMark, worker_version()), {})) {
+  if (!output.write_all(fmt::format("{}{}\n", kHandshakeMark, worker_version()), {})) {
     std::_Exit(static_cast<int>(FailureKind::Internal));
   }
   Server server(handlers, output);

@@ -17,7 +17,7 @@ Result<gpu::Card> find_gpu(int index) {
   });
 }
 
-void tell(const Control& control, const char* stage) {
+void report_stage(const Control& control, const char* stage) {
   if (control.progress) control.progress(stage);
 }
 
@@ -62,11 +62,11 @@ struct CheckedScript {
   CheckOutcome outcome;
 };
 
-/// Leaves the kernels loaded. The caller has the card's turn.
+/// Leaves the kernels loaded. The caller has the card to itself.
 Result<CheckedScript> check_on_card(CardProcess& process, const gpu::Card& card, const Build& build,
                                     const Request& request, const CheckSettings& settings,
                                     const Control& control) {
-  tell(control, "checking");
+  report_stage(control, "checking");
   const auto residency =
       process.load({build.binary.cubin, gpu::shapes_of(build.program, build.symbols)}, control.stop);
   if (!residency) return tl::unexpected(residency.error());
@@ -103,44 +103,44 @@ Service::Service() : cores_(usable_cores()), bench_check_{CheckOn::Gpu, check::f
 
 void Service::close() {
   const std::scoped_lock lock(mutex_);
-  for (auto& [index, station] : stations_) station.process.close();
+  for (auto& [index, slot] : slots_) slot.process.close();
 }
 
-Result<Service::Station*> Service::station_of(int gpu) {
+Result<Service::DeviceSlot*> Service::slot_of(int gpu) {
   return find_gpu(gpu).map([&](const gpu::Card& card) {
     const std::scoped_lock lock(mutex_);
-    return &stations_.try_emplace(gpu, card).first->second;
+    return &slots_.try_emplace(gpu, card).first->second;
   });
 }
 
-Result<std::pair<Build, Service::Station*>> Service::build_for_card(const Request& request,
-                                                                    const Control& control) {
-  const Result<Station*> station = station_of(request.gpu);
-  const gpu::Card* card = station ? &(*station)->card : nullptr;
-  return cores_.take(control.stop, [&]() -> Result<std::pair<Build, Station*>> {
+Result<std::pair<Build, Service::DeviceSlot*>> Service::build_for_card(const Request& request,
+                                                                       const Control& control) {
+  const Result<DeviceSlot*> slot = slot_of(request.gpu);
+  const gpu::Card* card = slot ? &(*slot)->card : nullptr;
+  return cores_.run(control.stop, [&]() -> Result<std::pair<Build, DeviceSlot*>> {
     // A fault in the schedule is worth knowing even where there is no GPU.
     Result<Build> build = lower_request(request, card, control.stop);
     if (!build) return tl::unexpected(build.error());
-    if (!station) return tl::unexpected(station.error());
+    if (!slot) return tl::unexpected(slot.error());
     return require_support(*card, build->program.target)
         .and_then([&] {
-          (*station)->process.start();
-          tell(control, "compiling");
+          (*slot)->process.start();
+          report_stage(control, "compiling");
           return compile_build(*build, own_architecture(*card), compilers_, request.compile_seconds,
                                control.stop);
         })
-        .map([&] { return std::pair(std::move(*build), *station); });
+        .map([&] { return std::pair(std::move(*build), *slot); });
   });
 }
 
-Result<CompileReport> Service::compile(const Order<CompileOptions>& order, const Control& control) {
-  const Result<gpu::Card> card = find_gpu(order.request.gpu);
-  return cores_.take(control.stop, [&] {
-    tell(control, "compiling");
-    return lower_request(order.request, card ? &*card : nullptr, control.stop).and_then([&](Build&& build) {
+Result<CompileReport> Service::compile(const Job<CompileOptions>& job, const Control& control) {
+  const Result<gpu::Card> card = find_gpu(job.request.gpu);
+  return cores_.run(control.stop, [&] {
+    report_stage(control, "compiling");
+    return lower_request(job.request, card ? &*card : nullptr, control.stop).and_then([&](Build&& build) {
       return compile_build(build, std::string(build.program.target.name), compilers_,
-                           order.request.compile_seconds, control.stop)
-          .and_then([&] { return report_on(build, order.options, control.stop); });
+                           job.request.compile_seconds, control.stop)
+          .and_then([&] { return report_on(build, job.options, control.stop); });
     });
   });
 }
@@ -148,8 +148,8 @@ Result<CompileReport> Service::compile(const Order<CompileOptions>& order, const
 Result<CheckOutcome> Service::simulate(const Request& request, const CheckSettings& settings,
                                        const Control& control) {
   const Result<gpu::Card> card = find_gpu(request.gpu);
-  return cores_.take(control.stop, [&] {
-    tell(control, "simulating");
+  return cores_.run(control.stop, [&] {
+    report_stage(control, "simulating");
     Result<Build> build = lower_request(request, card ? &*card : nullptr, control.stop);
     // The simulator has every instruction, whatever the card lacks.
     if (!build && build.error().kind == FailureKind::Missing)
@@ -172,42 +172,41 @@ Result<CheckOutcome> Service::simulate(const Request& request, const CheckSettin
   });
 }
 
-Result<CheckOutcome> Service::check(const Order<CheckSettings>& order, const Control& control) {
-  CheckSettings settings = order.options;
+Result<CheckOutcome> Service::check(const Job<CheckSettings>& job, const Control& control) {
+  CheckSettings settings = job.options;
   if (settings.seed == 0) settings.seed = check::fresh_seed();
-  if (settings.on == CheckOn::Simulator) return simulate(order.request, settings, control);
+  if (settings.on == CheckOn::Simulator) return simulate(job.request, settings, control);
 
-  const auto built = build_for_card(order.request, control);
+  const auto built = build_for_card(job.request, control);
   if (!built) {
     if (settings.on == CheckOn::Gpu || built.error().kind != FailureKind::Missing)
       return tl::unexpected(built.error());
-    return simulate(order.request, settings, control).map([&](CheckOutcome&& outcome) {
+    return simulate(job.request, settings, control).map([&](CheckOutcome&& outcome) {
       outcome.notes.insert(outcome.notes.begin(), "simulated, because " + built.error().message());
       return std::move(outcome);
     });
   }
-  Station& station = *built->second;
-  return station.turns.take(control.stop, [&] {
-    return check_on_card(station.process, station.card, built->first, order.request, settings, control)
+  DeviceSlot& slot = *built->second;
+  return slot.access.run(control.stop, [&] {
+    return check_on_card(slot.process, slot.card, built->first, job.request, settings, control)
         .map([](CheckedScript&& checked) { return std::move(checked.outcome); });
   });
 }
 
-Result<Measurement> Service::bench(const Order<BenchOptions>& order, const Control& control) {
-  const auto built = build_for_card(order.request, control);
+Result<Measurement> Service::bench(const Job<BenchOptions>& job, const Control& control) {
+  const auto built = build_for_card(job.request, control);
   if (!built) return tl::unexpected(built.error());
-  Station& station = *built->second;
-  return station.turns.take(control.stop, [&]() -> Result<Measurement> {
-    station.process.prepare_for_timing();
+  DeviceSlot& slot = *built->second;
+  return slot.access.run(control.stop, [&]() -> Result<Measurement> {
+    slot.process.prepare_for_timing();
     const auto checked =
-        check_on_card(station.process, station.card, built->first, order.request, bench_check_, control);
+        check_on_card(slot.process, slot.card, built->first, job.request, bench_check_, control);
     if (!checked) return tl::unexpected(checked.error());
     Measurement measurement = begin_measurement(built->first, checked->outcome);
     if (!measurement.ok) return measurement;
 
-    tell(control, "timing");
-    const Result<gpu::Comparison> times =
-        station.process.time({checked->script, order.options}, control.stop);
+    report_stage(control, "timing");
+    const Result<gpu::Comparison> times = slot.process.time({checked->script, job.options}, control.stop);
     if (!times && times.error().kind != FailureKind::Wrong) return tl::unexpected(times.error());
     measurement.ok = times.has_value();
     measurement.times = times.value_or(gpu::Comparison{});
@@ -216,19 +215,19 @@ Result<Measurement> Service::bench(const Order<BenchOptions>& order, const Contr
   });
 }
 
-Result<ProfileReport> Service::profile(const Order<ProfileOptions>& order, const Control& control) {
-  const auto built = build_for_card(order.request, control);
+Result<ProfileReport> Service::profile(const Job<ProfileOptions>& job, const Control& control) {
+  const auto built = build_for_card(job.request, control);
   if (!built) return tl::unexpected(built.error());
-  Station& station = *built->second;
-  return station.turns.take(control.stop, [&]() -> Result<ProfileReport> {
+  DeviceSlot& slot = *built->second;
+  return slot.access.run(control.stop, [&]() -> Result<ProfileReport> {
     const auto checked =
-        check_on_card(station.process, station.card, built->first, order.request, bench_check_, control);
+        check_on_card(slot.process, slot.card, built->first, job.request, bench_check_, control);
     if (!checked) return tl::unexpected(checked.error());
     if (!checked->outcome.ok) return fail(FailureKind::Wrong, checked->outcome.failure);
 
-    tell(control, "profiling");
+    report_stage(control, "profiling");
     const Measurement about = begin_measurement(built->first, checked->outcome);
-    return station.process.profile({checked->script, order.options}, control.stop)
+    return slot.process.profile({checked->script, job.options}, control.stop)
         .map([&](gpu::Profile&& profile) {
           return ProfileReport{about.sizes,  about.dtype,        about.layout,
                                about.device, std::move(profile), about.warnings};

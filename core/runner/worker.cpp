@@ -29,10 +29,10 @@ void forget_cuda_overrides() {
 [[noreturn]] void serve_clients() {
   Service service;
   serve({{"devices", [](std::string_view, const Control&) { return encode(gpu::take_inventory()); }},
-         {"compile", handler_of<Order<CompileOptions>>(std::bind_front(&Service::compile, &service))},
-         {"check", handler_of<Order<CheckSettings>>(std::bind_front(&Service::check, &service))},
-         {"bench", handler_of<Order<BenchOptions>>(std::bind_front(&Service::bench, &service))},
-         {"profile", handler_of<Order<ProfileOptions>>(std::bind_front(&Service::profile, &service))}},
+         {"compile", handler_of<Job<CompileOptions>>(std::bind_front(&Service::compile, &service))},
+         {"check", handler_of<Job<CheckSettings>>(std::bind_front(&Service::check, &service))},
+         {"bench", handler_of<Job<BenchOptions>>(std::bind_front(&Service::bench, &service))},
+         {"profile", handler_of<Job<ProfileOptions>>(std::bind_front(&Service::profile, &service))}},
         [&] { service.close(); });
 }
 

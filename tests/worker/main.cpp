@@ -67,9 +67,8 @@ Result<Measurement> pretend_to_bench(const gpu::Inventory& inventory, const Requ
   }
   if (inventory.cards.empty()) inventory.why_no_gpu = "no pretended card";
   serve({{"devices", [&](std::string_view, const Control&) { return encode(inventory); }},
-         {"bench",
-          handler_of<Order<BenchOptions>>([&](const Order<BenchOptions>& order, const Control& control) {
-            return pretend_to_bench(inventory, order.request, control);
+         {"bench", handler_of<Job<BenchOptions>>([&](const Job<BenchOptions>& job, const Control& control) {
+            return pretend_to_bench(inventory, job.request, control);
           })}});
 }
 

@@ -74,8 +74,8 @@ void TilePicture::refresh() {
 
 TilePicture::Frames TilePicture::frames(int half, double m, double n, double k) const {
   const double line = fontMetrics().height();
-  const QRectF area((half * width() / 2.0) + kPictureMargin, line + kPictureMargin, (width() / 2.0) - (2 * kPictureMargin),
-                    height() - (3 * line) - (2.5 * kPictureMargin));
+  const QRectF area((half * width() / 2.0) + kPictureMargin, line + kPictureMargin,
+                    (width() / 2.0) - (2 * kPictureMargin), height() - (3 * line) - (2.5 * kPictureMargin));
   const double room = kGap + kThinnest;
   const double scale =
       std::max(0.0, std::min((area.width() - room) / (k + n), (area.height() - room) / (k + m)));

@@ -229,7 +229,7 @@ TEST(Advice, SplitsALongSumOverIdleMultiprocessors) {
   std::string text = kStagedColumns;
   text.replace(text.find("m = 1024"), 8, "m = 64").replace(text.find("n = 1024"), 8, "n = 64");
   const Advice advice = advice_on(text, FindingKind::FewBlocks);
-  EXPECT_EQ(advice.finding.text, "16 blocks on 132 multiprocessors");
+  EXPECT_EQ(advice.finding.text, "16 blocks on 132 SMs");
   ASSERT_TRUE(advice.remedy);
   EXPECT_THAT(advice.remedy->title, HasSubstr("split k across blocks"));
 }

@@ -106,7 +106,7 @@ TEST(Runner, SaysWhatWentWrongOnTheWay) {
       AllOf(HasSubstr("runner mock did not start"), HasSubstr("status 255, saying: Permission denied")));
   EXPECT_THAT(failure_behind("echo 'TILEWRIGHT WORKER 9.0.0, protocol 12'; cat"),
               HasSubstr("is Tilewright 9.0.0, protocol 12, but this is " + worker_version()));
-  const std::string greeting = std::string(kGreetingMark) + worker_version();
+  const std::string greeting = std::string(kHandshakeMark) + worker_version();
   EXPECT_THAT(failure_behind("echo '" + greeting + "'; echo 'Broadcast message from root'; cat"),
               HasSubstr("something other than Tilewright's protocol"));
   EXPECT_THAT(failure_behind("printf '" + greeting + "\\r\\n'; cat"), HasSubstr("leave out ssh's -t"));
