@@ -24,7 +24,10 @@ class KnownAnswers : public GpuTest {
     ::setenv("NVIDIA_TF32_OVERRIDE", "1", 1);
     static gpu::Session& session = *must(gpu::Session::open(0)).release();
     Build build = must(lower_request({must(read_file(path, 1 << 20)), overrides}, &card()));
-    must(compile_build(build, card().arch, {}).map([] { return true; }));
+    static CompilerPool compilers;
+    must(compile_build(build, own_architecture(card()), compilers, kCompileSeconds, {}).map([] {
+      return true;
+    }));
     const auto residency =
         must(session.load(build.binary.cubin, gpu::shapes_of(build.program, build.symbols)));
     const gpu::Script script =
