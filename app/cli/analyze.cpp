@@ -6,6 +6,7 @@
 #include "analyze/advice.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "language/edit.h"
 #include "support/file.h"
 #include "support/interruption.h"
 
@@ -187,7 +188,7 @@ std::string apply_remedy(const std::vector<Advice>& advice, const Source& source
   const analyze::Remedy& remedy = *advice[options.apply - 1].remedy;
   const std::string& path = options.output.empty() ? source.name : options.output;
   spare_inputs(path, options, Product::Schedule);
-  must(save_file(path, remedy.text));
+  must(save_file(path, source.target != nullptr ? language::set_arch(remedy.text, source.target->name) : remedy.text));
   print_error(fmt::format("wrote {}: {}\n", path, remedy.title));
   return remedy.title;
 }
@@ -196,7 +197,7 @@ std::string apply_remedy(const std::vector<Advice>& advice, const Source& source
 
 int run_analyze(const Options& options) {
   const Input input = single_input(options);
-  const CardSpec card = card_of(options);
+  const CardSpec card = card_of(with_arch_of(input.source, options));
   const auto [kernel, analysis] = figures_of(input, card, options);
   const auto [advice, is_complete] =
       options.no_advice ? analyze::AdviceList{} : advice_on(input, kernel, card, options);

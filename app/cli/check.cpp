@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "gpu/inventory.h"
 #include "jobs/jobs.h"
 
 namespace tilewright::cli {
@@ -42,8 +43,10 @@ std::string outcome_text(const CheckOutcome& outcome) {
 
 }  // namespace
 
-int run_check(const Options& options) {
-  const Input input = single_input(options);
+int run_check(const Options& given) {
+  const Input input = single_input(given);
+  const bool may_use_gpu = given.check_on != "sim" && (!given.runners.empty() || gpu::has_driver());
+  const Options options = may_use_gpu ? given : with_arch_of(input.source, given);
   CheckSettings settings{.seed = options.seed.value_or(0), .infinities = options.infinities};
   if (!options.check_on.empty()) settings.on = options.check_on == "gpu" ? CheckOn::Gpu : CheckOn::Simulator;
   if (settings.on != CheckOn::Simulator) warn_of_slow_compile(input, options);

@@ -35,8 +35,9 @@ std::string kernel_table(const CompileReport& report) {
 
 }  // namespace
 
-int run_compile(const Options& options) {
-  const Input input = single_input(options);
+int run_compile(const Options& given) {
+  const Input input = single_input(given);
+  const Options options = with_arch_of(input.source, given);
   spare_inputs(options.output, options);
   const CompileOptions wanted{.ptx = options.ptx, .cubin = !options.output.empty(), .sass = options.sass};
   Diagnostics warnings = warn_of_slow_compile(input, options);

@@ -79,11 +79,14 @@ std::vector<Source> read_sources(const Options& options) {
     if (options.pick > std::ssize(schedules)) {
       throw refusal(fmt::format("--pick is {}, but {} holds {}", options.pick, path, schedules.size()));
     }
+    const std::vector<const Target*> targets = exported_targets(file.text);
     for (int i = 1; i <= std::ssize(schedules); ++i) {
+      if (options.pick != 0 && options.pick != i) continue;
+      const std::string& text = schedules[i - 1];
+      const Target* target = declared_target(text);
       // Lines are counted within the schedule, so the name must not pass for the .cu's own.
-      if (options.pick == 0 || options.pick == i)
-        sources.push_back(
-            {exported ? fmt::format("{}#{}", path, i) : path, language::decode_text(schedules[i - 1])});
+      sources.push_back({exported ? fmt::format("{}#{}", path, i) : path, language::decode_text(text),
+                         target == nullptr && exported ? targets.at(i - 1) : target});
     }
   }
   return sources;
@@ -131,7 +134,7 @@ std::vector<explore::Shape> shapes_of(const Options& options) {
 }
 
 Input input_of(const Source& source, const explore::Shape& shape) {
-  return {{source.name, must(shape.schedule_from(source.text, true), source)}, shape.overrides};
+  return {{source.name, must(shape.schedule_from(source.text, true), source), source.target}, shape.overrides};
 }
 
 Input single_input(const Options& options) {
@@ -162,6 +165,11 @@ std::unique_ptr<Runner> open_runner(const Options& options) {
   std::vector<std::unique_ptr<Runner>> runners = open_runners(options);
   if (runners.size() > 1) throw refusal("this command takes one runner; tune takes several");
   return std::move(runners[0]);
+}
+
+Options with_arch_of(const Source& source, Options options) {
+  if (source.target != nullptr && options.arch.empty() && options.card.empty()) options.arch = source.target->name;
+  return options;
 }
 
 std::optional<CardSpec> named_card(const Options& options) {

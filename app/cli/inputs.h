@@ -43,6 +43,9 @@ std::vector<std::unique_ptr<Runner>> open_runners(const Options& options);
 /// Refuses more than one.
 std::unique_ptr<Runner> open_runner(const Options& options);
 
+/// For a command that runs no kernel on a GPU, a schedule's own architecture stands in for --arch.
+Options with_arch_of(const Source& source, Options options);
+
 /// That of --card, if it is given.
 std::optional<CardSpec> named_card(const Options& options);
 

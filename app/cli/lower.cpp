@@ -10,7 +10,7 @@ namespace tilewright::cli {
 
 int run_lower(const Options& options) {
   const Input input = single_input(options);
-  const CardSpec card = card_of(options);
+  const CardSpec card = card_of(with_arch_of(input.source, options));
   const Schedule schedule =
       must(read_schedule(input.source.text, on_card(input.overrides, card), options.step), input.source);
   if (options.step > std::ssize(schedule.steps)) {

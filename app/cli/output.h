@@ -13,6 +13,7 @@
 
 #include "ir/workload.h"
 #include "support/result.h"
+#include "target/target.h"
 
 namespace tilewright::cli {
 
@@ -22,6 +23,7 @@ using Json = nlohmann::ordered_json;
 struct Source {
   std::string name;
   std::string text;
+  const Target* target = nullptr;  ///< The architecture that a schedule names, or was exported for.
 };
 
 /// Ends a command with a failure.

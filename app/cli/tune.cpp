@@ -107,7 +107,7 @@ class Campaign {
     estimated_ = !machine.bench;
     std::vector<jobs::TuneSource> sources;
     sources.reserve(sources_.size());
-    for (const auto& [name, text] : sources_) sources.push_back({name, text});
+    for (const Source& source : sources_) sources.push_back({source.name, source.text});
     std::string place;
     how.progress = [&](const jobs::TuneProgress& now) {
       show_progress(fmt::format(
@@ -262,6 +262,11 @@ int run_tune(const Options& options) {
   const std::vector<std::unique_ptr<jobs::Pool>> pools = find_pools(runners, options);
   const std::unique_ptr<jobs::Recorder> recorder = pools.empty() ? nullptr : open_recorder(options);
   how.recorder = recorder.get();
+  if (pools.empty()) {
+    const Options own = sources.empty() ? options : with_arch_of(sources[0], options);
+    how.arch = request_of({}, own).arch;
+    if (options.estimate) how.card = card_of(own, *runners[0]);
+  }
 
   // Times of different kinds of card are never compared: each kind gets a search, and winners, of its own.
   Json object;

@@ -4,6 +4,7 @@
 #include "export/export.h"
 #include "language/text.h"
 #include "lower/lower.h"
+#include "schedule/problem.h"
 #include "simulate/simulate.h"
 #include "target/card.h"
 
@@ -45,7 +46,9 @@ struct MatmulKernel::State {
 };
 
 MatmulKernel::MatmulKernel(std::string_view schedule, const KernelSettings& settings) {
-  const Target* target = find_target(settings.arch);
+  const Target* own = declared_target(schedule);
+  const Target* target = settings.arch.empty() ? own : find_target(settings.arch);
+  if (target == nullptr && settings.arch.empty()) target = &default_target();
   if (target == nullptr) refuse("there is no architecture '" + settings.arch + "'");
   const CardSpec card =
       settings.card.empty() ? typical_card(*target) : value_or_throw(find_card(settings.card));

@@ -14,6 +14,7 @@
 #include "lower/lower.h"
 #include "support/cores.h"
 #include "support/hash.h"
+#include "support/interruption.h"
 
 namespace tilewright::jobs {
 namespace {
@@ -22,6 +23,9 @@ using explore::Candidate;
 using explore::StoredResult;
 using explore::Verdict;
 using Clock = std::chrono::steady_clock;
+
+/// For finding out, after a search in vain, what is wrong with the knobs as they are written.
+constexpr double kExplanationSeconds = 1;
 
 CardSpec card_for(const TuneMachine& machine, const TuneOptions& options) {
   if (options.card) return *options.card;
@@ -65,11 +69,12 @@ class Referee : public explore::Subject {
   std::optional<double> estimate(const Candidate& candidate, const std::stop_token& stop) override {
     std::vector<double> times;
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
-      if (stop.stop_requested()) return std::nullopt;
-      const Result<double> us =
-          lowered(candidate, shape)
-              .and_then([&](const Lowered& kernel) { return analyze::analyze(kernel.program, model_); })
-              .map(&analyze::Analysis::estimated_us);
+      Result<double> us = fail(FailureKind::Cancelled, "interrupted");
+      run_until(stop, [&] {
+        us = lowered(candidate, shape)
+                 .and_then([&](const Lowered& kernel) { return analyze::analyze(kernel.program, model_); })
+                 .map(&analyze::Analysis::estimated_us);
+      });
       if (!us && us.error().kind == FailureKind::Internal) note_fault(row_of(candidate, shape), us.error());
       if (!us) return std::nullopt;
       times.push_back(*us);
@@ -305,12 +310,14 @@ class Referee : public explore::Subject {
             .value();
     if (tuned.stopped || last_failure_) {
       reason = tuned.stopped ? *tuned.stopped : *last_failure_;
-    } else if (const Result<Lowered> own =
-                   lowered({0, contest_.spaces[0].origin()}, &row - tuned.rows.data());
-               !own) {
-      tuned.refusal = own.error().diagnostics;
-      row.source = contest_.contenders[0].name;
-      row.text = contest_.contenders[0].text;
+    } else {
+      run_until(options_.stop, deadline_in(kExplanationSeconds), [&] {
+        const Result<Lowered> own = lowered({0, contest_.spaces[0].origin()}, &row - tuned.rows.data());
+        if (own) return;
+        tuned.refusal = own.error().diagnostics;
+        row.source = contest_.contenders[0].name;
+        row.text = contest_.contenders[0].text;
+      });
     }
     row.not_run = reason.kind;
     row.measurement.failure = reason.message();

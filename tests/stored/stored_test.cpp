@@ -44,6 +44,7 @@ TEST(Version1, AScheduleGivesARightKernel) {
 
 TEST(Version1, AnExportGivesItsScheduleBack) {
   EXPECT_THAT(schedules_in(version_1("export.cu")).value(), ElementsAre(version_1("schedule.tw")));
+  EXPECT_THAT(exported_targets(version_1("export.cu")), ElementsAre(find_target("sm_90a")));
 }
 
 TEST(Version1, AResultsFileKeepsEveryValue) {

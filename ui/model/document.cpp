@@ -25,7 +25,7 @@ Result<LoadedFile> load_schedules(const QString& path) {
   };
   const auto schedules = schedules_in(*bytes);
   if (!schedules) return refuse(schedules.error());
-  LoadedFile loaded{.exported = schedules->front() != *bytes};
+  LoadedFile loaded{.exported = schedules->front() != *bytes, .targets = exported_targets(*bytes)};
   for (const std::string& schedule : *schedules) {
     if (schedule.size() > language::kLongestText) return refuse(read_schedule(schedule).error());
     const std::string text = language::decode_text(schedule);

@@ -4,6 +4,7 @@
 #include <QObject>
 #include <QTimer>
 #include <optional>
+#include <vector>
 
 #include "ui/common/lane.h"
 #include "ui/model/build.h"
@@ -83,6 +84,7 @@ class Document : public QObject {
 struct LoadedFile {
   QStringList texts;  ///< One, unless the file is an export of several.
   bool exported = false;
+  std::vector<const Target*> targets;  ///< For each schedule of an export, its architecture or null.
 };
 
 /// The schedules in a .tw file or an exported .cu, as clean text.

@@ -1,13 +1,27 @@
 #include "ui/model/machine.h"
 
+#include <QSettings>
+
 #include "runner/settings.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
 
-Machine::Machine(BackendFactory factory) : factory_(std::move(factory)) { connect_to({}); }
+namespace {
 
-void Machine::connect_to(const RunnerSpec& runner) {
+constexpr auto kChosenCard = "card";
+
+}  // namespace
+
+Machine::Machine(BackendFactory factory) : factory_(std::move(factory)) {
+  const Result<CardSpec> remembered = find_card(QSettings().value(kChosenCard).toString().toStdString());
+  if (remembered) spec_ = choice_ = *remembered;
+  look_for_gpu({}, remembered.has_value());
+}
+
+void Machine::connect_to(const RunnerSpec& runner) { look_for_gpu(runner, false); }
+
+void Machine::look_for_gpu(const RunnerSpec& runner, bool keep_choice) {
   runner_ = runner;
   inventory_ = {};
   auto previous = std::exchange(backend_, factory_(runner));
@@ -18,25 +32,43 @@ void Machine::connect_to(const RunnerSpec& runner) {
         if (!found) found = gpu::Inventory{.why_no_gpu = found.error().message()};
         job.post([this, inventory = *std::move(found)] { inventory_ = inventory; });
       },
-      [this](const QString& error) {
+      [this, keep_choice](const QString& error) {
         if (!error.isEmpty()) inventory_.why_no_gpu = error.toStdString();
-        choose_card(0);
+        card_ = 0;
+        const Target* own = card() != nullptr ? find_target(card()->arch) : nullptr;
+        if (own != nullptr && !keep_choice) {
+          choice_ = gpu::spec_for(*own, card());
+          QSettings().remove(kChosenCard);
+        }
+        settle();
       });
   emit changed();
 }
 
 void Machine::choose_card(int index) {
   card_ = index;
-  if (const Target* own = card() != nullptr ? find_target(card()->arch) : nullptr)
-    spec_ = gpu::spec_for(*own, card());
-  emit changed();
+  const Target* own = card() != nullptr ? find_target(card()->arch) : nullptr;
+  own != nullptr ? choose_target(*own) : settle();
 }
 
 void Machine::choose_target(const Target& target) { choose_spec(gpu::spec_for(target, card())); }
 
 void Machine::choose_spec(const CardSpec& spec) {
-  const CardSpec own = gpu::spec_for(*spec.target, card());
-  spec_ = own.name == spec.name ? own : spec;
+  choice_ = spec;
+  followed_ = nullptr;
+  emit chosen(*spec.target);
+  settle();
+  spec_is_own() ? QSettings().remove(kChosenCard) : QSettings().setValue(kChosenCard, qt(spec.name));
+}
+
+void Machine::follow(const Target* target) {
+  if (std::exchange(followed_, target) != target) settle();
+}
+
+void Machine::settle() {
+  const bool overruled = followed_ != nullptr && followed_ != choice_.target;
+  const CardSpec own = gpu::spec_for(overruled ? *followed_ : *choice_.target, card());
+  spec_ = overruled || own.name == choice_.name ? own : choice_;
   emit changed();
 }
 

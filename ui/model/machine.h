@@ -24,8 +24,10 @@ class Machine : public QObject {
   void choose_card(int index);
   /// Generates code for an architecture, whatever the card.
   void choose_target(const Target& target);
-  /// Makes kernels for a card of the table, whatever the GPU.
+  /// Makes kernels for a card of the table, whatever the GPU. The next start remembers it.
   void choose_spec(const CardSpec& spec);
+  /// While a schedule that names its architecture is in front, kernels are made for that one. Null ends it.
+  void follow(const Target* target);
   /// Whether a search also uses the cards of the runner of that name.
   void set_partner(const std::string& name, bool chosen);
 
@@ -48,22 +50,31 @@ class Machine : public QObject {
   /// The card that kernels are made for.
   [[nodiscard]] const CardSpec& spec() const { return spec_; }
   [[nodiscard]] const Target& target() const { return *spec_.target; }
-  /// Whether that is the GPU on which they run.
+  /// What target() is for a schedule that names no architecture.
+  [[nodiscard]] const Target& chosen_target() const { return *choice_.target; }
+  /// Whether spec() is the GPU on which they run.
   [[nodiscard]] bool spec_is_own() const;
 
   [[nodiscard]] Request request(std::string text, Overrides overrides = {}) const;
 
  signals:
   void changed();
+  /// The user has said what to make kernels for. It precedes changed().
+  void chosen(const tilewright::Target& target);
 
  private:
+  void look_for_gpu(const RunnerSpec& runner, bool keep_choice);
+  void settle();
+
   BackendFactory factory_;
   RunnerSpec runner_;
   std::set<std::string> partners_;
   std::shared_ptr<Backend> backend_;
   gpu::Inventory inventory_;
   int card_ = 0;
-  CardSpec spec_ = typical_card(default_target());
+  CardSpec choice_ = typical_card(default_target());  ///< The user's, or else the GPU.
+  const Target* followed_ = nullptr;
+  CardSpec spec_ = choice_;
   Lane lane_;
 };
 

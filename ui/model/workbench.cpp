@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analyze/analyze.h"
+#include "language/edit.h"
 #include "support/interruption.h"
 #include "ui/common/text.h"
 #include "ui/model/samples.h"
@@ -29,8 +30,13 @@ Workbench::Workbench(BackendFactory factory) : machine_(std::move(factory)) {
     if (analysis() == nullptr) run_analysis();
     emit settled();
   });
+  connect(&machine_, &Machine::chosen, this, [this](const Target& target) {
+    const std::string text = current_->text().toStdString();
+    if (declared_target(text) != nullptr) edit(language::set_arch(text, target.name));
+    follow_arch();
+  });
   connect(&machine_, &Machine::changed, this, [this] {
-    for (const auto& document : documents_) document->set_card(machine_.spec());
+    current_->set_card(machine_.spec());
     if (compilation_ && !*compilation_) {
       compiled_build_.reset();  // Another machine may have the compiler that this one lacked.
       settle_.start();
@@ -52,6 +58,7 @@ Document& Workbench::add(TextFile file, const QString& saved) {
   Document* added =
       documents_.emplace_back(std::make_unique<Document>(std::move(file), saved, machine_.spec())).get();
   connect(added, &Document::trouble, this, &Workbench::reported);
+  connect(added, &Document::text_changed, this, [this] { follow_arch(); });
   connect(added, &Document::built, this, [this, added] {
     if (added == current_) announce_build();
   });
@@ -78,7 +85,7 @@ bool Workbench::open(const QString& path) {
     report(loaded.error());
     return false;
   }
-  for (int number = 0; const QString& text : loaded->texts) {
+  for (std::size_t number = 0; QString text : loaded->texts) {
     if (const QString sized = with_starter_sizes(text); sized != text) {
       // Saving these sizes into the problem file would force them on everything that uses it.
       add({file.fileName(), {}, sized}, sized);
@@ -91,8 +98,11 @@ bool Workbench::open(const QString& path) {
       add({file.fileName(), file.absoluteFilePath(), text}, text);
       continue;
     }
+    const Target* target = loaded->targets.at(number++);
+    const bool goes_without_saying = !machine_.searching() && target == &machine_.chosen_target();
+    if (target != nullptr && !goes_without_saying) text = qt(language::set_arch(text.toStdString(), target->name));
     // Saving must not put a schedule in place of the exported code.
-    const QString suffix = loaded->texts.size() > 1 ? QString("_%1").arg(++number) : "";
+    const QString suffix = loaded->texts.size() > 1 ? QString("_%1").arg(number) : "";
     add({file.completeBaseName() + suffix + ".tw", {}, text}, loaded->texts.size() > 1 ? QString() : text);
   }
   return true;
@@ -121,6 +131,8 @@ void Workbench::select(Document& document) {
   if (current_ == &document) return;
   if (current_ != nullptr) emit switching();
   current_ = &document;
+  follow_arch();
+  current_->set_card(machine_.spec());
   settle_.setInterval(kClickPauseMilliseconds);
   emit switched();
   announce_build();
@@ -189,6 +201,11 @@ void Workbench::report(const Failure& failure) {
   if (failure.kind == FailureKind::Cancelled) return;
   const int line = failure.diagnostics.front().span.line;
   report((line > 0 ? QString("Line %1: ").arg(line) : QString()) + qt(failure.message()));
+}
+
+void Workbench::follow_arch() {
+  const QString& text = current_->text();
+  machine_.follow(text.contains("arch") ? declared_target(text.toStdString()) : nullptr);
 }
 
 void Workbench::announce_build() {

@@ -85,6 +85,7 @@ class Workbench : public QObject {
 
  private:
   void open_blank();
+  void follow_arch();
   void announce_build();
   void compile();
   void run_analysis();

@@ -42,7 +42,7 @@ ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
       problem_(new Note("Export problem")),
       save_(named("Save", new QPushButton("Save"))) {
   named("Export dialog", this);
-  setWindowTitle("Export");
+  setWindowTitle("Export for " + qt(built_->program->target.name));
   resize(900, 620);
   for (const ExportChoice& kind : kKinds) kind_->addItem(kind.title);
   auto* cancel = new QPushButton("Cancel");

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "support/file.h"
 #include "support/process.h"
@@ -192,6 +194,59 @@ TEST_F(Cli, PrintsShapeLists) {
       StartsWith("name,b,m,n,k,dtype,layout,count\nqkv_proj,1,1,6144,4096,bf16,nt,32\nqkv_proj,1,16,"));
   const std::string path = saved("list.csv", "m,n,k\n1,2,3\n1,2,3.5\n");
   EXPECT_THAT(refusal_of({"shapes", path}), StartsWith(path + ":3:1: error: k is '3.5'"));
+}
+
+TEST_F(Cli, TypeFormulaSizesAndArchitectureSurviveEveryPath) {
+  const std::string computation =
+      "tensor A[m, k] bf16\ntensor B[n, k] bf16 constant\ntensor C[m, n] f32\ntensor rows[m] f32\n"
+      "tensor alpha[] f32\ncompute C = silu(alpha * A @ B + rows)\n";
+  const std::string problem = saved("router.tw", computation + "size m = 1 dynamic max 4096\n");
+  const std::string list = saved("list.csv", "m,n,k,dtype,problem\n24,72,128,bf16,router.tw\n");
+  const auto is_whole = testing::AllOf(HasSubstr(computation), HasSubstr("size m = 24 dynamic max 4096"),
+                                       HasSubstr("size n = 72\n"), HasSubstr("size k = 128\n"), Not(HasSubstr("size b")));
+  const auto schedule_in = [](const std::string& path) {
+    return std::regex_replace(text_at(path), std::regex(R"(//\| ?)"), "");
+  };
+  const Words by_list{"--shapes", list, "--arch", "sm_89"};
+  const Words by_options{"--problem", problem, "--size", "m=24,n=72,k=128", "--dtype", "bf16", "--arch", "sm_89"};
+  const auto with = [](Words words, const Words& more) {
+    words.insert(words.end(), more.begin(), more.end());
+    return words;
+  };
+  const Words search{"tune", "--estimate", "--seconds", "0.1", "-o", folder_ / "winners"};
+  const std::string own = "samples/builtin/warp_mma.tw";
+
+  Words files;
+  for (const Words& given : {by_list, by_options}) {
+    for (const Words& tune : {search, with(search, {own})}) {
+      const std::string winner = text_at(json_of(with(tune, given))["results"][0]["schedule"]);
+      files.push_back(saved("winner" + std::to_string(files.size()) + ".tw", winner));
+    }
+    files.push_back(folder_ / ("direct" + std::to_string(files.size()) + ".cu"));
+    output_of(with({"export", own, "-o", files.back()}, given));
+  }
+  std::filesystem::remove(problem);
+
+  for (const std::string& file : files) {
+    SCOPED_TRACE(file);
+    EXPECT_THAT(schedule_in(file), is_whole);
+    const Finished exported = run({"export", file, "-o", folder_ / "gemm.cu"});
+    EXPECT_THAT(exported.errors, testing::AllOf(HasSubstr("for gemm() on sm_89\n"), Not(HasSubstr("warning"))));
+    EXPECT_THAT(schedule_in(folder_ / "gemm.cu"), is_whole);
+    const json reopened = json_of({"cuda", folder_ / "gemm.cu"});
+    EXPECT_EQ(reopened["arch"], "sm_89");
+    EXPECT_EQ(reopened["cuda"], json_of({"cuda", file})["cuda"]);
+  }
+  EXPECT_EQ(json_of({"check", files[0], "--size", "m=5"})["arch"], "sm_89");
+  EXPECT_THAT(run({"cuda", files[0], "--arch", "sm_80"}).errors, HasSubstr("meant for sm_89, but is compiled for sm_80"));
+  for (const Words& command : {Words{"export", files[0], "-o", folder_ / "f16.cu"}, with(search, {files[0]})})
+    EXPECT_THAT(run(with(command, {"--dtype", "f16"})).errors, HasSubstr("turns C from f32 into f16"));
+}
+
+TEST_F(Cli, AMistakeInAProblemIsShownInItsFile) {
+  const std::string problem = saved("mine.tw", "tensor A[m, k] f16\ntensor B[k, n] f61\n");
+  EXPECT_THAT(refusal_of({"lower", kSample, "--problem", problem}), StartsWith(problem + ":2:16: error: there is no type"));
+  EXPECT_THAT(refusal_of({"tune", "--problem", "linear_residual"}), HasSubstr("--size m=..,n=..,k=.."));
 }
 
 TEST_F(Cli, TuneWithoutAGpuLabelsItsEstimate) {

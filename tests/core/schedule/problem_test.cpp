@@ -123,6 +123,13 @@ TEST(Problem, ATypeThatAHasChangesNothingAndAnotherWarns) {
   EXPECT_THAT(other.warnings[0].message, HasSubstr("turns C from f32 into bf16"));
 }
 
+TEST(Problem, AnEightBitTypeReachesOnlyTheOperands) {
+  const Schedule schedule = accepted(kHalves + "tensor bias[n] f32\n", {.type = DataType::E4M3});
+  std::vector<DataType> types;
+  for (const Tensor& tensor : schedule.workload.tensors) types.push_back(tensor.type);
+  EXPECT_THAT(types, ElementsAre(DataType::E4M3, DataType::E4M3, DataType::F16, DataType::F32));
+}
+
 TEST(Problem, AScheduleNamesItsArchitecture) {
   EXPECT_EQ(declared_target(kHalves), nullptr);
   const std::string text = language::set_arch(language::set_arch("version 1\n" + kHalves, "sm_80"), "sm_89");

@@ -7,7 +7,11 @@
 #include <QMessageBox>
 #include <QMimeData>
 #include <QPushButton>
+#include <QMenu>
+#include <QSpinBox>
 #include <QTabWidget>
+#include <QToolButton>
+#include <QTreeWidget>
 #include <QTest>
 
 #include "support/file.h"
@@ -83,6 +87,50 @@ TEST_F(Files, AnExportIsWhatThePreviewShowsAndOpensAgain) {
   EXPECT_EQ(user->find<QTabWidget>("Documents").count(), 2);
   EXPECT_EQ(user->text(), original);
   EXPECT_EQ(user->window.bench().document().path(), "");
+}
+
+TEST_F(Files, TypeFormulaSizesAndArchitectureSurviveFromSearchToReopening) {
+  const auto generate_for = [&](const QString& arch) {
+    QMenu& menu = *user->find<QToolButton>("Machine").menu();
+    emit menu.aboutToShow();
+    entry(menu, {"Generate code for", arch}).trigger();
+    emit menu.aboutToHide();
+  };
+  const auto arch = [&] {
+    user->settle();
+    return user->window.bench().document().good()->program->target.name;
+  };
+  const auto is_whole = AllOf(Holds("tensor A[m, k] bf16\n"), Holds("tensor C[m, n] f32\n"),
+                              Holds("compute C = silu(A @ B + bias)\n"), Holds("size m = 100 dynamic"),
+                              Holds("size n = 256\n"), Holds("arch sm_89\n"));
+  const QString problem = write("layer.tw",
+                                "tensor A[m, k] bf16\ntensor B[n, k] bf16\ntensor C[m, n] f32\ntensor bias[n] f32\n"
+                                "compute C = silu(A @ B + bias)\nsize m = 100 dynamic\nsize n = 256\nsize k = 128\n");
+  generate_for("sm_89");
+  restart({problem});
+  user->finish();
+  EXPECT_EQ(arch(), "sm_89");
+
+  user->find<QSpinBox>("Search seconds").setValue(1);
+  user->command("Tune");
+  user->finish();
+  auto& candidates = user->find<QTreeWidget>("Candidates");
+  wait_until([&] { return candidates.topLevelItemCount() > 0; });
+  generate_for("sm_90a");
+  emit candidates.itemDoubleClicked(candidates.topLevelItem(0), 0);
+  EXPECT_THAT(user->text(), is_whole);
+  EXPECT_EQ(arch(), "sm_89");
+
+  user->command("Export");
+  user->fill("Path", path("layer.cu"));
+  wait_until([&] { return user->find<QAbstractButton>("Save").isEnabled(); });
+  user->click("Save");
+  restart({path("layer.cu")});
+  EXPECT_THAT(user->text(), is_whole);
+  EXPECT_EQ(arch(), "sm_89");
+  generate_for("sm_86");
+  EXPECT_THAT(user->text(), Holds("arch sm_86\n"));
+  EXPECT_EQ(arch(), "sm_86");
 }
 
 TEST_F(Files, OtherEncodingsReadLikeACleanFile) {
