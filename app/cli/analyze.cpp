@@ -188,7 +188,8 @@ std::string apply_remedy(const std::vector<Advice>& advice, const Source& source
   const analyze::Remedy& remedy = *advice[options.apply - 1].remedy;
   const std::string& path = options.output.empty() ? source.name : options.output;
   spare_inputs(path, options, Product::Schedule);
-  must(save_file(path, source.target != nullptr ? language::set_arch(remedy.text, source.target->name) : remedy.text));
+  must(save_file(
+      path, source.target != nullptr ? language::set_arch(remedy.text, source.target->name) : remedy.text));
   print_error(fmt::format("wrote {}: {}\n", path, remedy.title));
   return remedy.title;
 }

@@ -30,7 +30,8 @@ std::vector<ScheduledProgram> programs_of(const Options& options) {
       print_diagnostics(kernel.warnings, input.source);
       const std::string stem = stem_of(source.name);
       programs.push_back(
-          {.schedule = must(write_overrides(must(shape.schedule_from(source.text)), on_card(shape.overrides, card))),
+          {.schedule =
+               must(write_overrides(must(shape.schedule_from(source.text)), on_card(shape.overrides, card))),
            .program = std::move(kernel.lowered.program),
            .label = shape.name.empty() ? stem : shape.name + (sources.size() > 1 ? " " + stem : ""),
            .count = shape.count});
@@ -58,9 +59,8 @@ int run_export(const Options& options) {
   const std::string name = options.name.empty() ? launcher_name(stem_of(options.output)) : options.name;
   const std::vector<ScheduledProgram> programs = programs_of(options);
   const std::string arch = architectures_of(programs);
-  const std::vector<jobs::ExportedFile> files =
-      must(jobs::export_files(programs, kind_of(options), options.output,
-                              {options.name, !options.no_fallback}));
+  const std::vector<jobs::ExportedFile> files = must(
+      jobs::export_files(programs, kind_of(options), options.output, {options.name, !options.no_fallback}));
   for (const jobs::ExportedFile& file : files) spare_inputs(file.path, options, Product::Export);
   if (files[0].path != options.output) must(make_folders(options.output));
   Json object{{"ok", true}, {"name", name}, {"arch", arch}};
@@ -68,8 +68,8 @@ int run_export(const Options& options) {
     must(save_file(file.path, file.text));
     object["files"].push_back(file.path);
     if (!options.json)
-      print_error(
-          fmt::format("wrote {}, for {}{}\n", file.path, options.benchmark ? "" : fmt::format("{}() on ", name), arch));
+      print_error(fmt::format("wrote {}, for {}{}\n", file.path,
+                              options.benchmark ? "" : fmt::format("{}() on ", name), arch));
   }
   if (options.json) print_json(object);
   return 0;

@@ -134,7 +134,8 @@ std::vector<explore::Shape> shapes_of(const Options& options) {
 }
 
 Input input_of(const Source& source, const explore::Shape& shape) {
-  return {{source.name, must(shape.schedule_from(source.text, true), source), source.target}, shape.overrides};
+  return {{source.name, must(shape.schedule_from(source.text, true), source), source.target},
+          shape.overrides};
 }
 
 Input single_input(const Options& options) {
@@ -168,7 +169,8 @@ std::unique_ptr<Runner> open_runner(const Options& options) {
 }
 
 Options with_arch_of(const Source& source, Options options) {
-  if (source.target != nullptr && options.arch.empty() && options.card.empty()) options.arch = source.target->name;
+  if (source.target != nullptr && options.arch.empty() && options.card.empty())
+    options.arch = source.target->name;
   return options;
 }
 

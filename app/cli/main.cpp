@@ -90,7 +90,8 @@ class CommandLine {
         ->type_name("f32|tf32|f16|bf16");
     app.add_option("--layout", options_.layout, "nn is A[m,k] B[k,n]; t transposes one")
         ->type_name("nn|nt|tn|tt");
-    app.add_option("--arch", options_.arch, "The architecture (default: the schedule's, else the GPU's, else sm_90a)")
+    app.add_option("--arch", options_.arch,
+                   "The architecture (default: the schedule's, else the GPU's, else sm_90a)")
         ->type_name("sm_NN");
     app.add_option("--card", options_.card, "The card to make kernels for, as `cards` lists them")
         ->type_name("NAME");

@@ -92,11 +92,11 @@ void tell_faults(const jobs::Tuned& tuned) {
         fmt::format("  and {} more candidates; --json lists them\n", tuned.faults.size() - told.size()));
 }
 
-/// The whole list on one kind of card.
-class Campaign {
+/// Tunes the whole list on one kind of card, and tells of it.
+class ListReport {
  public:
-  Campaign(const Options& options, const std::vector<Source>& sources,
-           const std::vector<explore::Shape>& shapes, jobs::Results blank, std::string folder)
+  ListReport(const Options& options, const std::vector<Source>& sources,
+             const std::vector<explore::Shape>& shapes, jobs::Results blank, std::string folder)
       : options_(options),
         sources_(sources),
         shapes_(shapes),
@@ -145,7 +145,7 @@ class Campaign {
   }
 
   [[nodiscard]] std::optional<Failure> failure() const {
-    return estimated_ && !stopped_ ? defeat_ : failure_of(results_, stopped_);
+    return estimated_ && !stopped_ ? refused_ : failure_of(results_, stopped_);
   }
 
   void save() const {
@@ -173,11 +173,11 @@ class Campaign {
     }
     if (tuned.ranking.empty()) {
       if (stopped_) return;
-      defeat_ =
+      refused_ =
           fail(FailureKind::Refused, fmt::format("{}: {}", problem_text(first), first.measurement.failure))
               .value();
       if (!sources_.empty()) print_diagnostics(tuned.refusal, {sources_[0].name, first.text});
-      print_diagnostics(defeat_->diagnostics);
+      print_diagnostics(refused_->diagnostics);
     } else {
       if (estimated_) estimates_ += estimate_text(tuned);
       const jobs::RankedSchedule& best = tuned.ranking[0];
@@ -210,7 +210,7 @@ class Campaign {
   std::map<std::size_t, Json> details_;
   std::set<std::string> told_;
   std::string estimates_;
-  std::optional<Failure> defeat_;  ///< Of a shape that no candidate suits.
+  std::optional<Failure> refused_;  ///< Of a shape that no candidate suits.
   std::optional<Failure> stopped_;
 };
 
@@ -276,18 +276,18 @@ int run_tune(const Options& options) {
     const bool own_folder = pools.size() > 1 && !options.output.empty();
     const std::string folder = options.output + (own_folder ? "/" + launcher_name(pool->card().name) : "");
     if (!folder.empty()) must(make_folders(folder));
-    Campaign campaign(options, sources, shapes,
-                      pool != nullptr
-                          ? jobs::begin_results(pool->inventory(), pool->card().index, gpu::Method::Cold)
-                          : jobs::begin_results({}, 0, gpu::Method::Cold),
-                      folder);
-    campaign.run(pool != nullptr ? jobs::TuneMachine(*pool) : jobs::TuneMachine(), how, start);
+    ListReport list(options, sources, shapes,
+                    pool != nullptr
+                        ? jobs::begin_results(pool->inventory(), pool->card().index, gpu::Method::Cold)
+                        : jobs::begin_results({}, 0, gpu::Method::Cold),
+                    folder);
+    list.run(pool != nullptr ? jobs::TuneMachine(*pool) : jobs::TuneMachine(), how, start);
     start = Clock::now();
-    if (!options.json) print(campaign.text());
-    (i == 0 ? object : object["other_devices"].emplace_back()) = campaign.json();
-    campaign.save();
-    campaign.tell_why_stopped();
-    if (!failure) failure = campaign.failure();
+    if (!options.json) print(list.text());
+    (i == 0 ? object : object["other_devices"].emplace_back()) = list.json();
+    list.save();
+    list.tell_why_stopped();
+    if (!failure) failure = list.failure();
   }
   if (object.is_null()) throw Stop(interruption(), {});
   if (!failure && how.stop.stop_requested()) failure = interruption();

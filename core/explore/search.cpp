@@ -11,7 +11,7 @@
 namespace tilewright::explore {
 namespace {
 
-using State = Entrant::State;
+using State = Candidate::State;
 using Lock = std::unique_lock<std::mutex>;
 
 // Shares of the time.
@@ -27,14 +27,14 @@ constexpr double kFinalistRatio = 1.05;
 /// Cancelling a measurement may cost the worker its set-up, so those in progress get this much longer.
 constexpr double kStragglerSeconds = 0.15;
 /// After this many, a search that has no result yet no longer overruns its time.
-constexpr int kMostFailuresInVain = 50;
+constexpr int kMostFailuresWithoutResult = 50;
 /// However short its time, a search looks this long for a legal point, and gives a slow estimate this much
 /// more.
 constexpr double kLeastPatienceSeconds = 1.5;
 constexpr double kSlowEstimateSeconds = 1;
 constexpr std::size_t kListed = 10;
 
-constexpr double kBarrenHandicap = 5;
+constexpr double kNoLegalPointPenalty = 5;
 constexpr std::size_t kExpandedLeaders = 3;
 constexpr int kTwoKnobMoves = 24;
 constexpr std::int64_t kMostVisited = 2000000;
@@ -49,13 +49,13 @@ double steady_seconds() {
 
 class Search {
  public:
-  Search(const std::vector<Space>& spaces, Subject& subject, const SearchOptions& options)
+  Search(const std::vector<Space>& spaces, Evaluator& evaluator, const SearchOptions& options)
       : spaces_(spaces),
-        subject_(subject),
+        evaluator_(evaluator),
         options_(options),
         clock_(options.clock ? options.clock : steady_seconds),
         start_(clock_()),
-        field_(spaces, long_us()),
+        candidates_(spaces, long_us()),
         walks_(spaces.size()),
         known_(options.known) {
     for (int space = 0; space < std::ssize(spaces); ++space)
@@ -68,9 +68,9 @@ class Search {
     if (!options_.estimate_only) outcome.ranking = run_finals();
     outcome.confirmed = !outcome.ranking.empty();
     if (!outcome.confirmed) {
-      for (const Entrant* entrant :
-           options_.estimate_only ? field_.favourites(kListed) : field_.leaders(kListed)) {
-        if (!disqualified_.contains(entrant)) outcome.ranking.push_back(*entrant);
+      for (const Candidate* candidate :
+           options_.estimate_only ? candidates_.best_estimated(kListed) : candidates_.fastest(kListed)) {
+        if (!failed_finalists_.contains(candidate)) outcome.ranking.push_back(*candidate);
       }
     }
     if (options_.stop.stop_requested()) stopped_ = fail(FailureKind::Cancelled, "interrupted").value();
@@ -85,11 +85,11 @@ class Search {
     std::int64_t turn = 0;
     double seconds = 0;
     bool finished = false;
-    bool fruitful = false;
+    bool has_legal_point = false;
 
     /// Most schedules do not suit a given problem at all.
     [[nodiscard]] auto turn_order() const {
-      return std::tuple(finished, seconds * (fruitful ? 1 : kBarrenHandicap), turn);
+      return std::tuple(finished, seconds * (has_legal_point ? 1 : kNoLegalPointPenalty), turn);
     }
   };
 
@@ -119,10 +119,10 @@ class Search {
   /// Whether work that takes that long would come too late.
   [[nodiscard]] bool is_late(double seconds) const {
     const bool has_result = options_.estimate_only ? counts_.legal > 0 : best_us_ > 0;
-    return (has_result || counts_.failed >= kMostFailuresInVain) && seconds_left() < seconds;
+    return (has_result || counts_.failed >= kMostFailuresWithoutResult) && seconds_left() < seconds;
   }
 
-  [[nodiscard]] bool is_in_vain(double grace = 0) const {
+  [[nodiscard]] bool has_given_up(double grace = 0) const {
     return counts_.legal == 0 && elapsed() > std::max(options_.seconds, kLeastPatienceSeconds) + grace;
   }
 
@@ -134,10 +134,10 @@ class Search {
       threads.emplace_back([this] { work(); });
     while (!finished_.wait_for(lock, kTick, [this] { return running_ == 0; })) {
       const bool overdue = known_.empty() && recalling_ == 0 &&
-                           (is_late(-kStragglerSeconds) || is_in_vain(kSlowEstimateSeconds));
+                           (is_late(-kStragglerSeconds) || has_given_up(kSlowEstimateSeconds));
       const SearchCounts now = counts();
-      const std::vector<const Entrant*> leader = field_.leaders(1);
-      const std::optional<Entrant> best = leader.empty() ? std::nullopt : std::optional(*leader[0]);
+      const std::vector<const Candidate*> leader = candidates_.fastest(1);
+      const std::optional<Candidate> best = leader.empty() ? std::nullopt : std::optional(*leader[0]);
       lock.unlock();
       if (overdue) halt_.request_stop();
       if (options_.progress) options_.progress(now, best ? &*best : nullptr);
@@ -165,10 +165,10 @@ class Search {
     finished_.notify_all();
   }
 
-  static Candidate take(std::vector<Candidate>& queue) {
-    Candidate candidate = std::move(queue.back());
+  static Config take(std::vector<Config>& queue) {
+    Config config = std::move(queue.back());
     queue.pop_back();
-    return candidate;
+    return config;
   }
 
   bool do_next_job(Lock& lock) {
@@ -176,10 +176,10 @@ class Search {
     if (recalling_ > 0 || is_late(typical_seconds_)) return false;
     if (!origins_.empty()) {
       // These go to the GPU at once, so that its set-up overlaps the ranking.
-      Entrant* entrant = admit(take(origins_), lock);
-      if (entrant == nullptr || options_.estimate_only || entrant->estimate_us > long_us()) return true;
-      field_.start(*entrant);
-      return measure(*entrant, lock);
+      Candidate* candidate = admit(take(origins_), lock);
+      if (candidate == nullptr || options_.estimate_only || candidate->estimate_us > long_us()) return true;
+      candidates_.start(*candidate);
+      return measure(*candidate, lock);
     }
     const bool ranking =
         options_.estimate_only || counts_.legal == 0 || elapsed() < kRankingShare * options_.seconds;
@@ -190,28 +190,28 @@ class Search {
       admit(take(nearby_), lock);
       return true;
     }
-    Entrant* entrant = field_.pick();
-    return entrant != nullptr ? measure(*entrant, lock) : rank_one(lock);
+    Candidate* candidate = candidates_.pick();
+    return candidate != nullptr ? measure(*candidate, lock) : rank_one(lock);
   }
 
   /// Null for a point that is illegal, or that gives a kernel already entered.
-  Entrant* admit(const Candidate& candidate, Lock& lock) {
-    if (!visited_.insert(candidate).second) return nullptr;
+  Candidate* admit(const Config& config, Lock& lock) {
+    if (!visited_.insert(config).second) return nullptr;
     ++counts_.visited;
-    const std::optional<std::uint64_t> kernel = unlocked(lock, [&] { return subject_.identify(candidate); });
-    if (!kernel || !kernels_.emplace(candidate.space, *kernel).second) return nullptr;
+    const std::optional<std::uint64_t> kernel = unlocked(lock, [&] { return evaluator_.identify(config); });
+    if (!kernel || !kernels_.emplace(config.space, *kernel).second) return nullptr;
     const std::optional<double> estimate =
-        unlocked(lock, [&] { return subject_.estimate(candidate, halt_.get_token()); });
+        unlocked(lock, [&] { return evaluator_.estimate(config, halt_.get_token()); });
     if (!estimate) return nullptr;
     ++counts_.legal;
-    walks_[candidate.space].fruitful = true;
-    return &field_.add(candidate, *estimate);
+    walks_[config.space].has_legal_point = true;
+    return &candidates_.add(config, *estimate);
   }
 
   /// Spaces get equal time rather than equal turns, since an illegal point costs little.
   bool rank_one(Lock& lock) {
     const auto walk = std::ranges::min_element(walks_, {}, &Walk::turn_order);
-    if (walk == walks_.end() || walk->finished || is_in_vain() || counts_.visited >= kMostVisited ||
+    if (walk == walks_.end() || walk->finished || has_given_up() || counts_.visited >= kMostVisited ||
         counts_.legal >= kMostRanked)
       return false;
     const int space = static_cast<int>(walk - walks_.begin());
@@ -225,9 +225,9 @@ class Search {
 
   /// Makes sure that the points round each leader have been looked at, however little of its space has.
   void expand_leaders() {
-    for (const Entrant* leader : field_.leaders(kExpandedLeaders)) {
+    for (const Candidate* leader : candidates_.fastest(kExpandedLeaders)) {
       if (!expanded_.insert(leader).second) continue;
-      const auto& [space, point] = leader->candidate;
+      const auto& [space, point] = leader->config;
       const std::vector<Point> near = spaces_[space].neighbours(point);
       for (const Point& next : near) nearby_.push_back({space, next});
       // A larger tile often fits only with fewer stages: some moves need two knobs.
@@ -238,51 +238,51 @@ class Search {
     }
   }
 
-  void record(Entrant& entrant, const Verdict& verdict) {
-    entrant.state = verdict.ok ? State::Timed : State::Failed;
+  void record(Candidate& candidate, const Evaluation& evaluation) {
+    candidate.state = evaluation.ok ? State::Timed : State::Failed;
     // An empty problem takes no time, and speeds are ratios of times.
-    entrant.us = std::max(verdict.us, 1e-6);
-    if (verdict.ok) best_us_ = field_.leaders(1)[0]->us;
-    if (!verdict.ok) ++counts_.failed;
-    entrant.kernel = verdict.kernel;
+    candidate.us = std::max(evaluation.us, 1e-6);
+    if (evaluation.ok) best_us_ = candidates_.fastest(1)[0]->us;
+    if (!evaluation.ok) ++counts_.failed;
+    candidate.kernel = evaluation.kernel;
   }
 
-  bool recall(const Candidate& candidate, Lock& lock) {
+  bool recall(const Config& config, Lock& lock) {
     ++recalling_;
-    Entrant* entrant = admit(candidate, lock);
-    const std::optional<Verdict> verdict =
-        entrant == nullptr ? std::nullopt : unlocked(lock, [&] { return subject_.recall(candidate); });
+    Candidate* candidate = admit(config, lock);
+    const std::optional<Evaluation> evaluation =
+        candidate == nullptr ? std::nullopt : unlocked(lock, [&] { return evaluator_.recall(config); });
     --recalling_;
-    if (!verdict) return true;
-    field_.start(*entrant);
-    record(*entrant, *verdict);
+    if (!evaluation) return true;
+    candidates_.start(*candidate);
+    record(*candidate, *evaluation);
     ++counts_.recalled;
-    recalled_seconds_ += verdict->seconds_spent;
+    recalled_seconds_ += evaluation->seconds_spent;
     return true;
   }
 
-  bool measure(Entrant& entrant, Lock& lock) {
+  bool measure(Candidate& candidate, Lock& lock) {
     const double begun = elapsed();
     const double enough_us = best_us_ > 0 ? (2 * best_us_) + kLoneCallSlack : 0;
-    const Result<Verdict> verdict =
-        unlocked(lock, [&] { return subject_.measure(entrant.candidate, enough_us, halt_.get_token()); });
-    if (!verdict) {
-      if (!halt_.stop_requested() && !stopped_) stopped_ = verdict.error();
+    const Result<Evaluation> evaluation =
+        unlocked(lock, [&] { return evaluator_.measure(candidate.config, enough_us, halt_.get_token()); });
+    if (!evaluation) {
+      if (!halt_.stop_requested() && !stopped_) stopped_ = evaluation.error();
       return true;
     }
-    record(entrant, *verdict);
+    record(candidate, *evaluation);
     ++counts_.measured;
     constexpr double kMemory = 0.9;
     typical_seconds_ = (kMemory * typical_seconds_) + ((1 - kMemory) * (elapsed() - begun));
     return true;
   }
 
-  std::vector<Entrant> run_finals() {
-    std::vector<Entrant> finalists;
+  std::vector<Candidate> run_finals() {
+    std::vector<Candidate> finalists;
     std::set<std::uint64_t> entered;
     double first_us = 0;
     double longest = 0;
-    for (const Entrant* leader : field_.leaders(counts_.legal)) {
+    for (const Candidate* leader : candidates_.fastest(counts_.legal)) {
       if (stopped_ || options_.stop.stop_requested()) break;
       if (leader->kernel != 0 && !entered.insert(leader->kernel).second) continue;
       // The runners-up count for as much when the leader turns out to have been lucky.
@@ -291,16 +291,16 @@ class Search {
         break;
       }
       const double begun = elapsed();
-      const Result<Verdict> verdict = subject_.confirm(leader->candidate, options_.stop);
+      const Result<Evaluation> evaluation = evaluator_.confirm(leader->config, options_.stop);
       longest = std::max(longest, elapsed() - begun);
-      if (!verdict) {
-        stopped_ = verdict.error();
-      } else if (verdict->ok) {
-        finalists.emplace_back(*leader).us = verdict->us;
-        std::ranges::stable_sort(finalists, {}, &Entrant::us);
+      if (!evaluation) {
+        stopped_ = evaluation.error();
+      } else if (evaluation->ok) {
+        finalists.emplace_back(*leader).us = evaluation->us;
+        std::ranges::stable_sort(finalists, {}, &Candidate::us);
         first_us = finalists[0].us;
       } else {
-        disqualified_.insert(leader);
+        failed_finalists_.insert(leader);
         ++counts_.failed;
       }
     }
@@ -308,7 +308,7 @@ class Search {
   }
 
   const std::vector<Space>& spaces_;
-  Subject& subject_;
+  Evaluator& evaluator_;
   const SearchOptions& options_;
   std::function<double()> clock_;
   double start_;
@@ -320,15 +320,15 @@ class Search {
   int running_ = 0;
   int busy_ = 0;
   int recalling_ = 0;
-  Field field_;
+  SearchSpace candidates_;
   std::vector<Walk> walks_;
-  std::vector<Candidate> known_;
-  std::vector<Candidate> origins_;
-  std::vector<Candidate> nearby_;
-  std::set<Candidate> visited_;
+  std::vector<Config> known_;
+  std::vector<Config> origins_;
+  std::vector<Config> nearby_;
+  std::set<Config> visited_;
   std::set<std::pair<int, std::uint64_t>> kernels_;
-  std::set<const Entrant*> expanded_;
-  std::set<const Entrant*> disqualified_;
+  std::set<const Candidate*> expanded_;
+  std::set<const Candidate*> failed_finalists_;
   std::mt19937 random_{1};
   SearchCounts counts_;
   double best_us_ = 0;
@@ -339,8 +339,8 @@ class Search {
 
 }  // namespace
 
-SearchOutcome search(const std::vector<Space>& spaces, Subject& subject, const SearchOptions& options) {
-  return Search(spaces, subject, options).run();
+SearchOutcome search(const std::vector<Space>& spaces, Evaluator& evaluator, const SearchOptions& options) {
+  return Search(spaces, evaluator, options).run();
 }
 
 }  // namespace tilewright::explore

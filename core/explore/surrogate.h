@@ -16,20 +16,20 @@ class Surrogate {
   /// The space must outlive it.
   explicit Surrogate(const Space& space) : space_(&space) {}
 
-  /// Adds a point that the model expects to reach `promise` of the space's best. Returns its index.
-  std::size_t add(Point point, double promise);
+  /// Adds a point that the model expects to reach `prior_mean` of the space's best. Returns its index.
+  std::size_t add(Point point, double prior_mean);
 
   /// Notes that a point is being measured. That alone makes points like it less worth measuring meanwhile.
-  void try_out(std::size_t index);
+  void observe(std::size_t index);
 
-  /// For each point, the speed that it might well reach. `speeds` has an entry for each call of try_out, in
-  /// order, which is empty while the result is awaited.
-  [[nodiscard]] std::vector<double> hopes(const std::vector<std::optional<double>>& speeds) const;
+  /// For each point, the upper confidence bound of its speed. `speeds` has an entry for each call of observe,
+  /// in order, which is empty while the result is awaited.
+  [[nodiscard]] std::vector<double> upper_bounds(const std::vector<std::optional<double>>& speeds) const;
 
  private:
   struct Entry {
     Point point;
-    double promise = 0;
+    double prior_mean = 0;
     double variance = 0;
     /// Its covariances with the tried points, in the basis in which those are independent.
     std::vector<float> weights;

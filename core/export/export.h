@@ -47,7 +47,8 @@ std::string fallback_schedule(std::span<const ScheduledProgram> programs);
 /// exported file that is damaged or of a newer format.
 Result<std::vector<std::string>> schedules_in(std::string_view text);
 
-/// For each schedule of an exported file, the architecture that it was exported for, or null if that is unknown.
+/// For each schedule of an exported file, the architecture that it was exported for, or null if that is
+/// unknown.
 std::vector<const Target*> exported_targets(std::string_view text);
 
 /// What to read at most from a file that may be an export.

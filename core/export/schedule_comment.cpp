@@ -16,7 +16,8 @@ constexpr int kFormat = 1;
 constexpr std::string_view kBegin = "// tilewright-schedule format ";
 constexpr std::string_view kEnd = "// tilewright-schedule end";
 constexpr std::string_view kMargin = "//|";
-/// It precedes each schedule. A file without it has one architecture, which the nvcc command at its top names.
+/// It precedes each schedule. A file without it has one architecture, which the nvcc command at its top
+/// names.
 constexpr std::string_view kArch = "// tilewright-arch ";
 constexpr std::string_view kArchInCommand = ",code=";
 
@@ -29,7 +30,8 @@ std::string exporting::schedule_comment(std::span<const ScheduledProgram> progra
     const std::string_view arch = entry.program.target.name;
     comment += fmt::format("{}{}\n{}{}\n", kArch, arch, kBegin, kFormat);
     const bool names_arch = !language::parse(entry.schedule).archs.empty();
-    const std::string schedule = names_arch ? language::set_arch(entry.schedule, arch) : language::decode_text(entry.schedule);
+    const std::string schedule =
+        names_arch ? language::set_arch(entry.schedule, arch) : language::decode_text(entry.schedule);
     for (const std::string_view line : lines_of(schedule)) {
       comment += fmt::format("{}{}{}\n", kMargin, line.empty() ? "" : " ", escape_for_comment(line));
     }
@@ -45,7 +47,8 @@ std::vector<const Target*> exported_targets(std::string_view text) {
   const std::string decoded = language::decode_text(text);
   for (const std::string_view line : exporting::lines_of(decoded)) {
     if (line.starts_with(kArch)) read(line.substr(kArch.size()));
-    if (const std::size_t at = line.find(kArchInCommand); line.starts_with("// ") && at != std::string_view::npos)
+    if (const std::size_t at = line.find(kArchInCommand);
+        line.starts_with("// ") && at != std::string_view::npos)
       read(line.substr(at + kArchInCommand.size()));
     if (line.starts_with(kBegin)) targets.push_back(target);
   }

@@ -25,7 +25,7 @@ struct Machine {
   int generation = 0;  ///< Counts losses, so that the calls that one loss fails count it once.
 };
 
-struct Lane {
+struct DeviceSlot {
   Machine* machine = nullptr;
   gpu::Card card;
   int calls = 0;
@@ -74,16 +74,16 @@ bool is_same_kind(const gpu::Card& one, const gpu::Card& other) {
 
 struct Pool::State {
   /// Null if every machine is given up.
-  Lane* least_busy() {
-    Lane* best = nullptr;
-    for (Lane& lane : lanes) {
-      if (lane.machine->losses < kMostLosses && (best == nullptr || lane.load() < best->load())) best = &lane;
+  DeviceSlot* least_busy() {
+    DeviceSlot* best = nullptr;
+    for (DeviceSlot& slot : slots) {
+      if (slot.machine->losses < kMostLosses && (best == nullptr || slot.load() < best->load())) best = &slot;
     }
     return best;
   }
 
   std::list<Machine> machines;
-  std::vector<Lane> lanes;
+  std::vector<DeviceSlot> slots;
   std::mutex mutex;
   Failure last_loss;
 };
@@ -114,18 +114,18 @@ Result<std::vector<std::unique_ptr<Pool>>> Pool::gather(const std::vector<Runner
       State& state = *(alike != pools.end() ? *alike : pools.emplace_back(new Pool))->state_;
       if (state.machines.empty() || state.machines.back().runner != runners[i])
         state.machines.push_back({runners[i], *inventory});
-      state.lanes.push_back({&state.machines.back(), card});
+      state.slots.push_back({&state.machines.back(), card});
     }
   }
   if (pools.empty()) return tl::unexpected(failure);
   return pools;
 }
 
-const gpu::Card& Pool::card() const { return state_->lanes.front().card; }
+const gpu::Card& Pool::card() const { return state_->slots.front().card; }
 
 const gpu::Inventory& Pool::inventory() const { return state_->machines.front().inventory; }
 
-int Pool::cards() const { return static_cast<int>(state_->lanes.size()); }
+int Pool::cards() const { return static_cast<int>(state_->slots.size()); }
 
 int Pool::width() const {
   int calls = kCallsPerCard * cards();
@@ -142,21 +142,21 @@ Result<Measurement> Pool::bench(const Request& request, const BenchOptions& opti
   std::unique_lock lock(state_->mutex);
   // A request that itself kills workers must not go round for ever.
   for (std::size_t attempt = 0; attempt < kMostLosses * state_->machines.size(); ++attempt) {
-    Lane* lane = state_->least_busy();
-    if (lane == nullptr) break;
-    Machine& machine = *lane->machine;
+    DeviceSlot* slot = state_->least_busy();
+    if (slot == nullptr) break;
+    Machine& machine = *slot->machine;
     const int generation = machine.generation;
     const int losses = machine.runner->losses();
     Request placed = request;
-    placed.gpu = lane->card.index;
+    placed.gpu = slot->card.index;
 
-    ++lane->calls;
+    ++slot->calls;
     lock.unlock();
     Result<Measurement> result = jobs::bench(*machine.runner, placed, options, control);
     lock.lock();
-    --lane->calls;
+    --slot->calls;
 
-    if (result && result->device != lane->card.name) {
+    if (result && result->device != slot->card.name) {
       result = fail(FailureKind::Internal, fmt::format("runner {} now has another kind of GPU, the {}",
                                                        machine.runner->spec().name, result->device));
     } else if (result || result.error().kind != FailureKind::Internal || machine.runner->losses() == losses) {

@@ -8,7 +8,7 @@
 
 #include "analyze/analyze.h"
 #include "cuda/emit.h"
-#include "jobs/tune_contest.h"
+#include "jobs/search_plan.h"
 #include "language/edit.h"
 #include "language/text.h"
 #include "lower/lower.h"
@@ -19,9 +19,9 @@
 namespace tilewright::jobs {
 namespace {
 
-using explore::Candidate;
+using explore::Config;
+using explore::Evaluation;
 using explore::StoredResult;
-using explore::Verdict;
 using Clock = std::chrono::steady_clock;
 
 /// For finding out, after a search in vain, what is wrong with the knobs as they are written.
@@ -35,27 +35,27 @@ CardSpec card_for(const TuneMachine& machine, const TuneOptions& options) {
   return gpu::spec_for(target != nullptr ? *target : default_target(), &machine.card);
 }
 
-/// Judges candidates on every shape of a contest, and keeps what it measures.
-class Referee : public explore::Subject {
+/// Evaluates candidates on every shape of a search, and keeps what it measures.
+class ScheduleEvaluator : public explore::Evaluator {
  public:
-  Referee(const Contest& contest, const TuneMachine& machine, const TuneOptions& options,
-          const CardSpec& card)
-      : contest_(contest),
+  ScheduleEvaluator(const SearchPlan& plan, const TuneMachine& machine, const TuneOptions& options,
+                    const CardSpec& card)
+      : plan_(plan),
         machine_(machine),
         options_(options),
         target_(*card.target),
         model_{.card = card, .quick = true} {}
 
-  std::optional<std::uint64_t> identify(const Candidate& candidate) override {
-    const Contender& contender = contest_.contenders[candidate.space];
+  std::optional<std::uint64_t> identify(const Config& config) override {
+    const SearchedSchedule& searched = plan_.schedules[config.space];
     bool wanted = false;
     for (std::size_t shape = 0; shape < shapes() && !wanted; ++shape) {
-      wanted = read_schedule(contender.written, contest_.overrides(candidate, shape), 0).has_value();
+      wanted = read_schedule(searched.written, plan_.overrides(config, shape), 0).has_value();
     }
     if (!wanted) return std::nullopt;
     std::string first;
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
-      const Result<Schedule> schedule = read_schedule(contender.text, contest_.overrides(candidate, shape));
+      const Result<Schedule> schedule = read_schedule(searched.text, plan_.overrides(config, shape));
       if (!schedule) return std::nullopt;
       std::string steps;
       for (const AppliedStep& step : schedule->steps) steps += step.text + '\n';
@@ -66,101 +66,100 @@ class Referee : public explore::Subject {
     return stable_hash(first);
   }
 
-  std::optional<double> estimate(const Candidate& candidate, const std::stop_token& stop) override {
+  std::optional<double> estimate(const Config& config, const std::stop_token& stop) override {
     std::vector<double> times;
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
       Result<double> us = fail(FailureKind::Cancelled, "interrupted");
       run_until(stop, [&] {
-        us = lowered(candidate, shape)
+        us = lowered(config, shape)
                  .and_then([&](const Lowered& kernel) { return analyze::analyze(kernel.program, model_); })
                  .map(&analyze::Analysis::estimated_us);
       });
-      if (!us && us.error().kind == FailureKind::Internal) note_fault(row_of(candidate, shape), us.error());
+      if (!us && us.error().kind == FailureKind::Internal) note_fault(row_of(config, shape), us.error());
       if (!us) return std::nullopt;
       times.push_back(*us);
     }
     return std::max(weighted_mean(times), 1e-3);
   }
 
-  std::optional<Verdict> recall(const Candidate& candidate) override {
-    const std::string kernel = kernel_hash(candidate);
+  std::optional<Evaluation> recall(const Config& config) override {
+    const std::string kernel = kernel_hash(config);
     std::vector<Measurement> measurements;
     double seconds = 0;
-    for (const std::optional<StoredResult>& stored : stored_.at(candidate)) {
+    for (const std::optional<StoredResult>& stored : stored_.at(config)) {
       if (!stored || stored->kernel != kernel) return std::nullopt;
       measurements.push_back(stored->measurement);
       seconds += stored->search_seconds;
       if (!stored->measurement.ok) break;
     }
-    Verdict verdict = conclude(candidate, kernel, std::move(measurements));
-    verdict.seconds_spent = seconds;
-    return verdict;
+    Evaluation evaluation = conclude(config, kernel, std::move(measurements));
+    evaluation.seconds_spent = seconds;
+    return evaluation;
   }
 
-  Result<Verdict> measure(const Candidate& candidate, double enough_us,
-                          const std::stop_token& stop) override {
-    return run(candidate, {.method = gpu::Method::Quick, .give_up_above_us = shapes() == 1 ? enough_us : 0},
+  Result<Evaluation> measure(const Config& config, double enough_us, const std::stop_token& stop) override {
+    return run(config, {.method = gpu::Method::Quick, .give_up_above_us = shapes() == 1 ? enough_us : 0},
                stop);
   }
 
-  Result<Verdict> confirm(const Candidate& candidate, const std::stop_token& stop) override {
-    return run(candidate, {.method = gpu::Method::Cold}, stop);
+  Result<Evaluation> confirm(const Config& config, const std::stop_token& stop) override {
+    return run(config, {.method = gpu::Method::Cold}, stop);
   }
 
   /// The candidates of which the store has a quick measurement.
-  std::vector<Candidate> load_stored() {
+  std::vector<Config> load_stored() {
     if (options_.recorder == nullptr || options_.fresh || !machine_.bench) return {};
-    for (int space = 0; space < std::ssize(contest_.spaces); ++space) {
+    for (int space = 0; space < std::ssize(plan_.spaces); ++space) {
       for (std::size_t shape = 0; shape < shapes(); ++shape) {
-        StoredResult pattern = to_store(space, contest_.rows[shape].measurement, gpu::Method::Quick);
+        StoredResult pattern = to_store(space, plan_.rows[shape].measurement, gpu::Method::Quick);
         pattern.measurement.device = machine_.card.name;
         for (StoredResult& result : options_.recorder->find_like(pattern)) {
-          const std::optional<explore::Point> point = contest_.spaces[space].find(result.measurement.knobs);
+          const std::optional<explore::Point> point = plan_.spaces[space].find(result.measurement.knobs);
           if (point) stored_.try_emplace({space, *point}, shapes()).first->second[shape] = std::move(result);
         }
       }
     }
-    std::vector<Candidate> known;
+    std::vector<Config> known;
     known.reserve(stored_.size());
-    for (const auto& [candidate, results] : stored_) known.push_back(candidate);
+    for (const auto& [config, results] : stored_) known.push_back(config);
     return known;
   }
 
-  TuneProgress progress(const explore::SearchCounts& counts, const explore::Entrant* best) {
+  TuneProgress progress(const explore::SearchCounts& counts, const explore::Candidate* best) {
     TuneProgress now{counts, options_.seconds * static_cast<double>(shapes())};
     if (best == nullptr) return now;
-    now.source = contest_.contenders[best->candidate.space].name;
-    now.knobs = contest_.overrides(best->candidate, 0).knobs;
+    now.source = plan_.schedules[best->config.space].name;
+    now.knobs = plan_.overrides(best->config, 0).knobs;
     now.us = best->us;
     const std::scoped_lock lock(mutex_);
-    now.cublas_us = weighted_mean(latest_.at(best->candidate), &Measurement::cublas_us);
+    now.cublas_us = weighted_mean(latest_.at(best->config), &Measurement::cublas_us);
     return now;
   }
 
   Tuned report(const explore::SearchOutcome& outcome) {
     Tuned tuned{.evidence = outcome.confirmed ? Evidence::Confirmed : Evidence::Quick,
-                .rows = contest_.rows,
-                .heaviest = contest_.heaviest,
+                .rows = plan_.rows,
+                .heaviest = plan_.heaviest,
                 .faults = faults_,
                 .counts = outcome.counts,
                 .stopped = outcome.stopped,
-                .warnings = contest_.warnings};
+                .warnings = plan_.warnings};
     if (std::string warning = options_.recorder != nullptr ? options_.recorder->take_warning() : "";
         !warning.empty())
       tuned.warnings.push_back(std::move(warning));
     if (!machine_.bench) tuned.evidence = Evidence::Estimate;
-    for (const explore::Entrant& entrant : outcome.ranking)
+    for (const explore::Candidate& candidate : outcome.ranking)
       tuned.ranking.push_back(
-          written_out(entrant.candidate, machine_.bench ? entrant.us : entrant.estimate_us));
+          written_out(candidate.config, machine_.bench ? candidate.us : candidate.estimate_us));
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
       ResultRow& row = tuned.rows[shape];
       if (outcome.ranking.empty()) {
-        explain_defeat(tuned, row);
+        explain_failure(tuned, row);
         continue;
       }
-      row = row_of(outcome.ranking[0].candidate, shape);
+      row = row_of(outcome.ranking[0].config, shape);
       if (machine_.bench) {
-        row.measurement = latest_.at(outcome.ranking[0].candidate)[shape];
+        row.measurement = latest_.at(outcome.ranking[0].config)[shape];
       } else {
         row.not_run = FailureKind::Missing;
         row.measurement.failure = "not measured: this is the cost model's choice";
@@ -170,7 +169,7 @@ class Referee : public explore::Subject {
   }
 
  private:
-  [[nodiscard]] std::size_t shapes() const { return contest_.rows.size(); }
+  [[nodiscard]] std::size_t shapes() const { return plan_.rows.size(); }
 
   template <typename PerShape, typename Figure = std::identity>
   [[nodiscard]] double weighted_mean(const std::vector<PerShape>& times, Figure figure = {}) const {
@@ -178,23 +177,23 @@ class Referee : public explore::Subject {
     double weights = 0;
     for (std::size_t shape = 0; shape < times.size(); ++shape) {
       // A list whose counts are all 0 must still rank.
-      const double weight = std::max(static_cast<double>(contest_.rows[shape].count), 1e-9);
+      const double weight = std::max(static_cast<double>(plan_.rows[shape].count), 1e-9);
       total += weight * std::invoke(figure, times[shape]);
       weights += weight;
     }
     return total / weights;
   }
 
-  [[nodiscard]] Result<Lowered> lowered(const Candidate& candidate, std::size_t shape) const {
-    return read_schedule(contest_.contenders[candidate.space].text, contest_.overrides(candidate, shape))
+  [[nodiscard]] Result<Lowered> lowered(const Config& config, std::size_t shape) const {
+    return read_schedule(plan_.schedules[config.space].text, plan_.overrides(config, shape))
         .and_then([&](const Schedule& schedule) { return lower(schedule, target_); });
   }
 
   /// A hash of the CUDA text without its comments, which quote the knobs. A stored result counts only while
   /// the compiler still makes the same kernel.
-  [[nodiscard]] std::string kernel_hash(const Candidate& candidate) const {
+  [[nodiscard]] std::string kernel_hash(const Config& config) const {
     const std::string text =
-        lowered(candidate, 0)
+        lowered(config, 0)
             .and_then([](const Lowered& kernel) {
               return capture_failure([&] { return emit_cuda(kernel.program).listing.text; });
             })
@@ -204,37 +203,36 @@ class Referee : public explore::Subject {
     return fmt::format("{}:{:016x}", target_.name, stable_hash(code));
   }
 
-  [[nodiscard]] ResultRow row_of(const Candidate& candidate, std::size_t shape) const {
-    ResultRow row = contest_.rows[shape];
-    row.source = contest_.contenders[candidate.space].name;
-    row.text = contest_.contenders[candidate.space].text;
-    row.measurement.knobs = contest_.overrides(candidate, shape).knobs;
+  [[nodiscard]] ResultRow row_of(const Config& config, std::size_t shape) const {
+    ResultRow row = plan_.rows[shape];
+    row.source = plan_.schedules[config.space].name;
+    row.text = plan_.schedules[config.space].text;
+    row.measurement.knobs = plan_.overrides(config, shape).knobs;
     return row;
   }
 
-  [[nodiscard]] RankedSchedule written_out(const Candidate& candidate, double us) const {
-    const Contender& contender = contest_.contenders[candidate.space];
-    const Overrides overrides = contest_.overrides(candidate, contest_.heaviest);
-    const Result<std::string> text = write_overrides(contender.text, overrides);
+  [[nodiscard]] RankedSchedule written_out(const Config& config, double us) const {
+    const SearchedSchedule& searched = plan_.schedules[config.space];
+    const Overrides overrides = plan_.overrides(config, plan_.heaviest);
+    const Result<std::string> text = write_overrides(searched.text, overrides);
     ensure(text.has_value(), "a candidate that lowered cannot be written");
-    return {contender.name, contest_.with_tuned_sizes(*text), overrides.knobs, us};
+    return {searched.name, plan_.with_tuned_sizes(*text), overrides.knobs, us};
   }
 
   /// `measurements` are those of all the shapes, unless there is a `failure`.
-  void tell_trial(const Candidate& candidate, const std::vector<Measurement>& measurements,
-                  gpu::Method method, const std::string& failure) const {
+  void tell_trial(const Config& config, const std::vector<Measurement>& measurements, gpu::Method method,
+                  const std::string& failure) const {
     if (!options_.on_trial) return;
-    if (!failure.empty())
-      return options_.on_trial({.schedule = written_out(candidate, 0), .failure = failure});
+    if (!failure.empty()) return options_.on_trial({.schedule = written_out(config, 0), .failure = failure});
     const double us = weighted_mean(measurements, &Measurement::us);
-    options_.on_trial({written_out(candidate, us),
+    options_.on_trial({written_out(config, us),
                        us > 0 ? weighted_mean(measurements, &Measurement::cublas_us) / us : 0,
                        method != gpu::Method::Quick, ""});
   }
 
   [[nodiscard]] StoredResult to_store(int space, const Measurement& measurement, gpu::Method method) const {
-    return {.source = contest_.contenders[space].name,
-            .schedule = contest_.contenders[space].text,
+    return {.source = plan_.schedules[space].name,
+            .schedule = plan_.schedules[space].text,
             .libraries = machine_.libraries,
             .method = std::string(name_of(method)),
             .measurement = measurement};
@@ -248,10 +246,10 @@ class Referee : public explore::Subject {
     last_failure_ = failure;
   }
 
-  void keep(const Candidate& candidate, const std::string& kernel, const Measurement& measurement,
+  void keep(const Config& config, const std::string& kernel, const Measurement& measurement,
             gpu::Method method) {
     if (options_.recorder == nullptr) return;
-    StoredResult result = to_store(candidate.space, measurement, method);
+    StoredResult result = to_store(config.space, measurement, method);
     result.kernel = kernel;
     std::unique_lock lock(mutex_);
     const Clock::time_point now = Clock::now();
@@ -261,44 +259,44 @@ class Referee : public explore::Subject {
   }
 
   /// `measurements` has one for each shape, up to the first that failed.
-  Verdict conclude(const Candidate& candidate, const std::string& kernel,
-                   std::vector<Measurement> measurements) {
+  Evaluation conclude(const Config& config, const std::string& kernel,
+                      std::vector<Measurement> measurements) {
     const std::scoped_lock lock(mutex_);
     if (!measurements.back().ok) {
-      faults_.emplace_back(row_of(candidate, measurements.size() - 1)).measurement = measurements.back();
+      faults_.emplace_back(row_of(config, measurements.size() - 1)).measurement = measurements.back();
       last_failure_ = fail(FailureKind::Wrong, measurements.back().failure).value();
       return {};
     }
     const double us = weighted_mean(measurements, &Measurement::us);
-    latest_[candidate] = std::move(measurements);
+    latest_[config] = std::move(measurements);
     return {.ok = true, .us = us, .kernel = stable_hash(kernel)};
   }
 
-  Result<Verdict> run(const Candidate& candidate, const BenchOptions& how, const std::stop_token& stop) {
-    const std::string kernel = kernel_hash(candidate);
+  Result<Evaluation> run(const Config& config, const BenchOptions& how, const std::stop_token& stop) {
+    const std::string kernel = kernel_hash(config);
     std::vector<Measurement> measurements;
     for (std::size_t shape = 0; shape < shapes() && (shape == 0 || measurements.back().ok); ++shape) {
-      const Request request{contest_.contenders[candidate.space].text, contest_.overrides(candidate, shape),
+      const Request request{plan_.schedules[config.space].text, plan_.overrides(config, shape),
                             std::string(target_.name)};
       const Result<Measurement> measured = machine_.bench(request, how, {.stop = stop});
       if (!measured) {
         const FailureKind kind = measured.error().kind;
         if (kind == FailureKind::Cancelled || kind == FailureKind::Missing || machine_.is_lost())
           return tl::unexpected(measured.error());
-        note_fault(row_of(candidate, shape), measured.error());
-        tell_trial(candidate, {}, how.method, measured.error().message());
-        return Verdict{};
+        note_fault(row_of(config, shape), measured.error());
+        tell_trial(config, {}, how.method, measured.error().message());
+        return Evaluation{};
       }
-      keep(candidate, kernel, *measured, how.method);
+      keep(config, kernel, *measured, how.method);
       measurements.push_back(*measured);
     }
-    tell_trial(candidate, measurements, how.method, measurements.back().failure);
-    return conclude(candidate, kernel, std::move(measurements));
+    tell_trial(config, measurements, how.method, measurements.back().failure);
+    return conclude(config, kernel, std::move(measurements));
   }
 
-  void explain_defeat(Tuned& tuned, ResultRow& row) const {
+  void explain_failure(Tuned& tuned, ResultRow& row) const {
     double points = 0;
-    for (const explore::Space& space : contest_.spaces) points += space.size();
+    for (const explore::Space& space : plan_.spaces) points += space.size();
     const bool tried_all = static_cast<double>(tuned.counts.visited) >= points;
     Failure reason =
         fail(FailureKind::Refused,
@@ -312,26 +310,26 @@ class Referee : public explore::Subject {
       reason = tuned.stopped ? *tuned.stopped : *last_failure_;
     } else {
       run_until(options_.stop, deadline_in(kExplanationSeconds), [&] {
-        const Result<Lowered> own = lowered({0, contest_.spaces[0].origin()}, &row - tuned.rows.data());
+        const Result<Lowered> own = lowered({0, plan_.spaces[0].origin()}, &row - tuned.rows.data());
         if (own) return;
         tuned.refusal = own.error().diagnostics;
-        row.source = contest_.contenders[0].name;
-        row.text = contest_.contenders[0].text;
+        row.source = plan_.schedules[0].name;
+        row.text = plan_.schedules[0].text;
       });
     }
     row.not_run = reason.kind;
     row.measurement.failure = reason.message();
   }
 
-  const Contest& contest_;
+  const SearchPlan& plan_;
   const TuneMachine& machine_;
   const TuneOptions& options_;
   const Target& target_;
   analyze::Options model_;
-  std::map<Candidate, std::vector<std::optional<StoredResult>>> stored_;
+  std::map<Config, std::vector<std::optional<StoredResult>>> stored_;
 
   std::mutex mutex_;  ///< Guards all that follows.
-  std::map<Candidate, std::vector<Measurement>> latest_;
+  std::map<Config, std::vector<Measurement>> latest_;
   std::vector<ResultRow> faults_;
   std::optional<Failure> last_failure_;
   Clock::time_point last_kept_ = Clock::now();
@@ -355,22 +353,22 @@ Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& so
     const CardSpec card = card_for(machine, options);
     std::vector<explore::Shape> on_card = shapes;
     for (explore::Shape& shape : on_card) shape.overrides.sm_count = card.sm_count;
-    Contest contest = arrange_contest(sources, on_card, options.dynamic);
-    for (Contender& contender : contest.contenders)
-      contender.text = language::set_arch(contender.text, card.target->name);
-    Referee referee(contest, machine, options, card);
+    SearchPlan plan = plan_search(sources, on_card, options.dynamic);
+    for (SearchedSchedule& searched : plan.schedules)
+      searched.text = language::set_arch(searched.text, card.target->name);
+    ScheduleEvaluator evaluator(plan, machine, options, card);
     explore::SearchOptions how{.seconds = options.seconds * static_cast<double>(shapes.size()),
                                .threads = machine.threads,
                                .problems = static_cast<int>(shapes.size()),
                                .estimate_only = !machine.bench,
-                               .known = referee.load_stored(),
+                               .known = evaluator.load_stored(),
                                .stop = options.stop};
     if (options.progress) {
       how.progress = [&](const auto& counts, const auto* best) {
-        options.progress(referee.progress(counts, best));
+        options.progress(evaluator.progress(counts, best));
       };
     }
-    return referee.report(explore::search(contest.spaces, referee, how));
+    return evaluator.report(explore::search(plan.spaces, evaluator, how));
   });
 }
 

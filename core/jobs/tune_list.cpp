@@ -7,7 +7,7 @@
 #include <map>
 
 #include "export/export.h"
-#include "jobs/tune_contest.h"
+#include "jobs/search_plan.h"
 #include "support/file.h"
 
 namespace tilewright::jobs {
@@ -67,9 +67,8 @@ Result<void> tune_list(const TuneMachine& machine, const std::vector<TuneSource>
                        const ListOptions& list) {
   const std::vector<std::vector<std::size_t>> groups = group_shapes(shapes, options.dynamic);
   const auto can_be_searched = [&](const std::vector<std::size_t>& group) {
-    return options.stop.stop_requested() || capture_failure([&] {
-             return arrange_contest(sources, shapes_at(shapes, group), options.dynamic);
-           });
+    return options.stop.stop_requested() ||
+           capture_failure([&] { return plan_search(sources, shapes_at(shapes, group), options.dynamic); });
   };
   WinnerFolder winners(list.folder);
   const double seconds = options.seconds;

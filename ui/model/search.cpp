@@ -36,7 +36,7 @@ void complete(std::vector<explore::Shape>& shapes, const Build& built, bool buil
 }  // namespace
 
 /// All that the search's thread needs.
-struct Search::Errand {
+struct Search::SearchJob {
   std::vector<jobs::TuneSource> sources;  ///< None: the built-in ones.
   std::vector<explore::Shape> shapes;
   std::optional<Abscissa> abscissa;  ///< Set if the winners are plotted.
@@ -73,64 +73,62 @@ void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
   }
   if (abscissa && !lab_.require_gpu()) return;
   complete(shapes, *built, order.built_in);
-  Errand errand{
+  SearchJob work{
       .shapes = std::move(shapes), .abscissa = abscissa, .seconds = order.seconds, .made_for = built->card};
-  if (!order.built_in) errand.sources.push_back({document.name().toStdString(), built->text});
+  if (!order.built_in) work.sources.push_back({document.name().toStdString(), built->text});
   const Machine& machine = bench_.machine();
   estimated_ = machine.card() == nullptr;
   if (!estimated_) {
-    errand.backend = machine.backend();
-    errand.card = *machine.card();
-    errand.partners = machine.partners();
+    work.backend = machine.backend();
+    work.card = *machine.card();
+    work.partners = machine.partners();
   }
   searched_ = order.built_in || abscissa ? nullptr : &document;
   plotted_ = abscissa.has_value();
   begin({});
   const QString one_problem = estimated_ ? "Ranking by the model" : "Searching";
-  lab_.batch().start(
-      abscissa ? "Tuning" : one_problem, order.seconds * static_cast<int>(errand.shapes.size()),
-      [this, errand](const Lane::Job& job, const Control& control) { run(errand, job, control); });
+  lab_.batch().start(abscissa ? "Tuning" : one_problem, order.seconds * static_cast<int>(work.shapes.size()),
+                     [this, work](const Lane::Job& job, const Control& control) { run(work, job, control); });
   if (!abscissa) return;
   const QString name = order.built_in ? "built-in" : QFileInfo(document.name()).completeBaseName();
   lab_.begin_curve(name + ", tuned", *abscissa);
 }
 
-void Search::run(const Errand& errand, const Lane::Job& job, const Control& control) {
+void Search::run(const SearchJob& work, const Lane::Job& job, const Control& control) {
   const auto tell = [&](const std::string& news) { job.post([this, news] { bench_.report(qt(news)); }); };
-  const auto cards = errand.backend
-                         ? errand.backend->tune_machine(errand.card, errand.partners, {control.stop, tell})
-                         : std::make_shared<jobs::TuneMachine>();
+  const auto cards = work.backend ? work.backend->tune_machine(work.card, work.partners, {control.stop, tell})
+                                  : std::make_shared<jobs::TuneMachine>();
   if (!cards) return job.post([this, failure = cards.error()] { bench_.report(failure); });
-  const auto recorder = errand.backend ? std::make_unique<jobs::Recorder>() : nullptr;
+  const auto recorder = work.backend ? std::make_unique<jobs::Recorder>() : nullptr;
 
   int seconds_before = 0;
   const jobs::TuneOptions options{
-      .seconds = static_cast<double>(errand.seconds),
-      .card = errand.made_for,
+      .seconds = static_cast<double>(work.seconds),
+      .card = work.made_for,
       .recorder = recorder.get(),
       .fresh = true,  // So that every candidate appears.
       .stop = job.stop(),
       .progress =
           [&](const jobs::TuneProgress& progress) {
             const int done =
-                seconds_before + std::min(errand.seconds, static_cast<int>(progress.counts.seconds));
+                seconds_before + std::min(work.seconds, static_cast<int>(progress.counts.seconds));
             job.post([this, done] { lab_.batch().set_done(done); });
           },
       .on_trial = [&](const jobs::Trial& trial) { job.post([this, trial] { add(trial_of(trial)); }); }};
   const auto on_start = [&](const jobs::ListedSearch& search) {
-    const Abscissa along = errand.abscissa.value_or(Abscissa{});
+    const Abscissa along = work.abscissa.value_or(Abscissa{});
     const QString point = (along.is_shape() ? "" : along.label() + " = ") +
-                          along.value_of(jobs::row_for(errand.shapes[search.shapes[0]]));
-    const QString source = errand.sources.empty() ? "the built-ins" : qt(errand.sources[0].name);
+                          along.value_of(jobs::row_for(work.shapes[search.shapes[0]]));
+    const QString source = work.sources.empty() ? "the built-ins" : qt(work.sources[0].name);
     job.post([this, subject = source + " at " + point] { begin(subject); });
     control.progress(point.toStdString());
-    seconds_before = errand.seconds * static_cast<int>(search.number);
+    seconds_before = work.seconds * static_cast<int>(search.number);
   };
   const auto on_result = [&](const jobs::ListedSearch&, const jobs::Tuned& tuned) {
     job.post([this, tuned] { conclude(tuned); });
-    if (errand.abscissa && !tuned.stopped) job.post([this, row = tuned.rows.front()] { lab_.add_row(row); });
+    if (work.abscissa && !tuned.stopped) job.post([this, row = tuned.rows.front()] { lab_.add_row(row); });
   };
-  const Result<void> done = jobs::tune_list(**cards, errand.sources, errand.shapes, options,
+  const Result<void> done = jobs::tune_list(**cards, work.sources, work.shapes, options,
                                             {.on_start = on_start, .on_result = on_result});
   if (!done) job.post([this, failure = done.error()] { bench_.report(failure); });
 }

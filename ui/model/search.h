@@ -64,10 +64,10 @@ class Search : public QObject {
   void changed();
 
  private:
-  struct Errand;
+  struct SearchJob;
 
   void launch(SearchOrder order, std::vector<explore::Shape> shapes, const std::optional<Abscissa>& abscissa);
-  void run(const Errand& errand, const Lane::Job& job, const Control& control);
+  void run(const SearchJob& work, const Lane::Job& job, const Control& control);
   void begin(const QString& subject);
   void add(Trial trial);
   void conclude(const jobs::Tuned& tuned);

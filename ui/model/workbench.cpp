@@ -100,7 +100,8 @@ bool Workbench::open(const QString& path) {
     }
     const Target* target = loaded->targets.at(number++);
     const bool goes_without_saying = !machine_.searching() && target == &machine_.chosen_target();
-    if (target != nullptr && !goes_without_saying) text = qt(language::set_arch(text.toStdString(), target->name));
+    if (target != nullptr && !goes_without_saying)
+      text = qt(language::set_arch(text.toStdString(), target->name));
     // Saving must not put a schedule in place of the exported code.
     const QString suffix = loaded->texts.size() > 1 ? QString("_%1").arg(number) : "";
     add({file.completeBaseName() + suffix + ".tw", {}, text}, loaded->texts.size() > 1 ? QString() : text);

@@ -150,7 +150,7 @@ TEST_F(Cli, RefusesBadOptionsWithTheReason) {
   EXPECT_THAT(refusal_of({"cuda", kSample, "--size", "q=1"}), HasSubstr("no 'q' to set"));
   EXPECT_THAT(refusal_of({"cuda", kSample, "--set", "tile_k"}), HasSubstr("tile_m=64"));
   EXPECT_THAT(refusal_of({"cuda", kSample, "--set", "tile_kk=8"}), HasSubstr("did you mean 'tile_k'"));
-  EXPECT_THAT(refusal_of({"cuda", kSample, "--dtype", "f64"}), HasSubstr("f32, tf32, f16 or bf16"));
+  EXPECT_THAT(refusal_of({"cuda", kSample, "--dtype", "f64"}), HasSubstr("the types are f32, tf32, f16"));
   EXPECT_THAT(refusal_of({"cuda", kSample, "--arch", "sm_70"}), HasSubstr("sm_90a"));
   EXPECT_THAT(refusal_of({"check", kSample, "--runner", "nowhere"}), HasSubstr("nowhere"));
   EXPECT_THAT(refusal_of({"tune", "--seconds", "0"}), HasSubstr("above 0"));
@@ -202,19 +202,21 @@ TEST_F(Cli, TypeFormulaSizesAndArchitectureSurviveEveryPath) {
       "tensor alpha[] f32\ncompute C = silu(alpha * A @ B + rows)\n";
   const std::string problem = saved("router.tw", computation + "size m = 1 dynamic max 4096\n");
   const std::string list = saved("list.csv", "m,n,k,dtype,problem\n24,72,128,bf16,router.tw\n");
-  const auto is_whole = testing::AllOf(HasSubstr(computation), HasSubstr("size m = 24 dynamic max 4096"),
-                                       HasSubstr("size n = 72\n"), HasSubstr("size k = 128\n"), Not(HasSubstr("size b")));
+  const auto is_whole =
+      testing::AllOf(HasSubstr(computation), HasSubstr("size m = 24 dynamic max 4096"),
+                     HasSubstr("size n = 72\n"), HasSubstr("size k = 128\n"), Not(HasSubstr("size b")));
   const auto schedule_in = [](const std::string& path) {
     return std::regex_replace(text_at(path), std::regex(R"(//\| ?)"), "");
   };
   const Words by_list{"--shapes", list, "--arch", "sm_89"};
-  const Words by_options{"--problem", problem, "--size", "m=24,n=72,k=128", "--dtype", "bf16", "--arch", "sm_89"};
+  const Words by_options{"--problem", problem, "--size", "m=24,n=72,k=128",
+                         "--dtype",   "bf16",  "--arch", "sm_89"};
   const auto with = [](Words words, const Words& more) {
     words.insert(words.end(), more.begin(), more.end());
     return words;
   };
   const Words search{"tune", "--estimate", "--seconds", "0.1", "-o", folder_ / "winners"};
-  const std::string own = "samples/builtin/warp_mma.tw";
+  const std::string own = "samples/ampere_mma.tw";
 
   Words files;
   for (const Words& given : {by_list, by_options}) {
@@ -231,21 +233,24 @@ TEST_F(Cli, TypeFormulaSizesAndArchitectureSurviveEveryPath) {
     SCOPED_TRACE(file);
     EXPECT_THAT(schedule_in(file), is_whole);
     const Finished exported = run({"export", file, "-o", folder_ / "gemm.cu"});
-    EXPECT_THAT(exported.errors, testing::AllOf(HasSubstr("for gemm() on sm_89\n"), Not(HasSubstr("warning"))));
+    EXPECT_THAT(exported.errors,
+                testing::AllOf(HasSubstr("for gemm() on sm_89\n"), Not(HasSubstr("warning"))));
     EXPECT_THAT(schedule_in(folder_ / "gemm.cu"), is_whole);
     const json reopened = json_of({"cuda", folder_ / "gemm.cu"});
     EXPECT_EQ(reopened["arch"], "sm_89");
     EXPECT_EQ(reopened["cuda"], json_of({"cuda", file})["cuda"]);
   }
   EXPECT_EQ(json_of({"check", files[0], "--size", "m=5"})["arch"], "sm_89");
-  EXPECT_THAT(run({"cuda", files[0], "--arch", "sm_80"}).errors, HasSubstr("meant for sm_89, but is compiled for sm_80"));
+  EXPECT_THAT(run({"cuda", files[0], "--arch", "sm_80"}).errors,
+              HasSubstr("meant for sm_89, but is compiled for sm_80"));
   for (const Words& command : {Words{"export", files[0], "-o", folder_ / "f16.cu"}, with(search, {files[0]})})
     EXPECT_THAT(run(with(command, {"--dtype", "f16"})).errors, HasSubstr("turns C from f32 into f16"));
 }
 
 TEST_F(Cli, AMistakeInAProblemIsShownInItsFile) {
   const std::string problem = saved("mine.tw", "tensor A[m, k] f16\ntensor B[k, n] f61\n");
-  EXPECT_THAT(refusal_of({"lower", kSample, "--problem", problem}), StartsWith(problem + ":2:16: error: there is no type"));
+  EXPECT_THAT(refusal_of({"lower", kSample, "--problem", problem}),
+              StartsWith(problem + ":2:16: error: there is no type"));
   EXPECT_THAT(refusal_of({"tune", "--problem", "linear_residual"}), HasSubstr("--size m=..,n=..,k=.."));
 }
 

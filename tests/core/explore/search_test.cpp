@@ -21,10 +21,10 @@ Space space_of(int knobs, int values) {
 
 /// A bowl for each space, of which the model sees only the first two knobs, and which it ranks the wrong way
 /// round. Time passes only through its calls.
-class Landscape : public Subject {
+class Landscape : public Evaluator {
  public:
   const std::vector<Space> spaces{space_of(5, 5), space_of(5, 5), space_of(3, 4)};
-  const Candidate best{1, {3, 1, 4, 2, 3}};
+  const Config best{1, {3, 1, 4, 2, 3}};
 
   static double bowl(const Point& point, std::size_t knobs) {
     constexpr std::array kBottom{3, 1, 4, 2, 3};
@@ -33,33 +33,33 @@ class Landscape : public Subject {
       us *= 1 + (0.06 * std::abs(point[i] - kBottom[i]));
     return us;
   }
-  static double truth(const Candidate& candidate) {
-    return std::array{125, 100, 300}[candidate.space] * bowl(candidate.point, 5);
+  static double truth(const Config& config) {
+    return std::array{125, 100, 300}[config.space] * bowl(config.point, 5);
   }
-  static bool is_legal(const Candidate& candidate) { return candidate.point[0] + candidate.point[1] < 6; }
+  static bool is_legal(const Config& config) { return config.point[0] + config.point[1] < 6; }
 
-  std::optional<std::uint64_t> identify(const Candidate& candidate) override {
+  std::optional<std::uint64_t> identify(const Config& config) override {
     pass(sieve_seconds);
     std::uint64_t number = 0;
-    for (const int choice : candidate.point) number = (number * 8) + choice;
-    return is_legal(candidate) && !nothing_legal ? std::optional(one_kernel ? 0 : number) : std::nullopt;
+    for (const int choice : config.point) number = (number * 8) + choice;
+    return is_legal(config) && !nothing_legal ? std::optional(one_kernel ? 0 : number) : std::nullopt;
   }
-  std::optional<double> estimate(const Candidate& candidate, const std::stop_token&) override {
+  std::optional<double> estimate(const Config& config, const std::stop_token&) override {
     pass(1e-3);
-    return std::array{80, 160, 60}[candidate.space] * bowl(candidate.point, 2);
+    return std::array{80, 160, 60}[config.space] * bowl(config.point, 2);
   }
-  std::optional<Verdict> recall(const Candidate& candidate) override {
-    return Verdict{.ok = true, .us = truth(candidate), .seconds_spent = kCost};
+  std::optional<Evaluation> recall(const Config& config) override {
+    return Evaluation{.ok = true, .us = truth(config), .seconds_spent = kCost};
   }
-  Result<Verdict> measure(const Candidate& candidate, double, const std::stop_token&) override {
+  Result<Evaluation> measure(const Config& config, double, const std::stop_token&) override {
     pass(kCost);
     const std::scoped_lock lock(mutex_);
-    measured.push_back(candidate);
-    return quick(candidate);
+    measured.push_back(config);
+    return quick(config);
   }
-  Result<Verdict> confirm(const Candidate& candidate, const std::stop_token&) override {
+  Result<Evaluation> confirm(const Config& config, const std::stop_token&) override {
     pass(kCost);
-    return careful(candidate);
+    return careful(config);
   }
 
   SearchOutcome run(SearchOptions options = {}) {
@@ -67,11 +67,11 @@ class Landscape : public Subject {
     return search(spaces, *this, options);
   }
 
-  std::function<Result<Verdict>(const Candidate&)> quick = [](const Candidate& each) {
-    return Verdict{true, truth(each)};
+  std::function<Result<Evaluation>(const Config&)> quick = [](const Config& each) {
+    return Evaluation{true, truth(each)};
   };
-  std::function<Result<Verdict>(const Candidate&)> careful = quick;
-  std::vector<Candidate> measured;
+  std::function<Result<Evaluation>(const Config&)> careful = quick;
+  std::vector<Config> measured;
   bool one_kernel = false;
   bool nothing_legal = false;
   double sieve_seconds = 1e-5;
@@ -107,16 +107,15 @@ TEST(Space, HoldsFixedKnobsAndAnUnlistedValue) {
 TEST(Search, FindsTheBestPointDespiteTheModelAndWithinItsTime) {
   Landscape landscape;
   const SearchOutcome outcome = landscape.run();
-  EXPECT_EQ(outcome.ranking.at(0).candidate, landscape.best);
+  EXPECT_EQ(outcome.ranking.at(0).config, landscape.best);
   EXPECT_TRUE(outcome.confirmed);
   EXPECT_LE(outcome.counts.seconds, 10);
   EXPECT_TRUE(std::ranges::all_of(landscape.measured, Landscape::is_legal));
   EXPECT_EQ(std::set(landscape.measured.begin(), landscape.measured.end()).size(), landscape.measured.size());
   for (int space = 0; space < 3; ++space) {
-    EXPECT_THAT(landscape.measured, testing::Contains(Candidate{space, landscape.spaces[space].origin()}));
+    EXPECT_THAT(landscape.measured, testing::Contains(Config{space, landscape.spaces[space].origin()}));
   }
-  EXPECT_LT(std::ranges::count(landscape.measured, 2, &Candidate::space), 10)
-      << "time went to a hopeless space";
+  EXPECT_LT(std::ranges::count(landscape.measured, 2, &Config::space), 10) << "time went to a hopeless space";
 }
 
 TEST(Search, ManyThreadsMeasureEachPointOnce) {
@@ -128,37 +127,37 @@ TEST(Search, ManyThreadsMeasureEachPointOnce) {
 
 TEST(Search, ALuckySampleDoesNotWin) {
   Landscape landscape;
-  const Candidate lucky{0, landscape.spaces[0].origin()};
-  landscape.quick = [&](const Candidate& each) {
-    return Verdict{true, each == lucky ? 90 : Landscape::truth(each)};
+  const Config lucky{0, landscape.spaces[0].origin()};
+  landscape.quick = [&](const Config& each) {
+    return Evaluation{true, each == lucky ? 90 : Landscape::truth(each)};
   };
   const SearchOutcome outcome = landscape.run();
-  EXPECT_EQ(outcome.ranking.at(0).candidate, landscape.best);
-  EXPECT_EQ(outcome.ranking.back().candidate, lucky);
+  EXPECT_EQ(outcome.ranking.at(0).config, landscape.best);
+  EXPECT_EQ(outcome.ranking.back().config, lucky);
 }
 
 TEST(Search, TwinsTakeOnePlaceInTheFinals) {
   Landscape landscape;
-  landscape.quick = [](const Candidate& each) { return Verdict{true, 100, each.space + 1U}; };
+  landscape.quick = [](const Config& each) { return Evaluation{true, 100, each.space + 1U}; };
   EXPECT_EQ(landscape.run().ranking.size(), 3);
 }
 
 TEST(Search, AWrongKernelCostsOnlyItself) {
   Landscape landscape;
-  landscape.quick = [](const Candidate& each) {
-    return Verdict{each.space != 0, each.space == 0 ? 1 : Landscape::truth(each)};
+  landscape.quick = [](const Config& each) {
+    return Evaluation{each.space != 0, each.space == 0 ? 1 : Landscape::truth(each)};
   };
-  landscape.careful = [&](const Candidate& each) {
-    return Verdict{each != landscape.best, Landscape::truth(each)};
+  landscape.careful = [&](const Config& each) {
+    return Evaluation{each != landscape.best, Landscape::truth(each)};
   };
   const SearchOutcome outcome = landscape.run();
   EXPECT_NEAR(outcome.ranking.at(0).us, 106, 1e-9);
-  EXPECT_EQ(outcome.counts.failed, std::ranges::count(landscape.measured, 0, &Candidate::space) + 1);
+  EXPECT_EQ(outcome.counts.failed, std::ranges::count(landscape.measured, 0, &Config::space) + 1);
 }
 
 TEST(Search, GivesUpWhenNothingWorks) {
   Landscape landscape;
-  landscape.quick = [](const Candidate&) { return Verdict{}; };
+  landscape.quick = [](const Config&) { return Evaluation{}; };
   const SearchOutcome outcome = landscape.run({.seconds = 1});
   EXPECT_TRUE(outcome.ranking.empty());
   EXPECT_EQ(outcome.counts.failed, 50);
@@ -182,9 +181,9 @@ TEST(Search, PointsThatGiveOneKernelAreMeasuredOnce) {
 TEST(Search, StopsWithTheBestSoFarAndResumes) {
   Landscape first;
   std::stop_source stop;
-  first.quick = [&](const Candidate& each) {
+  first.quick = [&](const Config& each) {
     if (first.measured.size() == 60) stop.request_stop();
-    return Verdict{true, Landscape::truth(each)};
+    return Evaluation{true, Landscape::truth(each)};
   };
   const SearchOutcome stopped = first.run({.stop = stop.get_token()});
   EXPECT_EQ(stopped.stopped.value().kind, FailureKind::Cancelled);
@@ -196,14 +195,13 @@ TEST(Search, StopsWithTheBestSoFarAndResumes) {
   const SearchOutcome resumed = second.run({.known = first.measured});
   EXPECT_EQ(resumed.counts.recalled, 60);
   EXPECT_LE(resumed.counts.seconds, 6);
-  EXPECT_EQ(resumed.ranking.at(0).candidate, second.best);
-  for (const Candidate& candidate : second.measured)
-    EXPECT_EQ(std::ranges::count(first.measured, candidate), 0);
+  EXPECT_EQ(resumed.ranking.at(0).config, second.best);
+  for (const Config& config : second.measured) EXPECT_EQ(std::ranges::count(first.measured, config), 0);
 }
 
 TEST(Search, ALostGpuEndsIt) {
   Landscape landscape;
-  landscape.quick = [](const Candidate&) { return fail(FailureKind::Internal, "the worker is gone"); };
+  landscape.quick = [](const Config&) { return fail(FailureKind::Internal, "the worker is gone"); };
   EXPECT_EQ(landscape.run().stopped.value().message(), "the worker is gone");
   EXPECT_EQ(landscape.measured.size(), 1);
 }
@@ -214,7 +212,7 @@ TEST(Search, WithoutAGpuItListsTheModelsRanking) {
   EXPECT_TRUE(landscape.measured.empty());
   EXPECT_FALSE(outcome.confirmed);
   EXPECT_EQ(outcome.ranking.at(0).estimate_us, 60);
-  EXPECT_TRUE(std::ranges::is_sorted(outcome.ranking, {}, &Entrant::estimate_us));
+  EXPECT_TRUE(std::ranges::is_sorted(outcome.ranking, {}, &Candidate::estimate_us));
 }
 
 }  // namespace

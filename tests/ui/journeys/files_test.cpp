@@ -7,12 +7,11 @@
 #include <QMessageBox>
 #include <QMimeData>
 #include <QPushButton>
-#include <QMenu>
 #include <QSpinBox>
 #include <QTabWidget>
+#include <QTest>
 #include <QToolButton>
 #include <QTreeWidget>
-#include <QTest>
 
 #include "support/file.h"
 #include "tests/ui/journeys/fixture.h"
@@ -103,9 +102,10 @@ TEST_F(Files, TypeFormulaSizesAndArchitectureSurviveFromSearchToReopening) {
   const auto is_whole = AllOf(Holds("tensor A[m, k] bf16\n"), Holds("tensor C[m, n] f32\n"),
                               Holds("compute C = silu(A @ B + bias)\n"), Holds("size m = 100 dynamic"),
                               Holds("size n = 256\n"), Holds("arch sm_89\n"));
-  const QString problem = write("layer.tw",
-                                "tensor A[m, k] bf16\ntensor B[n, k] bf16\ntensor C[m, n] f32\ntensor bias[n] f32\n"
-                                "compute C = silu(A @ B + bias)\nsize m = 100 dynamic\nsize n = 256\nsize k = 128\n");
+  const QString problem =
+      write("layer.tw",
+            "tensor A[m, k] bf16\ntensor B[n, k] bf16\ntensor C[m, n] f32\ntensor bias[n] f32\n"
+            "compute C = silu(A @ B + bias)\nsize m = 100 dynamic\nsize n = 256\nsize k = 128\n");
   generate_for("sm_89");
   restart({problem});
   user->finish();

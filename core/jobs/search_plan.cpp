@@ -1,4 +1,4 @@
-#include "jobs/tune_contest.h"
+#include "jobs/search_plan.h"
 
 #include <fmt/core.h>
 
@@ -60,7 +60,7 @@ bool same_tensor(Tensor one, Tensor other, bool has_batch) {
 
 /// `problem`, with whatever else it takes for the source to compute what `wanted` does.
 Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wanted,
-                 const std::string& rival, std::vector<std::string>& warnings) {
+                 const std::string& first_name, std::vector<std::string>& warnings) {
   const Workload own = declarations_of(source, problem).workload;
   for (const Axis axis : kAxes) problem.sizes[axis] = wanted.sizes[axis].value;
   if (own.input_type() != wanted.input_type()) problem.type = wanted.input_type();
@@ -73,11 +73,11 @@ Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wa
       !std::ranges::equal(result.tensors, wanted.tensors, same)) {
     throw Refusal(
         {}, fmt::format("{} and {} compute different things, so they cannot compete; tune them one at a time",
-                        rival, source.name));
+                        first_name, source.name));
   }
   if (own.input_type() != wanted.input_type() || own.layout() != wanted.layout()) {
     warnings.push_back(fmt::format("{} is searched as {} {}, to compete with {}", source.name,
-                                   name_of(wanted.input_type()), wanted.layout(), rival));
+                                   name_of(wanted.input_type()), wanted.layout(), first_name));
   }
   return problem;
 }
@@ -153,10 +153,10 @@ std::vector<TuneSource> with_problem(std::vector<TuneSource> sources, const std:
 }
 
 /// A knob that --set names is held, and so is one that would change what is computed.
-void add_spaces(Contest& contest, const std::vector<TuneSource>& sources, const explore::Settings& fixed) {
+void add_spaces(SearchPlan& plan, const std::vector<TuneSource>& sources, const explore::Settings& fixed) {
   std::set<std::string> used;
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    Overrides overrides = contest.contenders[i].problems[0];
+    Overrides overrides = plan.schedules[i].problems[0];
     const std::set<std::string> of_problem = problem_knobs(sources[i].text);
     explore::Settings held = fixed;
     for (const Knob& knob : declarations_of(sources[i], overrides).knobs) {
@@ -164,11 +164,11 @@ void add_spaces(Contest& contest, const std::vector<TuneSource>& sources, const 
         overrides.knobs[*used.insert(knob.name).first] = fixed.at(knob.name);
       } else if (of_problem.contains(knob.name) && !knob.choices.empty()) {
         held[knob.name] = knob.value;
-        contest.warnings.push_back(fmt::format("the search holds {} at {}, since it changes what is computed",
-                                               knob.name, knob.value));
+        plan.warnings.push_back(fmt::format("the search holds {} at {}, since it changes what is computed",
+                                            knob.name, knob.value));
       }
     }
-    contest.spaces.emplace_back(declarations_of(sources[i], overrides).knobs, held);
+    plan.spaces.emplace_back(declarations_of(sources[i], overrides).knobs, held);
   }
   for (const auto& [name, value] : fixed) {
     if (!used.contains(name))
@@ -187,13 +187,13 @@ double work_of(const ResultRow& row) { return static_cast<double>(row.count) * r
 
 }  // namespace
 
-Overrides Contest::overrides(const explore::Candidate& candidate, std::size_t shape) const {
-  Overrides result = contenders[candidate.space].problems[shape];
-  result.knobs = spaces[candidate.space].settings(candidate.point);
+Overrides SearchPlan::overrides(const explore::Config& config, std::size_t shape) const {
+  Overrides result = schedules[config.space].problems[shape];
+  result.knobs = spaces[config.space].settings(config.point);
   return result;
 }
 
-std::string Contest::with_tuned_sizes(std::string text) const {
+std::string SearchPlan::with_tuned_sizes(std::string text) const {
   // The lists are read side by side, so they all have an entry for each distinct problem.
   std::set<std::array<std::int64_t, 4>> problems;
   for (const ResultRow& row : rows) problems.insert(row.measurement.sizes.values);
@@ -208,8 +208,8 @@ std::string Contest::with_tuned_sizes(std::string text) const {
   return text;
 }
 
-Contest arrange_contest(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
-                        const PerAxis<bool>& dynamic) {
+SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
+                       const PerAxis<bool>& dynamic) {
   const bool built_in = sources.empty();
   const explore::Shape& first = shapes[0];
   std::string problem = first.problem ? first.problem->text : "";
@@ -218,26 +218,25 @@ Contest arrange_contest(const std::vector<TuneSource>& sources, const std::vecto
       dynamic[Axis::B] || (!problem.empty() && first.overrides.sizes[Axis::B].value_or(1) != 1);
   const std::vector<TuneSource> written = built_in ? builtin_sources() : sources;
   const std::vector<TuneSource> all = with_problem(written, problem, add_batch);
-  Contest contest;
-  for (const TuneSource& source : all)
-    contest.contenders.push_back({source.name, source.text, source.text, {}});
+  SearchPlan plan;
+  for (const TuneSource& source : all) plan.schedules.push_back({source.name, source.text, source.text, {}});
 
   std::vector<Workload> workloads;
   for (const explore::Shape& shape : shapes) {
     Overrides given = built_in ? completed(shape.overrides, language::parse(problem)) : shape.overrides;
     given.knobs = problem_settings(all[0], shape.overrides.knobs);
     const Schedule declared = declarations_of(all[0], given);
-    for (const Diagnostic& warning : declared.warnings) contest.warnings.push_back(warning.message);
+    for (const Diagnostic& warning : declared.warnings) plan.warnings.push_back(warning.message);
     const Workload& wanted = workloads.emplace_back(declared.workload);
-    contest.rows.emplace_back(row_for(shape)).measurement = {
+    plan.rows.emplace_back(row_for(shape)).measurement = {
         wanted.sample_sizes(), std::string(name_of(wanted.input_type())), wanted.layout()};
     for (std::size_t i = 0; i < all.size(); ++i) {
       given.knobs = problem_settings(all[i], shape.overrides.knobs);
-      contest.contenders[i].problems.push_back(fitted(all[i], given, wanted, all[0].name, contest.warnings));
+      plan.schedules[i].problems.push_back(fitted(all[i], given, wanted, all[0].name, plan.warnings));
     }
   }
-  contest.heaviest = std::ranges::max_element(contest.rows, {}, work_of) - contest.rows.begin();
-  const Sizes& typical = contest.rows[contest.heaviest].measurement.sizes;
+  plan.heaviest = std::ranges::max_element(plan.rows, {}, work_of) - plan.rows.begin();
+  const Sizes& typical = plan.rows[plan.heaviest].measurement.sizes;
   for (std::size_t i = 0; i < all.size(); ++i) {
     // A size that the problem makes dynamic is so in every schedule, also in one that was not written for
     // that.
@@ -249,11 +248,11 @@ Contest arrange_contest(const std::vector<TuneSource>& sources, const std::vecto
       open[axis] = workloads[0].sizes[axis].dynamic && (size == nullptr || !size->dynamic);
       varying[axis] = varying[axis] || open[axis];
     }
-    contest.contenders[i].text =
+    plan.schedules[i].text =
         for_any_size(all[i].text, varying, answers_for(workloads, typical, varying, open), typical);
   }
-  add_spaces(contest, all, first.overrides.knobs);
-  return contest;
+  add_spaces(plan, all, first.overrides.knobs);
+  return plan;
 }
 
 std::vector<std::vector<std::size_t>> group_shapes(const std::vector<explore::Shape>& shapes,

@@ -9,27 +9,27 @@
 
 namespace tilewright::jobs {
 
-struct Contender {
+struct SearchedSchedule {
   std::string name;
   std::string text;                 ///< What is compiled.
   std::string written;              ///< The text as given; its `require`s say which points are worth trying.
   std::vector<Overrides> problems;  ///< For each shape, without knobs.
 };
 
-struct Contest {
-  std::vector<Contender> contenders;
-  std::vector<explore::Space> spaces;  ///< As `contenders`.
+struct SearchPlan {
+  std::vector<SearchedSchedule> schedules;
+  std::vector<explore::Space> spaces;  ///< As `schedules`.
   std::vector<ResultRow> rows;         ///< For each shape: its name, count, sizes, type and layout.
   std::size_t heaviest = 0;            ///< The shape with the most work: the sample of a dynamic kernel.
   std::vector<std::string> warnings;
 
-  [[nodiscard]] Overrides overrides(const explore::Candidate& candidate, std::size_t shape) const;
+  [[nodiscard]] Overrides overrides(const explore::Config& config, std::size_t shape) const;
   /// `text` with the shapes listed after each dynamic size, so that an export sends them to this kernel.
   [[nodiscard]] std::string with_tuned_sizes(std::string text) const;
 };
 
 /// Throws a Refusal if the sources cannot compete on these shapes.
-Contest arrange_contest(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
-                        const PerAxis<bool>& dynamic);
+SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
+                       const PerAxis<bool>& dynamic);
 
 }  // namespace tilewright::jobs
