@@ -42,6 +42,8 @@ foreach(hot tw_check tw_simulate tw_analyze)
 endforeach()
 
 find_package(nlohmann_json REQUIRED)
+tilewright_module(trace ${basics} tw_ir nlohmann_json::nlohmann_json)
+
 include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 tilewright_module(gpu ${basics} tw_ir tw_check ${CMAKE_DL_LIBS})
 tilewright_use_cuda(tw_gpu)

@@ -43,6 +43,8 @@ target_link_libraries(tw_generator PUBLIC tw_random_schedules tw_lower tw_cuda t
 find_package(rapidcheck REQUIRED)
 tilewright_test(compiler compiler tw_generator rapidcheck)
 
+tilewright_test(trace core/trace tw_trace tw_generator)
+
 if(TILEWRIGHT_FUZZ)
   foreach(covered tw_language tw_schedule tw_lower tw_cuda)
     target_compile_options(${covered} PRIVATE -fsanitize=fuzzer-no-link)

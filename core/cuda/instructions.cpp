@@ -214,6 +214,12 @@ void KernelWriter::write(const Wgmma& wgmma) {
   call(helpers_.use(wgmma), arguments);
 }
 
+void KernelWriter::write(const TimeStamp& stamp) {
+  std::vector<std::string> arguments{address(stamp.to), print(stamp.valid), print(stamp.marker)};
+  if (stamp.x.defined()) arguments.insert(arguments.end(), {print(stamp.x), print(stamp.y)});
+  call(helpers_.use(stamp.x.defined() ? "time_stamp" : "place_stamp"), arguments);
+}
+
 void KernelWriter::write(const PinRegisters& pin) {
   const Format format = format_of(pin.buffer->element);
   call(helpers_.use(format.is_float() && format.bits >= 16 ? "pin" : "pin_words"),

@@ -73,6 +73,7 @@ class KernelWriter : ir::ExprPrinter {
   void write(const ir::StoreMatrix& store);
   void write(const ir::Mma& mma);
   void write(const ir::Wgmma& wgmma);
+  void write(const ir::TimeStamp& stamp);
   void write(const ir::PinRegisters& pin);
 
   const ir::Program& program_;

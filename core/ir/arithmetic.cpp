@@ -216,8 +216,8 @@ Expr with_operands(const Expr& expr, const std::vector<Expr>& operands) {
     case Op::Equal: return equal(x[0], x[1]);
     case Op::IsZero: return is_zero(x[0]);
     case Op::Not: return negate(x[0]);
-    case Op::And: return both(x[0], x[1]);
-    case Op::Or: return either(x[0], x[1]);
+    case Op::And: return logical_and(x[0], x[1]);
+    case Op::Or: return logical_or(x[0], x[1]);
     case Op::Edge: return edge(x[0]);
     case Op::Select: return select(x[0], x[1], x[2]);
     case Op::Function: return apply_function(static_cast<int>(expr->value), x);

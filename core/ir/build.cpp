@@ -4,7 +4,7 @@
 
 namespace tilewright::ir {
 
-Body just(StmtKind kind, Origin origin) { return {make_stmt(std::move(kind), std::move(origin))}; }
+Body statement(StmtKind kind, Origin origin) { return {make_stmt(std::move(kind), std::move(origin))}; }
 
 Body& operator+=(Body& body, const Body& more) {
   body.insert(body.end(), more.begin(), more.end());
@@ -19,7 +19,7 @@ Body operator+(Body body, const Body& more) {
 Body when(const Expr& condition, Body then, Body otherwise) {
   if (condition.is(1)) return then;
   if (condition.is(0) || (then.empty() && otherwise.empty())) return otherwise;
-  return just(If{condition, std::move(then), std::move(otherwise)});
+  return statement(If{condition, std::move(then), std::move(otherwise)});
 }
 
 Expr counter(std::string name, std::int64_t count, std::int64_t step) {
@@ -33,7 +33,8 @@ Body repeat(std::string name, std::int64_t count, const std::function<Body(const
   const Expr var = counter(std::move(name), count, step);
   Body inner = body(var);
   if (var.is(0) || inner.empty()) return inner;
-  return just(For{var, 0, count, step, std::move(inner), count / step <= unroll_up_to ? For::kFully : 0});
+  return statement(
+      For{var, 0, count, step, std::move(inner), count / step <= unroll_up_to ? For::kFully : 0});
 }
 
 Expr declare(Body& body, std::string name, const Expr& value, Range range) {
@@ -42,7 +43,7 @@ Expr declare(Body& body, std::string name, const Expr& value, Range range) {
   if (range.min == range.max) return range.min;
   if (value->op == Op::Var && value->builtin == Builtin::None && range.max == value->range.max) return value;
   const Var var = make_var(std::move(name), range, value->multiple);
-  body += just(Let{var, value});
+  body += statement(Let{var, value});
   return var;
 }
 
@@ -52,10 +53,11 @@ Body substitute(const Body& body, const Substitution& values) {
   });
 }
 
-Body stamp(const Body& body, const Origin& origin) {
+Body with_origin(const Body& body, const Origin& origin) {
   return rewrite(body, [&](const Stmt& stmt) -> Body {
     const Origin& own = stmt->origin;
-    return own.steps.empty() && own.loop < 0 && own.operation < 0 ? just(stmt->kind, origin) : Body{stmt};
+    return own.steps.empty() && own.loop < 0 && own.operation < 0 ? statement(stmt->kind, origin)
+                                                                  : Body{stmt};
   });
 }
 

@@ -10,7 +10,7 @@
 namespace tilewright::ir {
 
 /// A body of one statement.
-Body just(StmtKind kind, Origin origin = {});
+Body statement(StmtKind kind, Origin origin = {});
 
 Body& operator+=(Body& body, const Body& more);
 Body operator+(Body body, const Body& more);
@@ -32,6 +32,6 @@ Expr counter(std::string name, std::int64_t count, std::int64_t step = 1);
 Body substitute(const Body& body, const Substitution& values);
 
 /// Gives `origin` to the statements that have none.
-Body stamp(const Body& body, const Origin& origin);
+Body with_origin(const Body& body, const Origin& origin);
 
 }  // namespace tilewright::ir

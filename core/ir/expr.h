@@ -154,8 +154,8 @@ Expr less(const Expr& a, const Expr& b);
 Expr equal(const Expr& a, const Expr& b);
 Expr is_zero(const Expr& real);
 Expr negate(const Expr& condition);
-Expr both(const Expr& a, const Expr& b);
-Expr either(const Expr& a, const Expr& b);
+Expr logical_and(const Expr& a, const Expr& b);
+Expr logical_or(const Expr& a, const Expr& b);
 Expr edge(const Expr& condition);
 Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
 

@@ -191,6 +191,18 @@ struct Wgmma {
   auto operands() { return std::tie(accumulators, a, b, accumulate); }
 };
 
+/// Where `valid`, writes four words to global memory: `marker`, the SM's cycle counter, `x` and `y`. Without
+/// those two, it writes the GPU's common timer, in nanoseconds, and the SM's number. Only traced kernels have
+/// it.
+struct TimeStamp {
+  Ref to;
+  Expr valid;
+  Expr marker;
+  Expr x;
+  Expr y;
+  auto operands() { return std::tie(to, valid, marker, x, y); }
+};
+
 /// Keeps the CUDA compiler from moving uses of a local buffer across this point. It does nothing at run time.
 struct PinRegisters {
   Buffer buffer;

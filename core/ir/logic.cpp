@@ -41,14 +41,14 @@ Expr negate(const Expr& condition) {
   return condition->op == Op::Not ? condition->operands[0] : make_node(Op::Not, Type::Bool, {condition});
 }
 
-Expr both(const Expr& a, const Expr& b) {
-  if (b->op == Op::And) return both(both(a, b->operands[0]), b->operands[1]);
+Expr logical_and(const Expr& a, const Expr& b) {
+  if (b->op == Op::And) return logical_and(logical_and(a, b->operands[0]), b->operands[1]);
   if (a.is(0) || b.is(1) || has_conjunct(a, b)) return a;
   if (b.is(0) || a.is(1)) return b;
   return make_node(Op::And, Type::Bool, {a, b});
 }
 
-Expr either(const Expr& a, const Expr& b) {
+Expr logical_or(const Expr& a, const Expr& b) {
   if (a.is(1) || b.is(0) || same(a, b)) return a;
   if (b.is(1) || a.is(0)) return b;
   return make_node(Op::Or, Type::Bool, {a, b});
@@ -56,7 +56,8 @@ Expr either(const Expr& a, const Expr& b) {
 
 Expr edge(const Expr& condition) {
   if (condition->op == Op::Const || condition->op == Op::Edge) return condition;
-  if (condition->op == Op::And) return both(edge(condition->operands[0]), edge(condition->operands[1]));
+  if (condition->op == Op::And)
+    return logical_and(edge(condition->operands[0]), edge(condition->operands[1]));
   return make_node(Op::Edge, Type::Bool, {condition});
 }
 

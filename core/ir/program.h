@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/stmt.h"
+#include "ir/trace_layout.h"
 #include "ir/workload.h"
 #include "target/target.h"
 
@@ -125,6 +127,8 @@ struct Program {
   const MmaAtom* atom = nullptr;  ///< Its tensor-core instruction, if any.
   /// The most terms of k that are added with MmaAtom::sum_bits before they move into true f32; else 0.
   std::int64_t promotion_depth = 0;
+  /// Of a program with time stamps in it, which is never reported as a timing or exported.
+  std::optional<TraceLayout> trace;
 };
 
 }  // namespace tilewright::ir

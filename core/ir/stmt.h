@@ -62,7 +62,7 @@ struct Comment {
   static auto operands() { return std::tie(); }
 };
 
-/// An operation on whole tiles (lower/tile.h). Absent from a finished program.
+/// An operation on whole tiles (tile/ops.h). Absent from a finished program.
 struct TileOp;
 struct Tile {
   std::shared_ptr<const TileOp> op;
@@ -72,7 +72,7 @@ struct Tile {
 using StmtKind =
     std::variant<For, If, Let, Assign, Alloc, Comment, Tile, Store, Move, AsyncCopy, AtomicIncrement,
                  ShuffleAdd, Sync, Barrier, MbarrierInit, MbarrierArrive, MbarrierWait, TmaLoad, TmaStore,
-                 TmaPrefetch, LoadMatrix, StoreMatrix, Mma, Wgmma, PinRegisters>;
+                 TmaPrefetch, LoadMatrix, StoreMatrix, Mma, Wgmma, TimeStamp, PinRegisters>;
 
 struct StmtNode {
   StmtKind kind;

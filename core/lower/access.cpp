@@ -33,14 +33,14 @@ void add_side(const Access& side, const Expr& lane, Vectorized& vector) {
   }
   if (first.index->multiple % width != 0) {
     Expr aligned = boolean(first.column.defined() && first.column->multiple % width == 0);
-    for (const Expr& pitch : side.pitches) aligned = both(aligned, edge(equal(pitch % width, 0)));
-    vector.possible = both(vector.possible, aligned);
+    for (const Expr& pitch : side.pitches) aligned = logical_and(aligned, edge(equal(pitch % width, 0)));
+    vector.possible = logical_and(vector.possible, aligned);
   }
   std::vector<Expr> guards;
   conjuncts_of(side.valid, guards);
   for (const Expr& guard : guards) {
     if (!uses(guard, lane)) {
-      vector.valid = both(vector.valid, guard);
+      vector.valid = logical_and(vector.valid, guard);
       continue;
     }
     // If the last element is within a bound that the lane only approaches, all are.
@@ -48,7 +48,7 @@ void add_side(const Access& side, const Expr& lane, Vectorized& vector) {
     const bool monotonic =
         bound->op == Op::Less && advances_by(bound->operands[0] - bound->operands[1], lane, 1);
     vector.possible =
-        both(vector.possible, monotonic ? substitute(guard, {{lane, width - 1}}) : boolean(false));
+        logical_and(vector.possible, monotonic ? substitute(guard, {{lane, width - 1}}) : boolean(false));
   }
 }
 
@@ -106,7 +106,7 @@ Body in_vectors(const std::vector<Access>& sides, const Expr& lane, const Vector
     return repeat("e", width, [&](const Expr& e) {
       const Substitution at{{lane, first + e}};
       Expr valid = boolean(true);
-      for (const Access& side : sides) valid = both(valid, substitute(side.valid, at));
+      for (const Access& side : sides) valid = logical_and(valid, substitute(side.valid, at));
       return make(at, 1, valid);
     });
   };
@@ -147,10 +147,11 @@ Body move_vectors(const Access& to, const Access& from, const Expr& lane, Via vi
   const auto move = [&](const Substitution& at, int width, const Expr& valid) {
     const Ref target{to.buffer, substitute(to.index, at)};
     const Ref source{from.buffer, substitute(from.index, at)};
-    if (!to.valid.is(1)) return when(valid, just(Move{target, source, width}));
+    if (!to.valid.is(1)) return when(valid, statement(Move{target, source, width}));
     const Expr padded = valid.is(1) ? Expr() : valid;
     const bool async = via == Via::Async && width * bytes >= kNarrowestAsyncBytes;
-    return async ? just(AsyncCopy{target, source, width, padded}) : just(Move{target, source, width, padded});
+    return async ? statement(AsyncCopy{target, source, width, padded})
+                 : statement(Move{target, source, width, padded});
   };
   // An async copy stays one for as long as it can.
   return in_vectors({to, from}, lane, move,
@@ -162,7 +163,7 @@ Body store_vectors(const Access& to, const Expr& value, const Expr& lane) {
     Store store{{to.buffer, substitute(to.index, at)}, {}};
     for (int e = 0; e < width; ++e)
       store.values.push_back(substitute(value, {{lane, at.front().second + e}}));
-    return when(valid, just(std::move(store)));
+    return when(valid, statement(std::move(store)));
   });
 }
 

@@ -37,7 +37,7 @@ struct Evaluation {
     Expr vanishes = boolean(false);
     for (const Formula* factor : formula.factors()) {
       if (workload.is_scalar(*factor) && !workload.is_scalar(formula))
-        vanishes = either(vanishes, is_zero(of(*factor)));
+        vanishes = logical_or(vanishes, is_zero(of(*factor)));
     }
     return select(vanishes, real(0), term);
   }

@@ -19,7 +19,8 @@ using namespace lowering;  // NOLINT(*-using-namespace)
 using Observer = std::function<void(const char* pass, const TileKernel& kernel, const Body* body)>;
 
 /// The passes, in order. The plan and the report outlive a refusal, which tells all that they hold.
-Lowered run_passes(const Context& context, ir::Plan& plan, Report& report, const Observer& after) {
+Lowered run_passes(const Context& context, const std::optional<TraceOptions>& tracing, ir::Plan& plan,
+                   Report& report, const Observer& after) {
   const auto seen = [&](const char* pass, TileKernel kernel) {
     verify(kernel);
     if (after) after(pass, kernel, nullptr);
@@ -43,25 +44,36 @@ Lowered run_passes(const Context& context, ir::Plan& plan, Report& report, const
   kernel = lay_out_output(plan_reductions(std::move(kernel), report), plan, report);
   kernel = place_barriers(allocate_shared(kernel));
 
+  Lowered lowered{{context.workload(), context.target()}};
+  ir::Program& program = lowered.program;
+  program.kernels = std::move(repacked.side_kernels);
+  program.main_kernel = static_cast<int>(program.kernels.size());
+  program.kernels.push_back(std::move(scheduled.launch));
+  program.kernels.insert(program.kernels.end(), split.side_kernels.begin(), split.side_kernels.end());
+  program.atom = kernel.product().atom;
+  program.promotion_depth = promotion_depth(kernel);
+  if (tracing) {
+    Traced traced =
+        trace_kernels(std::move(kernel), std::move(program.kernels), program.main_kernel, *tracing, plan);
+    kernel = std::move(traced.kernel);
+    program.kernels = std::move(traced.kernels);
+    program.trace = std::move(traced.layout);
+  }
+
   const auto seen_body = [&](const char* pass, Body body) {
     if (after) after(pass, kernel, &body);
     return body;
   };
   Body body = seen_body("split roles", split_roles(kernel));
-  Lowered lowered{.nest = print(kernel, body)};
+  lowered.nest = print(kernel, body);
   body = seen_body("select instructions", select_instructions(kernel, body));
   // This late, so that a kernel which does not fit can still be seen.
-  ir::Kernel main = plan_resources(kernel, std::move(scheduled.launch), report);
+  ir::Kernel& main = program.kernels[program.main_kernel];
+  main = plan_resources(kernel, std::move(main), report);
   main.body = seen_body("peel edges", peel_edges(kernel.threads, body));
-
-  std::vector<ir::Kernel> kernels = std::move(repacked.side_kernels);
-  const int main_kernel = static_cast<int>(kernels.size());
-  kernels.push_back(std::move(main));
-  kernels.insert(kernels.end(), split.side_kernels.begin(), split.side_kernels.end());
-  for (ir::Kernel& each : kernels) each = finish_kernel(context, std::move(each), plan);
-  seen_body("finish", kernels[main_kernel].body);
-  lowered.program = {context.workload(),    context.target(),       plan, std::move(kernels), main_kernel,
-                     kernel.product().atom, promotion_depth(kernel)};
+  for (ir::Kernel& each : program.kernels) each = finish_kernel(context, std::move(each), plan);
+  seen_body("finish", main.body);
+  program.plan = plan;
   return lowered;
 }
 
@@ -93,11 +105,12 @@ Failure refusal_of(const Context& context, const ir::Plan& plan, Diagnostics err
 
 }  // namespace
 
-Result<Lowered> lower(const Schedule& schedule, const Target& target) {
+Result<Lowered> lower(const Schedule& schedule, const Target& target,
+                      const std::optional<TraceOptions>& tracing) {
   const Context context(schedule, target);
   ir::Plan plan;
   Report report;
-  Result<Lowered> lowered = capture_failure([&] { return run_passes(context, plan, report, {}); });
+  Result<Lowered> lowered = capture_failure([&] { return run_passes(context, tracing, plan, report, {}); });
   const bool stopped = !lowered && lowered.error().kind == FailureKind::Refused;
   // Past a reported error, a pass may meet what no accepted schedule has; that is no bug.
   if (stopped || !report.errors.empty()) {
@@ -127,7 +140,7 @@ std::vector<PassListing> trace_passes(const Schedule& schedule, const Target& ta
     trace.push_back({pass, body != nullptr ? print(kernel, *body) : print(kernel)});
   };
   // A refusal ends the trace; lower() is what reports it.
-  capture_failure([&] { return run_passes({schedule, target}, plan, report, record); });
+  capture_failure([&] { return run_passes({schedule, target}, {}, plan, report, record); });
   return trace;
 }
 

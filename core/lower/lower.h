@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,17 @@ struct Lowered {
   Diagnostics warnings;
 };
 
+/// How much a traced program records, at the sample sizes.
+struct TraceOptions {
+  int sm_count = 1;         ///< Of the card that will run it.
+  int most_blocks = 16384;  ///< Whose tiles are stamped. Of more, evenly spaced ones are.
+  int detailed_blocks = 8;  ///< Whose waits and copies are stamped too.
+  int most_stamps = 8192;   ///< For each role of such a block.
+};
+
 /// Turns a schedule into kernels and a host plan, or refuses it. The sample sizes must suit the plan too.
-Result<Lowered> lower(const Schedule& schedule, const Target& target);
+Result<Lowered> lower(const Schedule& schedule, const Target& target,
+                      const std::optional<TraceOptions>& tracing = {});
 
 /// The loop nest as the steps left it, with its caches and accumulators. It needs no schedule that can
 /// launch.

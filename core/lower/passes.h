@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/program.h"
+#include "lower/lower.h"
 #include "lower/report.h"
 #include "tile/kernel.h"
 
@@ -93,6 +94,19 @@ TileKernel place_barriers(TileKernel kernel);
 
 /// Gives the launch its shared memory and its launch bounds, and refuses a kernel that does not fit an SM.
 ir::Kernel plan_resources(const TileKernel& kernel, ir::Kernel launch, Report& report);
+
+// trace/
+
+struct Traced {
+  TileKernel kernel;
+  std::vector<ir::Kernel> kernels;
+  ir::TraceLayout layout;
+};
+
+/// Puts time stamps round the tile operations, and at both ends of the side kernels. Of `kernels`, the main
+/// one has no body yet.
+Traced trace_kernels(TileKernel kernel, std::vector<ir::Kernel> kernels, int main_kernel,
+                     const TraceOptions& options, ir::Plan& plan);
 
 // select/
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <limits>
 #include <set>
@@ -28,6 +29,40 @@ double constant(const Expression& expression, const Scope& scope) {
   if (expression.text == "*") return a * b;
   if (b == 0) throw Refusal(expression.span, "this divides by zero");
   return a / b;
+}
+
+/// Functions whose names are one letter apart are different functions, as elu, selu and relu6 are. So a name
+/// is taken for a slip only if it has another's very letters, or nearly all of a long one's.
+[[noreturn]] void refuse_function(const Expression& call) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kSynonyms{
+      {{"swish", "silu"},
+       {"gelu_tanh", "gelu"},
+       {"gelu_new", "gelu"},
+       {"expit", "sigmoid"},
+       {"fabs", "abs"},
+       {"maximum", "max"},
+       {"minimum", "min"},
+       {"clip", "clamp"},
+       {"relu6", "clamp(x, 0, 6)"}}};
+  const std::string problem = fmt::format("there is no function '{}'", call.text);
+  for (const auto& [theirs, ours] : kSynonyms) {
+    if (!language::same_ignoring_case(theirs, call.text)) continue;
+    const std::string message = fmt::format("{}; {} does its job", problem, ours);
+    if (!find_element_function(ours)) throw Refusal(call.name_span, message);
+    throw language::refusal_with_fix(call.name_span, message, call.name_span, std::string(ours));
+  }
+  const auto letters = [](std::string_view name) {
+    std::set<int> all;
+    for (const unsigned char letter : name) all.insert(std::tolower(letter));
+    return all;
+  };
+  const language::Words functions = element_function_names();
+  language::Words slips;
+  std::ranges::copy_if(functions, std::back_inserter(slips), [&](std::string_view name) {
+    return letters(name) == letters(call.text) || (name.size() > 5 && name.size() == call.text.size() + 1);
+  });
+  language::refuse_unknown(call.name_span, call.text, slips, problem,
+                           "there are " + language::listed(functions, "and"));
 }
 
 class FormulaReader {
@@ -93,15 +128,8 @@ class FormulaReader {
   }
 
   Formula function(const Expression& call) {
-    const language::Words functions = element_function_names();
     const std::optional<int> found = find_element_function(call.text);
-    if (!found) {
-      std::string known;
-      for (const std::string_view name : functions)
-        known += fmt::format("{}{}", known.empty() ? "there are " : ", ", name);
-      language::refuse_unknown(call.name_span, call.text, functions,
-                               fmt::format("there is no function '{}'", call.text), known);
-    }
+    if (!found) refuse_function(call);
     const int arity = element_functions()[*found].arity;
     if (std::ssize(call.operands) != arity) {
       constexpr std::array kCounts{"one argument", "two arguments", "three arguments"};

@@ -228,6 +228,22 @@ void Cluster::execute_copy(Warp& warp, const Instruction& instruction) {
         instruction.opcode == Opcode::AsyncCopy ? Track::Copy : Track::Plain);
 }
 
+void Cluster::execute_time_stamp(Warp& warp, const Instruction& instruction) {
+  const Mask lanes = warp.active & warp.integers.truth(instruction.a);
+  if (lanes == 0) return;
+  const std::uint32_t now = state_.memory->tick();
+  const auto word = [&](int index, std::int64_t otherwise) {
+    const Reg reg = code_->lists[instruction.list + index];
+    Words all;
+    all.fill(
+        static_cast<std::uint32_t>(reg == kAbsent ? otherwise : warp.integers.at(reg, first_lane(lanes))));
+    return all;
+  };
+  Packet record{word(0, 0), {}, word(1, now), word(2, warp.rank)};
+  record[1].fill(now);
+  store(warp, instruction.place, lanes, record.data());
+}
+
 void Cluster::execute_atomic(Warp& warp, const Instruction& instruction) {
   const Place& place = code_->places[instruction.place];
   ensure(place.scope == ir::Scope::Global, "only counters in global memory are modelled");

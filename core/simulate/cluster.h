@@ -155,6 +155,7 @@ class Cluster {
   void pack(const Warp& warp, const Instruction& instruction, const std::vector<ir::Expr>& values,
             Packet& packet) const;
   void execute_copy(Warp& warp, const Instruction& instruction);
+  void execute_time_stamp(Warp& warp, const Instruction& instruction);
   void execute_atomic(Warp& warp, const Instruction& instruction);
 
   // barriers.cpp

@@ -434,6 +434,13 @@ class Compiler {
     emit({.opcode = Opcode::StoreMatrix, .place = places({{s.row, 16}}), .list = list(s.values, false)});
   }
 
+  void statement(const ir::TimeStamp& s) {
+    emit({.opcode = Opcode::TimeStamp,
+          .a = integer(s.valid),
+          .place = places({{s.to, 16}}),
+          .list = list({s.marker, s.x, s.y}, true)});
+  }
+
   void statement(const ir::Mma& s) {
     emit({.opcode = Opcode::Mma, .place = places({{s.accumulators, 16}, {s.a, 16}, {s.b, 8}})});
   }

@@ -77,6 +77,7 @@ enum class Opcode : std::uint8_t {
   StoreMatrix,
   Mma,
   Wgmma,
+  TimeStamp,
 };
 
 constexpr bool is_arithmetic(Opcode opcode) { return opcode <= Opcode::Copy; }

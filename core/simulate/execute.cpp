@@ -195,6 +195,7 @@ bool Cluster::execute(Warp& warp, const Instruction& i) {
     case Opcode::TmaStore: execute_tma_store(warp, i); break;
     case Opcode::LoadMatrix: execute_load_matrix(warp, i); break;
     case Opcode::StoreMatrix: execute_store_matrix(warp, i); break;
+    case Opcode::TimeStamp: execute_time_stamp(warp, i); break;
     case Opcode::Mma: execute_mma(warp, i); break;
     case Opcode::Wgmma: execute_wgmma(warp, i); break;
     default: compute_real(warp.reals, i);

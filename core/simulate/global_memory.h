@@ -131,6 +131,9 @@ class GlobalMemory {
     misled_lanes_ = 0;
   }
 
+  /// Counts time stamps, whose order is all that the simulator knows of time.
+  std::uint32_t tick() { return ticks_ += 100; }
+
   static std::string name(const GlobalBuffer& buffer, std::int64_t offset);
 
  private:
@@ -141,6 +144,7 @@ class GlobalMemory {
   const check::Trial* trial_;
   std::vector<std::unique_ptr<Allocation>> allocations_;  ///< The tensors, then the workspace.
   std::vector<GlobalBuffer> buffers_;
+  std::uint32_t ticks_ = 0;
   bool has_gaps_ = false;
   bool lanes_share_ = false;
   mutable std::uint32_t misled_lanes_ = 0;

@@ -85,6 +85,20 @@ class Run {
     return judge.compared();
   }
 
+  /// 0 where nothing was written.
+  std::vector<std::uint32_t> words_of(const ir::Buffer& scratch) {
+    const GlobalBuffer& buffer = memory_.buffer(scratch.get());
+    std::vector<std::uint32_t> words(buffer.bytes / 4);
+    for (const std::int64_t first : memory_.workspace().page_addresses()) {
+      Allocation::Page& page = memory_.workspace().page(first);
+      const std::int64_t end = std::min(first + Allocation::kPageBytes, buffer.start + buffer.bytes);
+      for (std::int64_t at = std::max(first, buffer.start); at < end; at += 4) {
+        if (page.is_written(at, 4)) std::memcpy(&words[(at - buffer.start) / 4], page.at(at), 4);
+      }
+    }
+    return words;
+  }
+
   /// The blocks that ran, of each kernel that did not run whole.
   [[nodiscard]] const std::string& coverage() const { return coverage_; }
   /// An estimate of the main kernel's work for one tile of C.
@@ -146,7 +160,8 @@ class Run {
         memory_.has_gaps()) {
       return ClusterOrder::Kind::FromBothEnds;
     }
-    const bool is_split = call_->launches.back().kernel != kernel || state.code->has(Opcode::AtomicIncrement);
+    const bool is_split = call_->launches.back().kernel != kernel ||
+                          program_->kernels[kernel].scheduler == ir::TileScheduler::StreamK;
     return is_split ? ClusterOrder::Kind::Lines : ClusterOrder::Kind::Scattered;
   }
 
@@ -160,7 +175,7 @@ class Run {
     const bool is_last = state.launch->kernel == call_->launches.back().kernel;
     // Blocks that share a tile give a result only together: two neighbours from each end, or all that feed
     // the next kernel.
-    const std::int64_t fewest = state.code->has(Opcode::AtomicIncrement) ? 4 : 2;
+    const std::int64_t fewest = kernel.scheduler == ir::TileScheduler::StreamK ? 4 : 2;
     const std::int64_t sample_budget = is_last ? budget / kSampleShare : budget;
     fed_by_gaps_ = memory_.has_gaps();
 
@@ -168,7 +183,7 @@ class Run {
     const double least_work =
         work_of_products(*state.code, trial_->arguments().sizes) / static_cast<double>(order.count());
     const bool lanes_share = kernel.shared_bytes > 0 || state.code->has(Opcode::ShuffleAdd) ||
-                             state.code->has(Opcode::Mma) || state.code->has(Opcode::AtomicIncrement);
+                             state.code->has(Opcode::Mma) || kernel.scheduler == ir::TileScheduler::StreamK;
 
     Cluster cluster(std::move(state));
     std::int64_t done = 0;
@@ -301,6 +316,22 @@ Result<CheckReport> check(const ir::Program& program, const ir::Arguments& argum
   });
   if (pace.is_cancelled()) return fail(FailureKind::Cancelled, "the check was cancelled");
   return report;
+}
+
+Result<std::vector<std::uint32_t>> time_stamps(const ir::Program& program, const ir::Arguments& arguments) {
+  const Result<ir::Call> call = ir::plan_call(program, arguments, [](int) { return kSmallResidency; });
+  if (!call) return tl::unexpected(call.error());
+  std::vector<Code> codes;
+  codes.reserve(program.kernels.size());
+  for (const ir::Kernel& kernel : program.kernels) codes.push_back(compile(kernel));
+  const Options options;
+  Pace pace({}, 0, options.progress);
+  const std::vector<Trial> trials =
+      check::plan_trials(program.workload, arguments, program.promotion_depth, options.check);
+  Run run(program, *call, trials.front(), options.budget, pace);
+  if (const std::optional<Fault> fault = run.launch_all(codes, false))
+    return fail(FailureKind::Wrong, fault->message);
+  return run.words_of(program.trace.value().buffer);
 }
 
 }  // namespace tilewright::simulate

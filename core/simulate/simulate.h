@@ -5,6 +5,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "check/plan.h"
 #include "check/report.h"
@@ -37,5 +38,9 @@ inline constexpr double kUsualSeconds = 120;
 /// result is in the report; a Failure means that the arguments were refused, or that the check was cancelled.
 Result<check::CheckReport> check(const ir::Program& program, const ir::Arguments& arguments,
                                  const Options& options = {}, const std::stop_token& stop = {});
+
+/// The words of a traced program's buffer after one whole call. Their order is true, but their times are made
+/// up, and a block's SM is its rank in its cluster: they serve to test what reads them.
+Result<std::vector<std::uint32_t>> time_stamps(const ir::Program& program, const ir::Arguments& arguments);
 
 }  // namespace tilewright::simulate

@@ -51,33 +51,17 @@ std::string sync_name(const Sync& sync) {
   return fmt::format(fmt::runtime(kNames.at(static_cast<int>(sync.kind))), sync.count);
 }
 
+/// Of those that have no wording of their own.
 const char* instruction_name(const Stmt& stmt) {
-  static constexpr std::array<const char*, std::variant_size_v<StmtKind>> kNames{"",
-                                                                                 "",
-                                                                                 "",
-                                                                                 "",
-                                                                                 "",
-                                                                                 "",
-                                                                                 "",
-                                                                                 "store",
-                                                                                 "move",
-                                                                                 "copy_async",
-                                                                                 "atomic_increment",
-                                                                                 "shuffle_add",
-                                                                                 "",
-                                                                                 "barrier",
-                                                                                 "mbarrier_init",
-                                                                                 "mbarrier_arrive",
-                                                                                 "mbarrier_wait",
-                                                                                 "tma_load",
-                                                                                 "tma_store",
-                                                                                 "tma_prefetch",
-                                                                                 "load_matrix",
-                                                                                 "store_matrix",
-                                                                                 "mma",
-                                                                                 "wgmma",
-                                                                                 ""};
-  return kNames.at(stmt->kind.index());
+  static constexpr std::array kNames{"store",           "move",          "copy_async",   "atomic_increment",
+                                     "shuffle_add",     "sync",          "barrier",      "mbarrier_init",
+                                     "mbarrier_arrive", "mbarrier_wait", "tma_load",     "tma_store",
+                                     "tma_prefetch",    "load_matrix",   "store_matrix", "mma",
+                                     "wgmma",           "time_stamp",    "pin"};
+  constexpr std::size_t kFirst = std::variant_size_v<StmtKind> - kNames.size();
+  static_assert(std::is_same_v<std::variant_alternative_t<kFirst, StmtKind>, Store>,
+                "an instruction has no name");
+  return kNames.at(stmt->kind.index() - kFirst);
 }
 
 }  // namespace
@@ -196,7 +180,7 @@ std::string Describer::describe(const op::Mma& mma) {
   Expr counts = kernel_.tree().avoids_overruns(kAxes, kernel_.values);
   for (const View* operand : {&a, &b}) {
     if (operand->scope == Scope::Global)
-      counts = both(counts, kernel_.tree().within_edges(operand->axes, kernel_.values));
+      counts = logical_and(counts, kernel_.tree().within_edges(operand->axes, kernel_.values));
   }
   std::string text =
       guarded(counts, fmt::format("{} += {} * {}", element(kernel_.views[mma.d], kernel_.values),
@@ -240,8 +224,8 @@ std::string Describer::describe(const op::Store& store) {
   if (how.chunk > 0) append(notes, fmt::format("in chunks of {}", how.chunk));
   if (store.tile && store.tile->barrier_first) append(notes, "after a barrier");
   if (how.vector > 1 && !how.via_tma) append(notes, fmt::format("{} at a time", how.vector));
-  const Expr exists = both(kernel_.tree().within_edges(result.axes, values),
-                           kernel_.tree().avoids_overruns(result.axes, values));
+  const Expr exists = logical_and(kernel_.tree().within_edges(result.axes, values),
+                                  kernel_.tree().avoids_overruns(result.axes, values));
   if (!exists.is(1)) append(notes, "within the edges");
   if (!kernel_.tree().avoids_repeats(result.axes, values).is(1)) append(notes, "each element once");
   const std::string text = fmt::format("{} = {}", element(result, values),

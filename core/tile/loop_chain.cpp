@@ -17,7 +17,7 @@ Body assemble(const LoopChain& chain, std::size_t depth) {
     if (i == depth || !chain[i].loop.var.defined()) continue;
     ir::For loop = chain[i].loop;
     loop.body = std::move(inner);
-    inner = just(std::move(loop), chain[i].origin);
+    inner = statement(std::move(loop), chain[i].origin);
   }
   return inner;
 }
@@ -26,7 +26,7 @@ Body inside(const LoopChain& loops, Body body) {
   for (const ChainLoop& link : std::views::reverse(loops)) {
     ir::For loop = link.loop;
     loop.body = std::move(body);
-    body = just(std::move(loop), link.origin);
+    body = statement(std::move(loop), link.origin);
   }
   return body;
 }

@@ -48,7 +48,7 @@ Expr LoopTree::avoids_repeats(std::span<const Axis> axes, const LoopValues& valu
     const LoopId root = nest_->roots[axis];
     if (root == kNoLoop || values[root].defined() || split_of_[root] == nullptr) continue;
     const Position at = position_in(*split_of_[root], values);
-    all = both(all, negate(less(at.offset, at.overlap)));
+    all = logical_and(all, negate(less(at.offset, at.overlap)));
   }
   return all;
 }
@@ -110,7 +110,7 @@ Expr LoopTree::within_edges(std::span<const Axis> axes, const LoopValues& values
     if (root == kNoLoop) continue;
     const Expr& size = nest_->sizes[axis];
     if (size.is(0) || may_exceed(root, values) || (axis == Axis::K && empty_sum_runs_)) {
-      within = both(within, edge(less(value(root, values), size)));
+      within = logical_and(within, edge(less(value(root, values), size)));
     }
   }
   return within;
@@ -147,7 +147,7 @@ std::vector<LoopTree::Overrun> LoopTree::overruns(std::span<const Axis> axes,
 
 Expr LoopTree::avoids_overruns(std::span<const Axis> axes, const LoopValues& values) const {
   Expr all = ir::boolean(true);
-  for (const Overrun& overrun : overruns(axes, values)) all = both(all, overrun.avoided);
+  for (const Overrun& overrun : overruns(axes, values)) all = logical_and(all, overrun.avoided);
   return all;
 }
 

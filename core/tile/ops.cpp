@@ -3,8 +3,8 @@
 namespace tilewright::lowering {
 
 Body tile(op::Any operation, ir::Origin origin) {
-  return just(ir::Tile{std::make_shared<const ir::TileOp>(ir::TileOp{std::move(operation)})},
-              std::move(origin));
+  return statement(ir::Tile{std::make_shared<const ir::TileOp>(ir::TileOp{std::move(operation)})},
+                   std::move(origin));
 }
 
 const op::Any* as_tile(const ir::Stmt& stmt) {

@@ -298,3 +298,19 @@ __device__ __forceinline__ void await_predecessor() { asm volatile("griddepcontr
 //@release_successor
 // release_successor: lets the next kernel start, if it is one that awaits this one's end itself.
 __device__ __forceinline__ void release_successor() { asm volatile("griddepcontrol.launch_dependents;"); }
+
+//@time_stamp
+// time_stamp: if valid, records the marker, this SM's cycle counter, x and y. It takes no branch.
+__device__ __forceinline__ void time_stamp(void* to, bool valid, int marker, int x, int y) {
+  asm volatile("{ .reg .pred p; .reg .b32 t; setp.ne.b32 p, %1, 0; mov.u32 t, %%clock;"
+               "  @p st.global.v4.b32 [%0], {%2, t, %3, %4}; }"
+               :: "l"(to), "r"((int)valid), "r"(marker), "r"(x), "r"(y));
+}
+
+//@place_stamp
+// place_stamp: a time stamp with the GPU's common timer and this SM's number.
+__device__ __forceinline__ void place_stamp(void* to, bool valid, int marker) {
+  int nanoseconds, sm;
+  asm volatile("mov.u32 %1, %%smid; mov.u32 %0, %%globaltimer_lo;" : "=r"(nanoseconds), "=r"(sm));
+  time_stamp(to, valid, marker, nanoseconds, sm);
+}

@@ -43,15 +43,18 @@ class FreeSchedule {
       return;
     }
     const bool wide = sketch_.compute == Compute::Wgmma;
-    const int rows = wide ? 64 : 16;
-    columns_ = wide ? 8 * dice_.between(1, 6) : 8;
+    const MmaAtom& atom = sketch_.atom();
+    const int rows = atom.rows;
+    columns_ = static_cast<int>(atom.columns_up_to(8 * dice_.between(1, 6)));
     const int m = sketch_.swapped ? columns_ : rows;
     const int n = sketch_.swapped ? rows : columns_;
     const std::int64_t tiles = (wide ? 3 : 5) * scale;
-    declare_problem(sketch_, {{2, m * tiles, n * tiles, 80 * scale}}, false);
+    declare_problem(
+        sketch_, {{2, m * tiles, n * tiles, (atom.sum_bits ? 10 : 5) * std::max(atom.depth(), 16) * scale}},
+        false);
     sketch_.write("mo, mi = split(m, {}{})", m, tail("m"));
     sketch_.write("no, ni = split(n, {}{})", n, tail("n"));
-    sketch_.write("ko, ki = split(k, {})", sketch_.read().workload.input_type() == DataType::TF32 ? 8 : 16);
+    sketch_.write("ko, ki = split(k, {})", atom.depth());
     sketch_.write("reorder(mo, no, ko, mi, ni, ki)");
   }
 

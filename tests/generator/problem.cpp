@@ -6,14 +6,21 @@
 namespace tilewright::generator {
 namespace {
 
-std::int64_t draw_size(Dice& dice, std::int64_t reach, bool aligned) {
+std::int64_t draw_size(Dice& dice, std::int64_t reach, int unit) {
   const int kind = dice.below(40);
   if (kind == 39) return 0;
-  if (kind >= 37) return aligned ? 8 : 1;
+  if (kind >= 37) return unit;
   if (kind < 6) return reach;
   const std::int64_t size =
       dice.between(static_cast<int>(kind < 22 ? (reach + 1) / 2 : 1), static_cast<int>(reach));
-  return aligned ? (size + 7) / 8 * 8 : size;
+  return (size + unit - 1) / unit * unit;
+}
+
+/// Of a result or a further tensor: most often a usual one, and else any that the target has.
+std::string_view any_type(Sketch& sketch) {
+  if (!sketch.dice.chance(25)) return sketch.dice.pick({"f32", "f16", "bf16"});
+  const ScalarType& type = kTensorTypes[sketch.dice.below(kTensorTypes.size())];
+  return name_of(type.least_sm <= sketch.target.sm ? type.stored_as : DataType::F32);
 }
 
 void declare_tensor(Sketch& sketch, std::string_view name, bool batched, Axis outer, Axis row,
@@ -21,7 +28,7 @@ void declare_tensor(Sketch& sketch, std::string_view name, bool batched, Axis ou
   Dice& dice = sketch.dice;
   std::string strided;
   if (dice.chance(15)) {
-    const std::int64_t aligned = ((sizes[row] / 8) + 1) * 8;
+    const std::int64_t aligned = ((sizes[row] / 16) + 1) * 16;
     strided = dice.chance(25) ? " strided"
                               : fmt::format(" strided {}", dice.pick({aligned, aligned, sizes[row] + 3}));
   }
@@ -42,15 +49,19 @@ std::string through_a_function(Dice& dice, const std::string& formula) {
 
 void declare_formula(Sketch& sketch, bool batched, const Sizes& sizes) {
   Dice& dice = sketch.dice;
-  const auto any_type = [&] { return dice.pick({"f32", "f16", "bf16"}); };
   std::string formula = "A @ B";
   if (dice.chance(15)) {
-    sketch.write("scalar alpha = {}", dice.pick({"2", "-0.5", "0.3"}));
+    sketch.write("scalar alpha = {}", dice.pick({"2", "-0.5", "0.3", "0"}));
     formula = "alpha * " + formula;
+  }
+  if (dice.chance(bits_of(sketch.type) == 8 ? 50 : 5)) {
+    sketch.write("tensor a_scale[{}] f32", dice.pick({"m", ""}));
+    sketch.write("tensor b_scale[{}] f32 constant", dice.pick({"n", ""}));
+    formula += " * a_scale * b_scale";
   }
   if (dice.chance(20)) {
     const char* axes = dice.pick({"n", "n", "m", batched ? "b, n" : "n", batched ? "b" : "m"});
-    sketch.write("tensor bias[{}] {}", axes, any_type());
+    sketch.write("tensor bias[{}] {}", axes, any_type(sketch));
     formula += " + bias";
   }
   if (dice.chance(25)) formula = through_a_function(dice, formula);
@@ -58,7 +69,7 @@ void declare_formula(Sketch& sketch, bool batched, const Sizes& sizes) {
     const bool has_batch = batched && dice.chance(50);
     const bool transposed = dice.chance(30);
     declare_tensor(sketch, "gate", has_batch, transposed ? Axis::N : Axis::M, transposed ? Axis::M : Axis::N,
-                   any_type(), sizes);
+                   any_type(sketch), sizes);
     formula = fmt::format("({}) {} gate", formula, dice.pick({"*", "-"}));
   }
   if (dice.chance(15)) {
@@ -85,26 +96,41 @@ void declare_size(Sketch& sketch, Axis axis, std::int64_t size) {
 
 }  // namespace
 
+DataType draw_operand_type(Sketch& sketch) {
+  std::vector<DataType> types{sketch.tensorized() ? DataType::F16 : DataType::F32};
+  if (!sketch.tensorized()) types.resize(3, types.front());
+  const std::string_view instruction = sketch.compute == Compute::Mma ? "mma" : "wgmma";
+  for (const ScalarType& type : kTensorTypes) {
+    if (!type.accumulator || type.least_sm > sketch.target.sm) continue;
+    if (!sketch.tensorized() || find_atom(instruction, type.id, type.id) != nullptr) types.push_back(type.id);
+  }
+  return sketch.dice.pick(types);
+}
+
 void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   Dice& dice = sketch.dice;
-  const std::string_view input = sketch.tensorized()
-                                     ? dice.pick({"f16", "bf16", "f16", "tf32"})
-                                     : dice.pick({"f32", "f32", "f16", "bf16", "f32", "f16", "tf32"});
-  const std::string_view output = dice.chance(35) ? dice.pick({"f32", "f16", "bf16"}) : input;
+  std::vector<DataType> partners{sketch.type, sketch.type};
+  for (const ScalarType& type : kTensorTypes) {
+    if (can_multiply(sketch.type, type.id)) partners.push_back(type.id);
+  }
+  const bool is_narrow = bits_of(sketch.type) < 16;
+  const std::string_view output =
+      is_narrow || dice.chance(35) ? any_type(sketch) : name_of(stored_as(sketch.type));
   const int batch = dice.chance(25) ? dice.pick({3, 3, 1, 2}) : 0;  // Bit 0: A has b. Bit 1: B has.
   const bool aligned = dice.chance(mostly_aligned ? 60 : 20);
   if (batch == 0) reach[Axis::B] = 1;
   Sizes sizes;
-  for (const Axis axis : kAxes) sizes[axis] = draw_size(dice, reach[axis], aligned && axis != Axis::B);
+  for (const Axis axis : kAxes)
+    sizes[axis] = draw_size(dice, reach[axis], aligned && axis != Axis::B ? (is_narrow ? 16 : 8) : 1);
 
   const auto declare = [&](std::string_view name, bool batched, Axis outer, Axis row, std::string_view type,
                            int odds) {
     if (dice.chance(odds)) std::swap(outer, row);
     declare_tensor(sketch, name, batched, outer, row, type, sizes);
   };
-  declare("A", (batch & 1) != 0, Axis::M, Axis::K, input, 40);
-  declare("B", (batch & 2) != 0, Axis::N, Axis::K, input, 50);
-  declare("C", batch != 0, Axis::M, Axis::N, output == "tf32" ? "f32" : output, 20);
+  declare("A", (batch & 1) != 0, Axis::M, Axis::K, name_of(sketch.type), is_narrow ? 20 : 40);
+  declare("B", (batch & 2) != 0, Axis::N, Axis::K, name_of(dice.pick(partners)), is_narrow ? 25 : 50);
+  declare("C", batch != 0, Axis::M, Axis::N, output, 20);
   declare_formula(sketch, batch != 0, sizes);
   for (const Axis axis : kAxes) {
     if (axis != Axis::B || batch != 0) declare_size(sketch, axis, sizes[axis]);

@@ -17,6 +17,7 @@ RandomSchedule schedule_from(std::vector<std::uint16_t> decisions, const Options
     sketch.compute = sketch.dice.chance(55) && sketch.target.has_wgmma ? Compute::Wgmma : Compute::Mma;
     sketch.swapped = sketch.dice.chance(30);
   }
+  sketch.type = draw_operand_type(sketch);
   sketch.large = sketch.dice.chance(25) && options.large;
   sketch.write("# A random schedule for {}.", sketch.target.name);
   (tiled ? write_tiled_schedule : write_free_schedule)(sketch);

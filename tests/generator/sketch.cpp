@@ -120,7 +120,7 @@ int accumulator_place(const Loops& loops) {
 std::string copy_options(Sketch& sketch, int tensor) {
   Dice& dice = sketch.dice;
   std::string options;
-  if (dice.chance(60)) options += fmt::format(", vector={}", dice.pick({2, 4, 8, 8, 1}));
+  if (dice.chance(60)) options += fmt::format(", vector={}", dice.pick({2, 4, 8, 16, 8, 1}));
   if (dice.chance(20)) options += ", order=blocked";
   if (dice.chance(20)) options += fmt::format(", along={}", dice.pick({"k", tensor == kTensorA ? "m" : "n"}));
   return options;
@@ -157,6 +157,8 @@ void write_output(Sketch& sketch) {
 }
 
 void write_extras(Sketch& sketch) {
+  if (sketch.tensorized() && sketch.atom().sum_bits && sketch.dice.chance(15))
+    sketch.write("fast_accumulation()");
   Dice& dice = sketch.dice;
   const Loops loops = sketch.loops();
   for (const LiveLoop& loop : loops) {

@@ -64,6 +64,7 @@ struct Sketch {
   Dice dice;
   const Target& target;
   Compute compute = Compute::Threads;
+  DataType type = DataType::F32;  ///< Of A.
   bool large = false;
   std::string text;
   /// Whether the rows of an instruction come from n.
@@ -81,6 +82,10 @@ struct Sketch {
   /// Outermost first.
   [[nodiscard]] Loops loops() const;
   [[nodiscard]] bool tensorized() const { return compute != Compute::Threads; }
+  /// The instruction; there must be one.
+  [[nodiscard]] const MmaAtom& atom() const {
+    return *find_atom(compute == Compute::Mma ? "mma" : "wgmma", type, type);
+  }
   /// The threads that run one product together.
   [[nodiscard]] int lanes() const;
   [[nodiscard]] std::int64_t threads() const;
@@ -88,6 +93,9 @@ struct Sketch {
   /// Of the loops mi, ni and ki.
   void write_tensorize();
 };
+
+/// A type for A that the target has, and that suits the way of multiplying.
+DataType draw_operand_type(Sketch& sketch);
 
 /// The tensors, the formula, and sizes of up to `reach`.
 void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned);

@@ -46,7 +46,10 @@ class TiledSchedule {
     Levels columns;
     if (sketch_.compute == Compute::Wgmma) {
       rows.inner = 64;
-      columns.inner = 8 * (dice_.chance(50) ? dice_.pick({8, 1, 2, 4, 16, 32}) : dice_.between(1, 32));
+      const int eighths = dice_.chance(50) ? dice_.pick({8, 1, 2, 4, 16, 32}) : dice_.between(1, 32);
+      // Promotion takes a second set of accumulators.
+      columns.inner = static_cast<int>(
+          sketch_.atom().columns_up_to(8 * (sketch_.atom().sum_bits ? (eighths + 1) / 2 : eighths)));
       const int shape = dice_.below(8);
       if (shape == 1 || shape == 2) rows.workers = 2;
       if (shape == 3 && columns.inner <= 128) columns.workers = 2;
@@ -66,6 +69,7 @@ class TiledSchedule {
     m_ = sketch_.swapped ? columns : rows;
     n_ = sketch_.swapped ? rows : columns;
     k_steps_ = k_workers_ > 1 ? dice_.pick({1, 2}) : dice_.pick({2, 1, 4, 3});
+    if (k_workers_ == 1 && sketch_.tensorized() && sketch_.atom().sum_bits && dice_.chance(15)) k_steps_ = 5;
     split_k_ = dice_.chance(25) ? dice_.pick({SplitK::Parts, SplitK::Slices, SplitK::Cluster}) : SplitK::None;
     if (sketch_.target.max_cluster == 1 || m_.tile() * n_.tile() > 128 * 64) {
       if (split_k_ == SplitK::Cluster) split_k_ = SplitK::Parts;
@@ -77,7 +81,9 @@ class TiledSchedule {
   }
 
   void declare() {
-    Sizes reach{{2, m_.tile() * m_.cluster * 3, n_.tile() * n_.cluster * 3, 16 * k_steps_ * k_workers_ * 6}};
+    depth_ = sketch_.tensorized() ? sketch_.atom().depth() : std::max(8, elements_in(16, sketch_.type));
+    Sizes reach{{2, m_.tile() * m_.cluster * 3, n_.tile() * n_.cluster * 3,
+                 std::max(depth_, 16) * k_steps_ * k_workers_ * 6}};
     const auto work = [&] { return reach[Axis::M] * reach[Axis::N] * reach[Axis::K]; };
     for (int turn = dice_.below(3); work() > (sketch_.tensorized() ? 6'000'000 : 400'000); ++turn) {
       std::int64_t& size = reach[kAxes[1 + (turn % 3)]];
@@ -90,7 +96,6 @@ class TiledSchedule {
     }
     declare_problem(sketch_, reach, true);
     workload_ = sketch_.read().workload;
-    depth_ = !sketch_.tensorized() || workload_.input_type() == DataType::TF32 ? 8 : 16;
     tile_k_ = k_workers_ * k_steps_ * depth_;
   }
 
@@ -202,12 +207,16 @@ class TiledSchedule {
     const bool wide = sketch_.compute == Compute::Wgmma;
     const bool on_columns = (tensor == kTensorA) == sketch_.swapped;
     const bool in_registers = !(wide && on_columns) && dice_.chance(wide ? 25 : 45);
-    // wgmma cannot transpose tf32, and neither can TMA.
+    // What wgmma cannot transpose, neither can TMA.
     const bool needs_transposing =
-        wide && !in_registers && operand.type == DataType::TF32 && operand.axes.back() != Axis::K;
+        wide && !in_registers && !sketch_.atom().transposes && operand.axes.back() != Axis::K;
     const bool must_scatter = wide && !in_registers && interleaved_;
-    const bool by_tma =
-        sketch_.target.has_tma && !needs_transposing && !must_scatter && dice_.chance(wide ? 70 : 45);
+    const int unit = elements_in(16, operand.type);
+    const Levels& side = tensor == kTensorA ? m_ : n_;
+    // A row of the tile must fall into runs of 16 bytes.
+    const bool has_runs = operand.axes.back() == Axis::K || side.tile() % unit == 0;
+    const bool by_tma = sketch_.target.has_tma && has_runs && !needs_transposing && !must_scatter &&
+                        dice_.chance(wide ? 70 : 45);
     std::string source = operand.name;
     if ((by_tma && !suits_tma(tensor)) || dice_.chance(4)) {
       sketch_.write("{0}p = cache_read({0}, global)", source);
@@ -249,6 +258,8 @@ class TiledSchedule {
     const bool fits = sketch_.shared_bytes + (2 * bytes) + 4096 <= sketch_.target.shared_bytes_per_block;
     const Tensor& c = workload_.tensors[kTensorC];
     const bool whole_units = workload_.sizes[c.axes.back()].value * bytes_of(c.type) % 16 == 0;
+    const int inner = (c.axes.back() == Axis::M ? m_ : n_).inner;
+    if (bits_of(c.type) == 8 && inner % 16 != 0) return false;
     if (!sketch_.target.has_tma || !suits_tma(kTensorC) || !whole_units || !fits || !dice_.chance(50))
       return false;
     sketch_.shared_bytes += 2 * bytes;

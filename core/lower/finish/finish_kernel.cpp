@@ -77,6 +77,9 @@ struct Uses {
     } else if (const auto* increment = stmt->as<AtomicIncrement>()) {
       touch(increment->at.buffer, 1);
       written.insert(increment->at.buffer.get());
+    } else if (const auto* stamp = stmt->as<TimeStamp>()) {
+      touch(stamp->to.buffer, TraceLayout::kWordsPerRecord);
+      written.insert(stamp->to.buffer.get());
     } else if (const auto* box_in = stmt->as<TmaLoad>()) {
       maps.insert(box_in->map);
     } else if (const auto* box_out = stmt->as<TmaStore>()) {

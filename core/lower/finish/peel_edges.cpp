@@ -19,7 +19,7 @@ void part_guards(const Expr& condition, const Var& var, Expr& invariant, Expr& r
     return;
   }
   Expr& side = condition->op == Op::Edge && !uses(condition, var) ? invariant : rest;
-  side = both(side, condition);
+  side = logical_and(side, condition);
 }
 
 Body lift_guard(const Stmt& stmt) {
@@ -31,8 +31,8 @@ Body lift_guard(const Stmt& stmt) {
   part_guards(branch->condition, loop->var, invariant, rest);
   if (invariant.is(1)) return {stmt};
   For lifted = *loop;
-  lifted.body = stamp(when(rest, branch->then), loop->body[0]->origin);
-  return stamp(when(invariant, just(std::move(lifted), stmt->origin)), loop->body[0]->origin);
+  lifted.body = with_origin(when(rest, branch->then), loop->body[0]->origin);
+  return with_origin(when(invariant, statement(std::move(lifted), stmt->origin)), loop->body[0]->origin);
 }
 
 /// Adds a region's variables, and tells whether each warp can run it on its own, for a known number of
@@ -89,7 +89,7 @@ Interior interior_of(const Body& region, const VarSet& inner) {
     if (node->op != Op::Edge) return {};
     const Expr holds = holds_throughout(node->operands[0], inner);
     if (holds.is(0)) return node;
-    interior.condition = both(interior.condition, holds);
+    interior.condition = logical_and(interior.condition, holds);
     return boolean(true);
   };
   interior.body = rewrite(region, [&](const Stmt& guarded) -> Body {
@@ -103,8 +103,9 @@ Interior interior_of(const Body& region, const VarSet& inner) {
 
 Body either_version(const Interior& interior, const Body& region) {
   if (interior.condition.is(1)) return interior.body;
-  return stamp(when(interior.condition, just(Comment{"interior: no guards"}) + interior.body, region),
-               region.front()->origin);
+  return with_origin(
+      when(interior.condition, statement(Comment{"interior: no guards"}) + interior.body, region),
+      region.front()->origin);
 }
 
 bool is_sync(const Stmt& stmt, Sync::Kind kind) {

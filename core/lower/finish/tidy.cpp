@@ -50,7 +50,7 @@ Body declare_names(const Stmt& stmt, Names& names) {
   for (const Expr& value : wanted) {
     if (std::ranges::any_of(inner, [&](const Var& var) { return uses(value, var); })) continue;
     const Var var = make_var(value->name, value->range, value->multiple);
-    body += just(Let{var, with_names(value->operands[0], names)}, {stmt->origin.steps});
+    body += statement(Let{var, with_names(value->operands[0], names)}, {stmt->origin.steps});
     names.emplace_back(value, var);
   }
   return body;
@@ -90,13 +90,14 @@ Body fold(const Body& body, Substitution known) {
       continue;
     } else if (loop != nullptr && less(loop->begin, loop->end).is(1) &&
                less(loop->begin + loop->step, loop->end).is(0)) {
-      result += fold(just(Let{loop->var, loop->begin}, stmt->origin) + loop->body, known);
+      result += fold(statement(Let{loop->var, loop->begin}, stmt->origin) + loop->body, known);
     } else if (branch != nullptr && branch->condition.constant()) {
       result += fold(branch->condition.is(1) ? branch->then : branch->otherwise, known);
     } else if (const auto* move = stmt->as<Move>(); move != nullptr && move->valid.is(1)) {
-      result += just(Move{move->to, move->from, move->count, {}, move->rank, move->coherent}, stmt->origin);
+      result +=
+          statement(Move{move->to, move->from, move->count, {}, move->rank, move->coherent}, stmt->origin);
     } else if (const auto* copy = stmt->as<AsyncCopy>(); copy != nullptr && copy->valid.is(1)) {
-      result += just(AsyncCopy{copy->to, copy->from, copy->count}, stmt->origin);
+      result += statement(AsyncCopy{copy->to, copy->from, copy->count}, stmt->origin);
     } else {
       result.push_back(rewrite_bodies(stmt, [&](const Body& inner) { return fold(inner, known); }));
     }

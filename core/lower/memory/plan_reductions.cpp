@@ -80,7 +80,7 @@ TileKernel plan_reductions(TileKernel kernel, Report& report) {
     reduce.holds = thread_owns;
     plan_across_cluster(kernel, reduce, threads_store_together);
     Expr& owns = threads_store_together ? block_owns : thread_owns;
-    owns = both(owns, reduce.owns);
+    owns = logical_and(owns, reduce.owns);
   });
   edit_op<op::Store>(kernel.chain, [&](op::Store& store, const Origin&) {
     store.thread_owns = thread_owns;

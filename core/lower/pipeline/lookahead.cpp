@@ -47,7 +47,8 @@ Expr Lookahead::on_odometer(const Expr& bound) const {
 Body Lookahead::start() const {
   Body body;
   for (std::size_t i = 0; i < odometer_.size(); ++i) {
-    body += just(Let{.var = odometer_[i].second, .value = on_odometer(loops_[i].begin), .assignable = true});
+    body +=
+        statement(Let{.var = odometer_[i].second, .value = on_odometer(loops_[i].begin), .assignable = true});
   }
   return body;
 }
@@ -55,10 +56,10 @@ Body Lookahead::start() const {
 Body Lookahead::advance(std::size_t digit) const {
   const For& loop = loops_[digit];
   const Var& var = odometer_[digit].second;
-  Body step = just(Assign{var, var + loop.step});
+  Body step = statement(Assign{var, var + loop.step});
   if (digit == 0) return step;
   return step + when(negate(less(var, on_odometer(loop.end))),
-                     advance(digit - 1) + just(Assign{var, on_odometer(loop.begin)}));
+                     advance(digit - 1) + statement(Assign{var, on_odometer(loop.begin)}));
 }
 
 Body Lookahead::at(const Expr& position, const Work& work, bool move_on) const {
@@ -70,9 +71,9 @@ Body Lookahead::at(const Expr& position, const Work& work, bool move_on) const {
     const Expr value = odometer_.empty() ? position : odometer_[i].second;
     // An inner digit is always in range, unless its loop is empty.
     if (i == 0) exists = less(value, loop.end);
-    if (i > 0 && loop.begin.is(0)) exists = both(exists, less(0, loop.end));
+    if (i > 0 && loop.begin.is(0)) exists = logical_and(exists, less(0, loop.end));
     ahead.emplace_back(loop.var, stand_in(loop.var, "_ahead"));
-    body += just(Let{ahead.back().second, value});
+    body += statement(Let{ahead.back().second, value});
   }
   body += work(ahead);
   if (move_on && !odometer_.empty()) body += advance(loops_.size() - 1);
@@ -91,7 +92,8 @@ Body Lookahead::beyond(const Work& work) const { return odometer_.empty() ? Body
 
 Body for_iteration(const Body& body, const Var& var, const Expr& value) {
   const Substitution shift{{var, stand_in(var, "_read")}};
-  return just(Let{shift[0].second, value}) + rewrite(substitute(body, shift), [&](const Stmt& stmt) -> Body {
+  return statement(Let{shift[0].second, value}) +
+         rewrite(substitute(body, shift), [&](const Stmt& stmt) -> Body {
            const auto* copy = as_op<op::Copy>(stmt);
            if (copy == nullptr) return {stmt};
            op::Copy shifted = *copy;

@@ -109,8 +109,8 @@ class PipelineBuilder {
   /// One thread issues TMA.
   [[nodiscard]] Body by_writers(const Body& body) const {
     if (pipeline_.kind != CopyPipeline::Kind::Tma || body.empty()) return body;
-    const Body rejoin = kernel_.tensorized() ? just(Sync{Sync::Kind::Warp}) : Body{};
-    return stamp(when(leading_consumer(kernel_), body) + rejoin, pipeline_.origin);
+    const Body rejoin = kernel_.tensorized() ? statement(Sync{Sync::Kind::Warp}) : Body{};
+    return with_origin(when(leading_consumer(kernel_), body) + rejoin, pipeline_.origin);
   }
 
   /// The outermost loop that the copies can run ahead in: their sources must stay the same throughout it.
@@ -129,7 +129,7 @@ class PipelineBuilder {
 
   void add_prologue(int depth, const Body& body) {
     const std::string text = fmt::format("start filling {}, {} ahead", pipeline_.name, pipeline_.lookahead());
-    chain_[depth].before += stamp(just(Comment{text}) + body, pipeline_.origin);
+    chain_[depth].before += with_origin(statement(Comment{text}) + body, pipeline_.origin);
   }
 
   void declare() {
@@ -149,8 +149,8 @@ class PipelineBuilder {
     producer.front().before = stage(Action::OpenForWriting) + producer.front().before;
     const bool by_one = pipeline_.kind == CopyPipeline::Kind::Tma && !producer_is_one_thread(kernel_);
     const Expr writes = by_one ? leading_producer(kernel_) : boolean(true);
-    producer[pipeline_.depth].before += stamp(when(writes, fill({})), pipeline_.origin);
-    producer.front().after += stamp(when(writes, drain()), pipeline_.origin);
+    producer[pipeline_.depth].before += with_origin(when(writes, fill({})), pipeline_.origin);
+    producer.front().after += with_origin(when(writes, drain()), pipeline_.origin);
   }
 
   /// Gives up the slot that was last read in full, then does `next`. With products in flight, that is the
@@ -158,10 +158,11 @@ class PipelineBuilder {
   Body release(const Body& next, const Body& next_after_loop) {
     if (pipeline_.in_flight == 0) return stage(Action::Release) + next;
     Body& after = chain_[pipeline_.depth - 1].after;
-    after = stamp(when(less(loop_.begin, loop_.end), stage(Action::Release, 1) + next_after_loop),
-                  pipeline_.origin) +
+    after = with_origin(when(less(loop_.begin, loop_.end), stage(Action::Release, 1) + next_after_loop),
+                        pipeline_.origin) +
             after;
-    return stamp(when(less(loop_.begin, loop_.var), stage(Action::Release, 1) + next), pipeline_.origin);
+    return with_origin(when(less(loop_.begin, loop_.var), stage(Action::Release, 1) + next),
+                       pipeline_.origin);
   }
 
   void add_tma(Body& enter, Body& leave) {
@@ -193,7 +194,7 @@ class PipelineBuilder {
       if (view.cache.via != Via::Load || kernel_.views[view.source].scope == Scope::Local) continue;
       view.staging =
           make_buffer({view.name + "_held", Scope::Local, stored_as(view.type), share_of_copy(kernel_, id)});
-      enter += just(Alloc{view.staging}, view.origin);
+      enter += statement(Alloc{view.staging}, view.origin);
       deposits += copy(id, Part::Deposit, slot);
     }
     const auto issue = [&](const Substitution& values) {
@@ -203,11 +204,11 @@ class PipelineBuilder {
       return deposits.empty() ? body + stage(Action::AdvanceWriter) : body;
     };
     enter += stage(Action::Wait) +
-             stamp(ahead.later(pipeline_.lookahead(), issue, deposits.empty()), pipeline_.origin) +
+             with_origin(ahead.later(pipeline_.lookahead(), issue, deposits.empty()), pipeline_.origin) +
              stage(Action::Commit);
     if (!deposits.empty()) {
       const auto finish = [&](const Substitution&) { return deposits + stage(Action::AdvanceWriter); };
-      leave += stamp(ahead.later(pipeline_.lookahead(), finish), pipeline_.origin);
+      leave += with_origin(ahead.later(pipeline_.lookahead(), finish), pipeline_.origin);
     }
     leave += stage(Action::AdvanceReader);
   }
@@ -230,7 +231,7 @@ class PipelineBuilder {
     leave += on_views<op::Shift>();
     if (!can_turn_outer_loop()) {
       add_prologue(first_depth() - 1, declared + ahead.start() + first_fills);
-      enter += stamp(ahead.later(distance, into(distance)), pipeline_.origin);
+      enter += with_origin(ahead.later(distance, into(distance)), pipeline_.origin);
       return;
     }
 
@@ -248,15 +249,15 @@ class PipelineBuilder {
     const Body outer_leave = std::exchange(outer.after, {});
     const Expr last = outer.loop.end - 1;
     Body& after = chain_[pipeline_.depth - 2].after;
-    after = stamp(when(runs, for_iteration(outer_leave, turn, last)), pipeline_.origin) + after;
+    after = with_origin(when(runs, for_iteration(outer_leave, turn, last)), pipeline_.origin) + after;
 
     const Expr wrap = loop_.end - distance;
     const Body fill_next = copies(distance);
     const Body next_turn =
-        when(both(equal(loop_.var, wrap), less(turn, last)),
+        when(logical_and(equal(loop_.var, wrap), less(turn, last)),
              outer_leave + for_iteration(outer_enter, turn, turn + 1)) +
         for_iteration(for_iteration(fill_next, loop_.var, loop_.var - wrap), turn, min(turn + 1, last));
-    enter += stamp(
+    enter += with_origin(
         when(less(loop_.var, wrap), for_iteration(fill_next, loop_.var, loop_.var + distance), next_turn),
         pipeline_.origin);
   }
@@ -276,15 +277,15 @@ void batch_tensor_cores(TileKernel& kernel) {
   const int in_flight = kernel.pipelines.back().in_flight;
   const Origin origin = origin_of({kernel.instruction().step});
   const auto wait = [&](int pending) {
-    return just(Sync{Sync::Kind::WgmmaWait, pending}, origin) +
-           (pending == 0 ? just(PinRegisters{accumulators.buffer}, origin) : Body{});
+    return statement(Sync{Sync::Kind::WgmmaWait, pending}, origin) +
+           (pending == 0 ? statement(PinRegisters{accumulators.buffer}, origin) : Body{});
   };
   ChainLoop& batch = kernel.chain[depth];
   if (const View& rows = kernel.operand(kernel.row_operand()); rows.scope == Scope::Local) {
-    batch.before += just(PinRegisters{rows.buffer}, origin);
+    batch.before += statement(PinRegisters{rows.buffer}, origin);
   }
-  batch.before += just(Sync{Sync::Kind::WgmmaFence}, origin);
-  batch.after = just(Sync{Sync::Kind::WgmmaCommit}, origin) + wait(in_flight) + batch.after;
+  batch.before += statement(Sync{Sync::Kind::WgmmaFence}, origin);
+  batch.after = statement(Sync{Sync::Kind::WgmmaCommit}, origin) + wait(in_flight) + batch.after;
   if (in_flight > 0) kernel.chain[depth - 1].after = wait(0) + kernel.chain[depth - 1].after;
 }
 

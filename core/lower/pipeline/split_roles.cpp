@@ -22,11 +22,13 @@ Body take_turns(const TileKernel& kernel) {
   const Origin origin = origin_of({kernel.nest().consumers.step});
   const Var turn = make_var("turn", {0, 1});
   const auto barrier = [&](const Expr& group, bool wait) {
-    return just(Barrier{kFirstTurnBarrier + group, 2 * threads.consumers, wait});
+    return statement(Barrier{kFirstTurnBarrier + group, 2 * threads.consumers, wait});
   };
-  tiles.before = stamp(when(less(walk.begin, walk.var), barrier(threads.group, true)), origin) + tiles.before;
-  tiles.after = stamp(when(less(walk.var + walk.step, walk.end), barrier(1 - threads.group, false)), origin) +
-                tiles.after;
+  tiles.before =
+      with_origin(when(less(walk.begin, walk.var), barrier(threads.group, true)), origin) + tiles.before;
+  tiles.after =
+      with_origin(when(less(walk.var + walk.step, walk.end), barrier(1 - threads.group, false)), origin) +
+      tiles.after;
 
   Body skip;
   for (int i = 0; i < std::ssize(kernel.pipelines); ++i) {
@@ -37,11 +39,11 @@ Body take_turns(const TileKernel& kernel) {
     skip += tile(op::Stage{op::Stage::Action::Skip, i, count}, origin);
   }
   const Body one_tile = assemble(chain, kernel.tile_loop);
-  tiles.before =
-      stamp(when(equal(turn, threads.group), one_tile, skip) + just(Assign{turn, turn ^ 1}), origin);
+  tiles.before = with_origin(
+      when(equal(turn, threads.group), one_tile, skip) + statement(Assign{turn, turn ^ 1}), origin);
   tiles.after = {};
   chain.resize(kernel.tile_loop + 1);
-  return just(Let{.var = turn, .value = 0, .assignable = true}, origin) + assemble(chain);
+  return statement(Let{.var = turn, .value = 0, .assignable = true}, origin) + assemble(chain);
 }
 
 /// Nothing may touch global memory before the kernel before has ended. Prefetching is safe, as L2 is
@@ -66,9 +68,10 @@ Body await_predecessor(const TileKernel& kernel) {
     const auto early = [&](const Expr& index) { return ahead.early(index, prefetch); };
     prefetches += ahead.start() + repeat("early", kernel.nest().prefetch, early, 1, 0);
   }
-  return stamp(when(equal(kernel.threads.thread, 0), prefetches) + just(Sync{Sync::Kind::AwaitPredecessor}) +
-                   just(Sync{Sync::Kind::ReleaseSuccessor}),
-               origin_of({kernel.nest().overlap_launch_step}));
+  return with_origin(when(equal(kernel.threads.thread, 0), prefetches) +
+                         statement(Sync{Sync::Kind::AwaitPredecessor}) +
+                         statement(Sync{Sync::Kind::ReleaseSuccessor}),
+                     origin_of({kernel.nest().overlap_launch_step}));
 }
 
 }  // namespace
@@ -82,11 +85,11 @@ Body split_roles(const TileKernel& kernel) {
   if (threads.producers > 0) {
     const Body copies = when(producer_is_one_thread(kernel) ? leading_producer(kernel) : boolean(true),
                              assemble(kernel.producer_chain));
-    body = stamp(
-        when(less(threads.block_warp, threads.producers / kWarpSize),
-             just(Comment{"producer: keeps the slots full"}) + as_role(op::Role::Producer, copies, origin),
-             just(Comment{"consumers: multiply and store"}) + body),
-        origin);
+    body = with_origin(when(less(threads.block_warp, threads.producers / kWarpSize),
+                            statement(Comment{"producer: keeps the slots full"}) +
+                                as_role(op::Role::Producer, copies, origin),
+                            statement(Comment{"consumers: multiply and store"}) + body),
+                       origin);
   }
   return as_role(op::Role::Block,
                  kernel.declarations + inside(threads.block_loops, await_predecessor(kernel) + body), {});

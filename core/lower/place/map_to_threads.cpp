@@ -56,7 +56,7 @@ void number_threads(TileKernel& kernel) {
   threads.block_warp = counter("warp", (threads.in_block() + kWarpSize - 1) / kWarpSize);
   if (!threads.block_warp.is(0)) {
     // Descriptors and barrier addresses that derive from a uniform value stay in uniform registers.
-    threads.block_ids += just(Let{
+    threads.block_ids += statement(Let{
         .var = threads.block_warp, .value = threads.thread / kWarpSize, .warp_uniform = kernel.tensorized()});
   }
   threads.consumer = threads.thread;

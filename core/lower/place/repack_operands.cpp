@@ -28,12 +28,12 @@ Kernel repack(const TileKernel& kernel, View& packed, Plan& plan) {
         Access from = tensor_access(kernel, source, indices);
         from.valid = less(indices[last], kernel.nest().sizes[last]);
         const Access held{make_buffer({"held", Scope::Local, stored_as(packed.type), width}), lane};
-        return when(exists, just(Alloc{held.buffer}) + move_vectors(held, from, lane) +
+        return when(exists, statement(Alloc{held.buffer}) + move_vectors(held, from, lane) +
                                 move_vectors(tensor_access(kernel, packed, indices), held, lane));
       });
-  side.body =
-      stamp(just(Comment{fmt::format("{} = {}, with aligned rows", packed.name, source.name)}) + side.body,
-            packed.origin);
+  side.body = with_origin(
+      statement(Comment{fmt::format("{} = {}, with aligned rows", packed.name, source.name)}) + side.body,
+      packed.origin);
   return side;
 }
 

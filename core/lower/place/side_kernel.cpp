@@ -41,7 +41,7 @@ Kernel walk_tensor(const Context& context, const View& tensor, int width, int he
   Kernel side{.block = {kSideKernelThreads, 1, 1}, .grid = {min(max(blocks, 1), kMostBlocks), 1, 1}};
   side.overlaps_predecessor = context.overlaps_launch();
   if (side.overlaps_predecessor) {
-    side.body = just(Sync{Sync::Kind::AwaitPredecessor}) + just(Sync{Sync::Kind::ReleaseSuccessor});
+    side.body = statement(Sync{Sync::Kind::AwaitPredecessor}) + statement(Sync{Sync::Kind::ReleaseSuccessor});
   }
   const Expr thread = declare(side.body, "tid", make_builtin(Builtin::ThreadX, {0, kSideKernelThreads - 1}));
   const Var block = make_var("block", range_below(blocks));
@@ -62,10 +62,10 @@ Kernel walk_tensor(const Context& context, const View& tensor, int width, int he
 
   const Expr first = make_builtin(Builtin::BlockX, range_below(side.grid[0]));
   if (blocks->range.min >= 1 && blocks->range.max <= kMostBlocks) {
-    side.body += just(Let{block, first}) + body;
+    side.body += statement(Let{block, first}) + body;
   } else {
-    side.body +=
-        just(For{block, first, blocks, make_builtin(Builtin::GridX, {1, kMostBlocks}), std::move(body), 1});
+    side.body += statement(
+        For{block, first, blocks, make_builtin(Builtin::GridX, {1, kMostBlocks}), std::move(body), 1});
   }
   return side;
 }

@@ -37,26 +37,27 @@ Kernel sum_kernel(const TileKernel& kernel, const View& partials, const Expr& pa
     Access from = tensor_access(kernel, partials, indices);
     from.index = (part * part_size) + from.index;
     from.valid = within;
-    const Body add = just(Alloc{term}) + move_vectors({term, lane}, from, lane) + each([&](const Expr& e) {
-                       return just(Store{{sum, e}, {load(sum, e) + load(term, e)}});
-                     });
+    const Body add =
+        statement(Alloc{term}) + move_vectors({term, lane}, from, lane) +
+        each([&](const Expr& e) { return statement(Store{{sum, e}, {load(sum, e) + load(term, e)}}); });
 
-    Body body =
-        just(Alloc{sum}) + each([&](const Expr& e) { return just(Store{{sum, e}, {zero(partials.type)}}); });
-    body += when(exists, just(For{part, helper, parts, helpers, add, 8}));
+    Body body = statement(Alloc{sum}) +
+                each([&](const Expr& e) { return statement(Store{{sum, e}, {zero(partials.type)}}); });
+    body += when(exists, statement(For{part, helper, parts, helpers, add, 8}));
     for (int mask = kWarpSize / helpers; mask < kWarpSize; mask *= 2) {
-      body += each([&](const Expr& e) { return just(ShuffleAdd{{sum, e}, mask}); });
+      body += each([&](const Expr& e) { return statement(ShuffleAdd{{sum, e}, mask}); });
     }
     const op::Store& store = kernel.store();
     Access to = tensor_access(kernel, kernel.views[store.to], indices);
     to.valid = within;
     const Expr value = epilogue(kernel, store.formula, kernel.views[store.to], load(sum, lane), indices);
-    return body + when(both(exists, equal(helper, 0)), store_vectors(to, value, lane));
+    return body + when(logical_and(exists, equal(helper, 0)), store_vectors(to, value, lane));
   };
   Kernel side = walk_tensor(kernel, partials, kWidth, helpers, task);
   side.suffix = "sum";
-  side.body = stamp(just(Comment{"add the blocks' partial sums in a fixed order, then finish C"}) + side.body,
-                    partials.origin);
+  side.body = with_origin(
+      statement(Comment{"add the blocks' partial sums in a fixed order, then finish C"}) + side.body,
+      partials.origin);
   return side;
 }
 

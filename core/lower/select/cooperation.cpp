@@ -15,18 +15,18 @@ constexpr int kMostRoundsUnrolled = 64;
 
 Body consumer_barrier(const TileKernel& kernel) {
   const Threads& threads = kernel.threads;
-  return just(threads.producers == 0
-                  ? Barrier{}
-                  : Barrier{kFirstGroupBarrier + threads.group, threads.warps() * kWarpSize});
+  return statement(threads.producers == 0
+                       ? Barrier{}
+                       : Barrier{kFirstGroupBarrier + threads.group, threads.warps() * kWarpSize});
 }
 
 Expr leading_consumer(const TileKernel& kernel) {
   if (!kernel.tensorized()) return equal(kernel.threads.consumer, 0);
-  return both(equal(kernel.threads.warp, 0), make_builtin(Builtin::Elected));
+  return logical_and(equal(kernel.threads.warp, 0), make_builtin(Builtin::Elected));
 }
 
 Expr leading_producer(const TileKernel& kernel) {
-  return both(equal(kernel.threads.block_warp, 0), make_builtin(Builtin::Elected));
+  return logical_and(equal(kernel.threads.block_warp, 0), make_builtin(Builtin::Elected));
 }
 
 bool producer_is_one_thread(const TileKernel& kernel) {

@@ -59,18 +59,17 @@ Body load_matrices(const TileKernel& kernel, const op::Copy& copy, bool transpos
   const Expr& lane = kernel.threads.lane;
   const Expr run = counter("e", fragment.layout.columns());
   const Expr across = lane % Fragment::kRows;
-  return for_indices(kernel, view, kernel.point_of(copy), fragments,
-                     [&](const IterationPoint& point) -> Body {
-                       IterationPoint row = point;
-                       if (fragments > 1)
-                         row.values[innermost->loop] = row.values[innermost->loop] + (lane / 16);
-                       fragment.move(row, lane / Fragment::kRows % each,
-                                     {transposed ? run : across, transposed ? across : run});
-                       const Access from = access(kernel, kernel.views[copy.from], row);
-                       if (!is_one_vector(from, run)) return {};
-                       return just(LoadMatrix{access(kernel, view, point, copy.slot).ref(),
-                                              from.with({{run, 0}}).ref(), each * fragments, transposed});
-                     });
+  return for_indices(
+      kernel, view, kernel.point_of(copy), fragments, [&](const IterationPoint& point) -> Body {
+        IterationPoint row = point;
+        if (fragments > 1) row.values[innermost->loop] = row.values[innermost->loop] + (lane / 16);
+        fragment.move(row, lane / Fragment::kRows % each,
+                      {transposed ? run : across, transposed ? across : run});
+        const Access from = access(kernel, kernel.views[copy.from], row);
+        if (!is_one_vector(from, run)) return {};
+        return statement(LoadMatrix{access(kernel, view, point, copy.slot).ref(), from.with({{run, 0}}).ref(),
+                                    each * fragments, transposed});
+      });
 }
 
 }  // namespace
@@ -140,10 +139,10 @@ Body select_register_copy(const TileKernel& kernel, const op::Copy& copy) {
   Expr writes = boolean(true);
   for (const Coordinate& coordinate : kernel.threads.coordinates) {
     if (spills && (!kernel.touches(coordinate.loop, view.tensor) || view.shape.ignores(coordinate.loop)))
-      writes = both(writes, equal(kernel.values[coordinate.loop], 0));
+      writes = logical_and(writes, equal(kernel.values[coordinate.loop], 0));
   }
   if (spills && kernel.tensorized() && view.tensor == kernel.column_operand()) {
-    writes = both(writes, equal(first_row_of_warp(kernel), 0));
+    writes = logical_and(writes, equal(first_row_of_warp(kernel), 0));
   }
   const auto move = [&](const IterationPoint& point, const Expr& lane) {
     return move_vectors(access(kernel, view, point, copy.slot), access(kernel, source, point), lane);

@@ -47,7 +47,7 @@ class TeamCopy {
         lane_(counter("e", width_)) {}
 
   [[nodiscard]] Body select() const {
-    const Body comment = just(Comment{describe()});
+    const Body comment = statement(Comment{describe()});
     if (copy_.part == Part::Fetch) return comment + fetch(view_.staging);
     if (copy_.part == Part::Deposit) return comment + deposit(view_.staging);
     if (view_.cache.via == Via::Async) {
@@ -59,10 +59,10 @@ class TeamCopy {
     const bool all_at_once = share * bytes_of(view_.type) <= kMostHeldBytes;
     const Buffer held = make_buffer(
         {view_.name + "_held", Scope::Local, stored_as(view_.type), all_at_once ? share : width_});
-    if (all_at_once && share > 1) return comment + just(Alloc{held}) + fetch(held) + deposit(held);
+    if (all_at_once && share > 1) return comment + statement(Alloc{held}) + fetch(held) + deposit(held);
     return comment + each([&](const IterationPoint& point, const Expr&) {
              if (width_ == 1) return move_vectors(to(point), from(point), lane_);
-             return just(Alloc{held}) + move_vectors({held, lane_}, from(point), lane_) +
+             return statement(Alloc{held}) + move_vectors({held, lane_}, from(point), lane_) +
                     move_vectors(to(point), {held, lane_}, lane_);
            });
   }
@@ -130,7 +130,7 @@ Body select_op(const TileKernel& kernel, const op::Copy& copy) {
   if (view.boxes) return select_tma_copy(kernel, copy);
   const View& source = kernel.views[copy.from];
   if (view.scope == Scope::Local || source.scope == Scope::Local) {
-    return just(Comment{fmt::format("{}: this thread's part of {}", view.name, source.name)}) +
+    return statement(Comment{fmt::format("{}: this thread's part of {}", view.name, source.name)}) +
            select_register_copy(kernel, copy);
   }
   return TeamCopy(kernel, copy).select();

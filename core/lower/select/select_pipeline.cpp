@@ -32,10 +32,10 @@ Expr feeds(const TileKernel& kernel, const CopyPipeline& pipeline, const Expr& o
     Expr same_tile = boolean(true);
     for (const Coordinate& coordinate : kernel.threads.cluster_coordinates) {
       if (is_multicast_along(*boxes, coordinate)) continue;
-      same_tile = both(same_tile, equal(other / coordinate.stride % coordinate.extent,
-                                        rank / coordinate.stride % coordinate.extent));
+      same_tile = logical_and(same_tile, equal(other / coordinate.stride % coordinate.extent,
+                                               rank / coordinate.stride % coordinate.extent));
     }
-    any = either(any, same_tile);
+    any = logical_or(any, same_tile);
   }
   return any;
 }
@@ -71,7 +71,7 @@ class StageSelector {
   [[nodiscard]] Body fence_for_descriptors() const {
     const bool needed =
         std::ranges::any_of(pipeline_.views, [&](ViewId id) { return kernel_.read_by_descriptor(id); });
-    return needed ? just(Sync{Sync::Kind::ProxyFence}) : Body{};
+    return needed ? statement(Sync{Sync::Kind::ProxyFence}) : Body{};
   }
   [[nodiscard]] Ref full(const PipelineState& state) const {
     return mbarrier(kernel_, pipeline_, pipeline_.full, state.slot);
@@ -79,35 +79,35 @@ class StageSelector {
 
   static Body open(const PipelineState& state, int phase) {
     Body body;
-    if (!state.slot.is(0)) body += just(Let{.var = state.slot, .value = 0, .assignable = true});
-    if (state.phase.defined()) body += just(Let{.var = state.phase, .value = phase, .assignable = true});
+    if (!state.slot.is(0)) body += statement(Let{.var = state.slot, .value = 0, .assignable = true});
+    if (state.phase.defined()) body += statement(Let{.var = state.phase, .value = phase, .assignable = true});
     return body;
   }
 
   [[nodiscard]] Body advance(const PipelineState& state) const {
-    Body flip = state.phase.defined() ? just(Assign{state.phase, state.phase ^ 1}) : Body{};
+    Body flip = state.phase.defined() ? statement(Assign{state.phase, state.phase ^ 1}) : Body{};
     if (state.slot.is(0)) return flip;
     const Expr is_last = equal(state.slot, pipeline_.stages - 1);
-    return when(is_last, flip) + just(Assign{state.slot, ir::select(is_last, 0, state.slot + 1)});
+    return when(is_last, flip) + statement(Assign{state.slot, ir::select(is_last, 0, state.slot + 1)});
   }
 
   [[nodiscard]] Body skip(const Expr& count) const {
     const PipelineState& state = pipeline_.read;
     const Expr reached = state.slot + count;
-    return just(Comment{"the other set reads these slots"}) +
-           just(Assign{state.phase, state.phase ^ (reached / pipeline_.stages % 2)}) +
-           (state.slot.is(0) ? Body{} : just(Assign{state.slot, reached % pipeline_.stages}));
+    return statement(Comment{"the other set reads these slots"}) +
+           statement(Assign{state.phase, state.phase ^ (reached / pipeline_.stages % 2)}) +
+           (state.slot.is(0) ? Body{} : statement(Assign{state.slot, reached % pipeline_.stages}));
   }
 
   [[nodiscard]] Body await_free() const {
-    return just(MbarrierWait{mbarrier(kernel_, pipeline_, pipeline_.empty, pipeline_.write.slot),
-                             pipeline_.write.phase});
+    return statement(MbarrierWait{mbarrier(kernel_, pipeline_, pipeline_.empty, pipeline_.write.slot),
+                                  pipeline_.write.phase});
   }
 
   /// An arrival that reaches a block which has ended fails the launch, and a relaxed cluster barrier can
   /// overtake one.
   [[nodiscard]] Body drain() const {
-    return just(Comment{"stay until the other blocks' last releases have arrived"}) +
+    return statement(Comment{"stay until the other blocks' last releases have arrived"}) +
            repeat(
                "last", pipeline_.stages, [&](const Expr&) { return await_free() + advance(pipeline_.write); },
                1, 0);
@@ -121,24 +121,26 @@ class StageSelector {
     std::int64_t bytes = 0;
     for (const ViewId id : pipeline_.views)
       bytes += kernel_.views[id].shape.count() * bytes_of(kernel_.views[id].type);
-    return body + just(MbarrierArrive{.barrier = full(pipeline_.write), .expected_bytes = bytes});
+    return body + statement(MbarrierArrive{.barrier = full(pipeline_.write), .expected_bytes = bytes});
   }
 
   [[nodiscard]] Body commit() const {
     if (pipeline_.kind == CopyPipeline::Kind::Tma) return {};
     if (pipeline_.kind == CopyPipeline::Kind::Threads)
-      return has(Via::Async) ? just(Sync{Sync::Kind::AsyncCommit}) : Body{};
+      return has(Via::Async) ? statement(Sync{Sync::Kind::AsyncCommit}) : Body{};
     // Two arrivals, as an async copy falls back to plain stores where it is misaligned.
-    const Body landed = just(MbarrierArrive{.barrier = full(pipeline_.write), .after_async_copies = true});
-    return (has(Via::Async) ? landed : fence_for_descriptors()) + just(MbarrierArrive{full(pipeline_.write)});
+    const Body landed =
+        statement(MbarrierArrive{.barrier = full(pipeline_.write), .after_async_copies = true});
+    return (has(Via::Async) ? landed : fence_for_descriptors()) +
+           statement(MbarrierArrive{full(pipeline_.write)});
   }
 
   [[nodiscard]] Body wait() const {
     if (pipeline_.has_mbarriers()) {
-      return just(MbarrierWait{full(pipeline_.read), pipeline_.read.phase}) +
+      return statement(MbarrierWait{full(pipeline_.read), pipeline_.read.phase}) +
              (has(Via::Async) ? fence_for_descriptors() : Body{});
     }
-    const Body landed = just(Sync{Sync::Kind::AsyncWait, std::max(pipeline_.lookahead() - 1, 0)});
+    const Body landed = statement(Sync{Sync::Kind::AsyncWait, std::max(pipeline_.lookahead() - 1, 0)});
     return (has(Via::Async) ? landed : Body{}) + fence_for_descriptors() + consumer_barrier(kernel_);
   }
 
@@ -152,14 +154,14 @@ class StageSelector {
     Body body;
     if (!std::ranges::all_of(pipeline_.views, [&](ViewId id) { return kernel_.read_by_descriptor(id); })) {
       // Plain reads must be done before TMA overwrites what they read.
-      if (pipeline_.kind == CopyPipeline::Kind::Tma) body += just(Sync{Sync::Kind::ProxyFence});
-      body += just(Sync{Sync::Kind::Warp});
+      if (pipeline_.kind == CopyPipeline::Kind::Tma) body += statement(Sync{Sync::Kind::ProxyFence});
+      body += statement(Sync{Sync::Kind::Warp});
     }
     const int blocks = kernel_.threads.cluster;
     if (multicast_writers(kernel_, pipeline_) == 0)
-      return body + when(equal(threads.lane, 0), just(MbarrierArrive{empty}));
+      return body + when(equal(threads.lane, 0), statement(MbarrierArrive{empty}));
     const auto tell = [&](const Expr& other) {
-      return when(feeds(kernel_, pipeline_, other, threads.rank), just(MbarrierArrive{empty, other}));
+      return when(feeds(kernel_, pipeline_, other, threads.rank), statement(MbarrierArrive{empty, other}));
     };
     if (threads.consumers % kWarpSize == 0)
       return body + when(less(threads.lane, blocks), tell(threads.lane));
@@ -191,7 +193,7 @@ int multicast_writers(const TileKernel& kernel, const CopyPipeline& pipeline) {
 
 Body initialise_mbarriers(const Buffer& mbarriers, int arrivals) {
   return repeat("slot", mbarriers->count,
-                [&](const Expr& slot) { return just(MbarrierInit{{mbarriers, slot}, arrivals}); });
+                [&](const Expr& slot) { return statement(MbarrierInit{{mbarriers, slot}, arrivals}); });
 }
 
 Body initialise_mbarriers(const TileKernel& kernel, const CopyPipeline& pipeline) {
@@ -249,14 +251,15 @@ Body select_tma_copy(const TileKernel& kernel, const op::Copy& copy) {
     const auto k = std::ranges::find(view.shape.dimensions, Axis::K, &Dimension::axis);
     Expr& depth = load.coordinates[view.shape.dimensions.end() - k - 1];
     depth = depth + past_empty_sum(kernel, view);
-    return when(less(box, count), prefetches ? just(TmaPrefetch{load.map, load.coordinates}) : just(load));
+    return when(less(box, count),
+                prefetches ? statement(TmaPrefetch{load.map, load.coordinates}) : statement(load));
   };
   Body copies = repeat("box", (count + receivers - 1) / receivers, load_box, 1, 16);
   if (prefetches) return copies;
   const std::string multicast =
       receivers > 1 ? fmt::format("; each of {} blocks loads a share for all", receivers) : "";
-  return just(Comment{fmt::format("{}: {} × {} of {} by TMA{}", view.name, view.shape.rows(),
-                                  view.shape.columns(), kernel.views[copy.from].name, multicast)}) +
+  return statement(Comment{fmt::format("{}: {} × {} of {} by TMA{}", view.name, view.shape.rows(),
+                                       view.shape.columns(), kernel.views[copy.from].name, multicast)}) +
          copies;
 }
 

@@ -57,10 +57,10 @@ Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const Iter
   const bool swapped = kernel.views[mma.lhs].tensor != kernel.row_operand();
   const Operand a = instruction_operand(kernel, kernel.views[swapped ? mma.rhs : mma.lhs], point);
   const Operand b = instruction_operand(kernel, kernel.views[swapped ? mma.lhs : mma.rhs], point);
-  if (!mma.atom->reads_shared) return just(Mma{mma.atom, d, a.start, b.start});
+  if (!mma.atom->reads_shared) return statement(Mma{mma.atom, d, a.start, b.start});
   const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max);
-  return just(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
-                    mma.accumulate});
+  return statement(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
+                         mma.accumulate});
 }
 
 }  // namespace
@@ -72,14 +72,14 @@ Body select_op(const TileKernel& kernel, const op::Mma& mma) {
   if (mma.atom != nullptr) {
     const Tensorization& instruction = kernel.instruction();
     for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) point.values[id] = 0;
-    const Expr runs = mma.accumulate.defined() ? counts : both(counts, has_work(kernel, point));
+    const Expr runs = mma.accumulate.defined() ? counts : logical_and(counts, has_work(kernel, point));
     return when(runs, select_instruction(kernel, mma, point));
   }
   const Access a = access(kernel, kernel.views[mma.lhs], point);
   const Access b = access(kernel, kernel.views[mma.rhs], point);
   const Access d = access(kernel, kernel.views[mma.d], point);
   const Expr value = ir::fma(load(a.buffer, a.index), load(b.buffer, b.index), load(d.buffer, d.index));
-  return when(both(counts, both(a.valid, b.valid)), just(Store{d.ref(), {value}}));
+  return when(logical_and(counts, logical_and(a.valid, b.valid)), statement(Store{d.ref(), {value}}));
 }
 
 }  // namespace tilewright::lowering

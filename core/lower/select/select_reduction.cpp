@@ -22,7 +22,7 @@ struct Accumulators {
         holders(threads) {}
 
   [[nodiscard]] Body add(const Expr& index, const Expr& term) const {
-    return just(Store{{buffer, index}, {load(buffer, index) + term}});
+    return statement(Store{{buffer, index}, {load(buffer, index) + term}});
   }
   [[nodiscard]] Expr offset(const Expr& index, const Expr& holder) const {
     return (index * holders) + (holder * width);
@@ -31,7 +31,7 @@ struct Accumulators {
   /// Writes `span` accumulators from `first` on, at `to`.
   [[nodiscard]] Body send(const Ref& to, const Expr& holder, const Expr& first, std::int64_t span) const {
     const auto one = [&](const Expr& i) {
-      return just(Move{{to.buffer, to.index + offset(i, holder)}, {buffer, first + i}, width});
+      return statement(Move{{to.buffer, to.index + offset(i, holder)}, {buffer, first + i}, width});
     };
     return repeat("i", span, one, width, 1024);
   }
@@ -42,7 +42,7 @@ struct Accumulators {
     const auto one = [&](const Expr& i) {
       const Buffer term = make_buffer({"term", Scope::Local, buffer->element, width});
       const Ref from{how.from.buffer, how.from.index + offset(i, holder)};
-      return just(Alloc{term}) + just(Move{{term, 0}, from, width, {}, how.rank, how.coherent}) +
+      return statement(Alloc{term}) + statement(Move{{term, 0}, from, width, {}, how.rank, how.coherent}) +
              repeat("e", width, [&](const Expr& e) { return add(first + i + e, load(term, e)); });
     };
     return repeat("i", span, one, width, 1024);
@@ -67,17 +67,17 @@ Expr with_coordinates(const std::vector<Coordinate>& coordinates, Expr own, Expr
 /// second holds it until all have read it. Each has its own mbarrier, lest a fast block arrive twice in one
 /// phase.
 Body cluster_barrier(const TileKernel& kernel, const op::ReduceCluster& reduce, bool publishes) {
-  if (!reduce.mbarriers) return just(Sync{Sync::Kind::Cluster});
+  if (!reduce.mbarriers) return statement(Sync{Sync::Kind::Cluster});
   const Threads& threads = kernel.threads;
   const Ref barrier{reduce.mbarriers, (threads.group * 2) + (publishes ? 0 : 1)};
   const auto arrive = [&](const Expr& other) {
-    return just(MbarrierArrive{.barrier = barrier, .rank = other, .cluster_scope = publishes});
+    return statement(MbarrierArrive{.barrier = barrier, .rank = other, .cluster_scope = publishes});
   };
   const Body arrivals = threads.consumers >= threads.cluster
                             ? when(less(threads.consumer, threads.cluster), arrive(threads.consumer))
                             : when(equal(threads.consumer, 0), repeat("other", threads.cluster, arrive));
-  return consumer_barrier(kernel) + arrivals + just(MbarrierWait{barrier, reduce.phase, publishes}) +
-         (publishes ? Body{} : just(Assign{reduce.phase, reduce.phase ^ 1}));
+  return consumer_barrier(kernel) + arrivals + statement(MbarrierWait{barrier, reduce.phase, publishes}) +
+         (publishes ? Body{} : statement(Assign{reduce.phase, reduce.phase ^ 1}));
 }
 
 }  // namespace
@@ -88,12 +88,12 @@ int reduction_width(const View& accumulators) {
 
 Body select_op(const TileKernel& kernel, const op::Promote& promote) {
   const View& from = kernel.views[promote.from];
-  return just(Comment{"promote: add the tensor cores' short sums in true f32"}) +
+  return statement(Comment{"promote: add the tensor cores' short sums in true f32"}) +
          for_indices(kernel, from, {kernel.values}, 1, [&](const IterationPoint& tile) {
            return repeat("i", from.fragment, [&](const Expr& i) {
              const Access total = access(kernel, kernel.views[promote.to], {tile.values, i});
              const Access part = access(kernel, from, {tile.values, i});
-             return just(
+             return statement(
                  Store{total.ref(), {load(total.buffer, total.index) + load(part.buffer, part.index)}});
            });
          });
@@ -103,7 +103,7 @@ Body select_op(const TileKernel& kernel, const op::ReduceRegisters& reduce) {
   const View& view = kernel.views[reduce.view];
   const Accumulators own(view, 1);
   const std::int64_t parts = view.shape.dimensions.front().extent();
-  return just(Comment{fmt::format("add this thread's {} partial sums", parts)}) +
+  return statement(Comment{fmt::format("add this thread's {} partial sums", parts)}) +
          repeat("part", parts - 1, [&](const Expr& part) {
            return repeat("i", own.count, [&](const Expr& i) {
              return own.add(i, load(own.buffer, ((part + 1) * own.count) + i));
@@ -115,10 +115,11 @@ Body select_op(const TileKernel& kernel, const op::ReduceThreads& reduce) {
   const Accumulators own(kernel.views[reduce.view], kernel.threads.consumers);
   Body body;
   for (const Coordinate& lanes : reduce.by_shuffle) {
-    body += just(Comment{fmt::format("add over {} with shuffles", kernel.loop(lanes.loop).name)});
+    body += statement(Comment{fmt::format("add over {} with shuffles", kernel.loop(lanes.loop).name)});
     for (int bit = 1; bit < lanes.extent; bit *= 2) {
-      body += repeat("i", own.count,
-                     [&](const Expr& i) { return just(ShuffleAdd{{own.buffer, i}, bit * lanes.stride}); });
+      body += repeat("i", own.count, [&](const Expr& i) {
+        return statement(ShuffleAdd{{own.buffer, i}, bit * lanes.stride});
+      });
     }
   }
   if (reduce.through_shared.empty()) return body;
@@ -136,7 +137,7 @@ Body select_op(const TileKernel& kernel, const op::ReduceThreads& reduce) {
            consumer_barrier(kernel) +
            when(reduce.owns, repeat("part", parts - 1, add_part, 1, 64 / scratch.span));
   };
-  return body + just(Comment{fmt::format("add over {} threads through shared memory", parts)}) +
+  return body + statement(Comment{fmt::format("add over {} threads through shared memory", parts)}) +
          repeat("first", own.count, round, scratch.span);
 }
 
@@ -153,13 +154,14 @@ Body select_op(const TileKernel& kernel, const op::ReduceCluster& reduce) {
       const Expr rank = with_coordinates(reduce.blocks, first_rank, (reduce.owner + part + 1) % parts);
       return own.receive({.from = scratch.start, .rank = rank}, reduce.holder, first, scratch.span);
     };
-    return when(both(reduce.holds, negate(reduce.owns)),
+    return when(logical_and(reduce.holds, negate(reduce.owns)),
                 own.send(scratch.start, reduce.holder, first, scratch.span)) +
            cluster_barrier(kernel, reduce, true) +
-           when(both(reduce.holds, reduce.owns), repeat("part", parts - 1, add_part, 1, 64 / scratch.span)) +
+           when(logical_and(reduce.holds, reduce.owns),
+                repeat("part", parts - 1, add_part, 1, 64 / scratch.span)) +
            cluster_barrier(kernel, reduce, false);
   };
-  return just(Comment{fmt::format("add over {} blocks through distributed shared memory", parts)}) +
+  return statement(Comment{fmt::format("add over {} blocks through distributed shared memory", parts)}) +
          (reduce.barrier_first ? consumer_barrier(kernel) : Body{}) +
          repeat("first", own.count, round, scratch.span);
 }
@@ -175,28 +177,31 @@ Body select_op(const TileKernel& kernel, const op::FixUp& fix_up) {
   const Var earlier = make_var("earlier", {0, fix_up.last_cluster->range.max});
   const Ref counter{fix_up.arrivals, (fix_up.first_cluster * threads.cluster) + threads.rank};
   const Expr is_last = equal(earlier, fix_up.last_cluster - fix_up.first_cluster);
-  const Body count = just(AtomicIncrement{earlier, counter}) + just(Store{last, {select(is_last, 1, 0)}}) +
-                     when(is_last, just(Store{counter, {0}}));
+  const Body count = statement(AtomicIncrement{earlier, counter}) +
+                     statement(Store{last, {select(is_last, 1, 0)}}) +
+                     when(is_last, statement(Store{counter, {0}}));
 
   const Var holder = make_var("holder", fix_up.last_cluster->range);
   Body add_part;
   const Expr start = declare(add_part, "part", part_of(holder));
   add_part += own.receive({.from = {fix_up.parts, start}, .coherent = true}, threads.consumer, 0, own.count);
   const Body gather =
-      just(Sync{Sync::Kind::DeviceFence}) +
+      statement(Sync{Sync::Kind::DeviceFence}) +
       repeat("i", own.count,
-             [&](const Expr& i) { return just(Store{{own.buffer, i}, {zero(own.buffer->element)}}); }) +
-      just(For{holder, fix_up.first_cluster, fix_up.last_cluster + 1, 1, add_part, 1});
+             [&](const Expr& i) { return statement(Store{{own.buffer, i}, {zero(own.buffer->element)}}); }) +
+      statement(For{holder, fix_up.first_cluster, fix_up.last_cluster + 1, 1, add_part, 1});
 
-  Body share =
-      just(Comment{"stream-K: leave this part of the tile; the last block to do so adds them all, in order"});
+  Body share = statement(
+      Comment{"stream-K: leave this part of the tile; the last block to do so adds them all, in order"});
   const Expr own_start = declare(share, "own_part", part_of(fix_up.cluster));
   share += own.send({fix_up.parts, own_start}, threads.consumer, 0, own.count) +
-           just(Sync{Sync::Kind::DeviceFence}) + consumer_barrier(kernel) +
-           when(equal(threads.consumer, 0), count + just(Sync{Sync::Kind::DeviceFence})) +
-           consumer_barrier(kernel) + just(Assign{fix_up.finishes, load_index(last.buffer, last.index)}) +
+           statement(Sync{Sync::Kind::DeviceFence}) + consumer_barrier(kernel) +
+           when(equal(threads.consumer, 0), count + statement(Sync{Sync::Kind::DeviceFence})) +
+           consumer_barrier(kernel) +
+           statement(Assign{fix_up.finishes, load_index(last.buffer, last.index)}) +
            when(equal(fix_up.finishes, 1), gather);
-  return just(Let{.var = fix_up.finishes, .value = 1, .assignable = true}) + when(fix_up.is_partial, share);
+  return statement(Let{.var = fix_up.finishes, .value = 1, .assignable = true}) +
+         when(fix_up.is_partial, share);
 }
 
 }  // namespace tilewright::lowering

@@ -15,13 +15,13 @@ constexpr int kMatrixSide = Fragment::kRows;
 
 /// Whether this iteration is the one that stores its element, if that is within the edges.
 Expr is_stored(const TileKernel& kernel, const View& result, const IterationPoint& point) {
-  return both(kernel.tree().avoids_overruns(result.axes, point.values),
-              kernel.tree().avoids_repeats(result.axes, point.values));
+  return logical_and(kernel.tree().avoids_overruns(result.axes, point.values),
+                     kernel.tree().avoids_repeats(result.axes, point.values));
 }
 
 Access result_access(const TileKernel& kernel, const View& result, const IterationPoint& point) {
   Access to = access(kernel, result, point);
-  to.valid = both(to.valid, is_stored(kernel, result, point));
+  to.valid = logical_and(to.valid, is_stored(kernel, result, point));
   return to;
 }
 
@@ -58,7 +58,7 @@ class StagedStore {
       return send({piece / across * tile_.rows, piece % across * tile_.columns,
                    tile_.start.index + (piece % tile_.buffers * tile_.geometry.size)});
     });
-    return just(Comment{text}) + (tile_.barrier_first ? consumer_barrier(kernel_) : Body{}) +
+    return statement(Comment{text}) + (tile_.barrier_first ? consumer_barrier(kernel_) : Body{}) +
            when(kernel_.tensorized() ? store_.thread_owns : store_.block_owns, pieces_out);
   }
 
@@ -76,7 +76,7 @@ class StagedStore {
 
   [[nodiscard]] Expr leader() const { return equal(team_.member, 0); }
   [[nodiscard]] Body gather() const {
-    return kernel_.tensorized() ? just(Sync{Sync::Kind::Warp}) : consumer_barrier(kernel_);
+    return kernel_.tensorized() ? statement(Sync{Sync::Kind::Warp}) : consumer_barrier(kernel_);
   }
 
   [[nodiscard]] IterationPoint point_at(const Piece& piece, const Expr& row, const Expr& column) const {
@@ -101,9 +101,9 @@ class StagedStore {
       return (reused ? gather() : Body{}) + write + gather() +
              copy_out(piece, {0, 0}, tile_.rows, tile_.columns);
     const Body await_buffer =
-        when(leader(), just(Sync{Sync::Kind::BulkWaitRead, tile_.buffers - 1})) + gather();
-    return (reused ? await_buffer : Body{}) + write + just(Sync{Sync::Kind::ProxyFence}) + gather() +
-           when(leader(), store_boxes(piece) + just(Sync{Sync::Kind::BulkCommit})) +
+        when(leader(), statement(Sync{Sync::Kind::BulkWaitRead, tile_.buffers - 1})) + gather();
+    return (reused ? await_buffer : Body{}) + write + statement(Sync{Sync::Kind::ProxyFence}) + gather() +
+           when(leader(), store_boxes(piece) + statement(Sync{Sync::Kind::BulkCommit})) +
            copy_overlapping_boxes(piece);
   }
 
@@ -113,8 +113,8 @@ class StagedStore {
         [&](const IterationPoint& point, const Expr& lane) {
           const Expr column = tile_.shape.dimensions.back().coordinate(kernel_.tree(), point.values);
           Access to = staged(piece, tile_.shape.row(kernel_.tree(), point.values), column % tile_.columns);
-          to.valid = both(equal(column / tile_.columns, piece.column / tile_.columns),
-                          kernel_.tree().avoids_overruns(result_.axes, point.values));
+          to.valid = logical_and(equal(column / tile_.columns, piece.column / tile_.columns),
+                                 kernel_.tree().avoids_overruns(result_.axes, point.values));
           return store_vectors(to, finished(kernel_, store_, point, false), lane);
         });
   }
@@ -155,7 +155,7 @@ class StagedStore {
         store.values.push_back(value_in_matrix(piece, row + (i / 2 % tall * kMatrixSide),
                                                column + (i / 2 / tall * kMatrixSide), i % 2));
       }
-      return just(std::move(store));
+      return statement(std::move(store));
     };
     const auto write_row = [&](const Expr& row) {
       return repeat(
@@ -191,18 +191,18 @@ class StagedStore {
   /// A box lies in one tile, so none of it repeats an earlier tile unless its first element does.
   [[nodiscard]] Body store_boxes(const Piece& piece) const {
     return each_box(piece, [&](const Corner& box, const IterationPoint& point) {
-      return when(
-          is_stored(kernel_, result_, point),
-          just(TmaStore{{tile_.start.buffer, piece.start + tile_.geometry.plain_offset(box.row, box.column)},
-                        tile_.map,
-                        box_coordinates(kernel_, store_.to, tile_.shape, point)}));
+      return when(is_stored(kernel_, result_, point),
+                  statement(TmaStore{
+                      {tile_.start.buffer, piece.start + tile_.geometry.plain_offset(box.row, box.column)},
+                      tile_.map,
+                      box_coordinates(kernel_, store_.to, tile_.shape, point)}));
     });
   }
 
   /// TMA cannot leave out part of a box, and what is stored twice may differ in its rounding.
   [[nodiscard]] Body copy_overlapping_boxes(const Piece& piece) const {
     if (kernel_.tree().avoids_repeats(result_.axes, kernel_.values).is(1)) return {};
-    return just(Comment{"threads store the boxes in which a shifted tile overlaps another"}) +
+    return statement(Comment{"threads store the boxes in which a shifted tile overlaps another"}) +
            each_box(piece, [&](const Corner& box, const IterationPoint& point) {
              return when(negate(kernel_.tree().avoids_repeats(result_.axes, point.values)),
                          copy_out(piece, box, tile_.geometry.run_rows, tile_.geometry.panel_columns));
@@ -221,7 +221,7 @@ Body store_from_registers(const TileKernel& kernel, const op::Store& store) {
   const auto write = [&](const IterationPoint& point, const Expr& lane) {
     return store_vectors(result_access(kernel, result, point), finished(kernel, store, point, true), lane);
   };
-  return just(Comment{fmt::format("store {}", result.name)}) +
+  return statement(Comment{fmt::format("store {}", result.name)}) +
          when(store.thread_owns, for_own_elements(kernel, kernel.views[store.from].reduced(), {kernel.values},
                                                   store.how.vector, write));
 }
@@ -235,7 +235,7 @@ Body select_op(const TileKernel& kernel, const op::Store& store) {
 
 Body await_stores(const TileKernel& kernel, const op::Store& store) {
   if (!store.tile || !store.how.via_tma) return {};
-  return when(equal(output_team(kernel).member, 0), just(Sync{Sync::Kind::BulkWaitRead, 0}));
+  return when(equal(output_team(kernel).member, 0), statement(Sync{Sync::Kind::BulkWaitRead, 0}));
 }
 
 }  // namespace tilewright::lowering

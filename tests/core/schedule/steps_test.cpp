@@ -138,7 +138,7 @@ TEST(Steps, EachMistakeIsOneError) {
               HasSubstr("8 terms of tf32"));
   EXPECT_THAT(
       errors_of(kHalves + "mo, mi = split(m, 64)\nno, ni = split(n, 40)\nko, ki "
-                                                      "= split(k, 32)\ntensorize(mi, ni, ki, wgmma)",
+                          "= split(k, 32)\ntensorize(mi, ni, ki, wgmma)",
                 {.type = DataType::I8}),
       HasSubstr("and for i8 past 32 a multiple of 16, but ni has 40 iterations; split so that it has 32"));
 }

@@ -133,7 +133,7 @@ TEST(Lowered, ARemovedGuardIsNamed) {
     if (stmt->as<ir::Move>() == nullptr) return ir::Body{stmt};
     ir::Move move = *stmt->as<ir::Move>();
     move.valid = {};
-    return ir::just(move, stmt->origin);
+    return ir::statement(move, stmt->origin);
   });
   EXPECT_THAT(verdict(unguarded), testing::MatchesRegex("out of bounds: .* reads [AB].*"));
 }

@@ -22,8 +22,8 @@ Body zero(const Buffer& buffer) {
 Body store_results(const Workbench& w, const Buffer& sums, std::int64_t n) {
   return repeat("pair", sums->count / 2, [&](const Expr& pair) {
     const Expr row = (w.thread / 32 * 16) + (w.thread % 32 / 4) + (pair % 2 * 8);
-    return just(Store{{w.c, (row * n) + (pair / 2 * 8) + (w.thread % 4 * 2)},
-                      {load(sums, pair * 2), load(sums, (pair * 2) + 1)}});
+    return statement(Store{{w.c, (row * n) + (pair / 2 * 8) + (w.thread % 4 * 2)},
+                           {load(sums, pair * 2), load(sums, (pair * 2) + 1)}});
   });
 }
 
@@ -31,7 +31,7 @@ Body store_results(const Workbench& w, const Buffer& sums, std::int64_t n) {
 Body load_a(const Workbench& w, const Buffer& fragment, int per_word) {
   return repeat("r", 4, [&](const Expr& r) {
     const Expr row = (w.thread / 32 * 16) + (w.thread % 32 / 4) + (r % 2 * 8);
-    return just(Move{
+    return statement(Move{
         {fragment, r * per_word}, {w.a, ((row * 8) + (r / 2 * 4) + (w.thread % 4)) * per_word}, per_word});
   });
 }
@@ -46,11 +46,12 @@ TEST(Mma, MultipliesEachType) {
     w.add(zero(sums) + load_a(w, a, per_word) +
           repeat("r", 2,
                  [&](const Expr& r) {
-                   return just(Move{{b, r * per_word},
-                                    {w.b, ((w.thread / 4 * 8) + (r * 4) + (w.thread % 4)) * per_word},
-                                    per_word});
+                   return statement(Move{{b, r * per_word},
+                                         {w.b, ((w.thread / 4 * 8) + (r * 4) + (w.thread % 4)) * per_word},
+                                         per_word});
                  }) +
-          just(Mma{find_atom("mma", type, type), {sums, 0}, {a, 0}, {b, 0}}) + store_results(w, sums, 8));
+          statement(Mma{find_atom("mma", type, type), {sums, 0}, {a, 0}, {b, 0}}) +
+          store_results(w, sums, 8));
     EXPECT_EQ(w.verdict(), "ok") << name_of(type);
   }
 }
@@ -65,15 +66,15 @@ TEST(Mma, IsFedByLdmatrixPlainAndTransposed) {
   const Buffer sums = w.local("sums", DataType::F32, 4);
   const Buffer a = w.local("a", DataType::F16, 8);
   const Buffer b = w.local("b", DataType::F16, 4);
-  w.add(just(Move{{as, w.thread * 8}, {w.a, w.thread * 8}, 8}) +
-        just(Move{{bs, w.thread * 4}, {w.b, w.thread * 4}, 4}) + barrier() + zero(sums) +
-        just(LoadMatrix{{a, 0}, {as, (w.thread % 16 * 16) + (w.thread / 16 * 8)}, 4}) +
-        just(LoadMatrix{{b, 0}, {bs, w.thread * 8}, 2, true}) +
-        just(Mma{find_atom("mma", DataType::F16, DataType::F16), {sums, 0}, {a, 0}, {b, 0}}) +
-        just(StoreMatrix{{cs, (w.thread % 8 * 16) + (w.thread / 8 * 8)},
-                         {load(sums, 0), load(sums, 1), load(sums, 2), load(sums, 3)},
-                         true}) +
-        barrier() + just(Move{{w.c, w.thread * 4}, {cs, w.thread * 4}, 4}));
+  w.add(statement(Move{{as, w.thread * 8}, {w.a, w.thread * 8}, 8}) +
+        statement(Move{{bs, w.thread * 4}, {w.b, w.thread * 4}, 4}) + barrier() + zero(sums) +
+        statement(LoadMatrix{{a, 0}, {as, (w.thread % 16 * 16) + (w.thread / 16 * 8)}, 4}) +
+        statement(LoadMatrix{{b, 0}, {bs, w.thread * 8}, 2, true}) +
+        statement(Mma{find_atom("mma", DataType::F16, DataType::F16), {sums, 0}, {a, 0}, {b, 0}}) +
+        statement(StoreMatrix{{cs, (w.thread % 8 * 16) + (w.thread / 8 * 8)},
+                              {load(sums, 0), load(sums, 1), load(sums, 2), load(sums, 3)},
+                              true}) +
+        barrier() + statement(Move{{w.c, w.thread * 4}, {cs, w.thread * 4}, 4}));
   EXPECT_EQ(w.verdict(), "ok");
 }
 
@@ -117,14 +118,14 @@ struct OneWgmma {
                                    ? descriptor_bits(0, 128, box_bytes)
                                    : descriptor_bits(described_swizzle, box_bytes, 8 * width * size);
     w.add(when(equal(w.thread, 0),
-               just(MbarrierInit{full}) + just(MbarrierArrive{full, {}, boxes * box_bytes}) +
+               statement(MbarrierInit{full}) + statement(MbarrierArrive{full, {}, boxes * box_bytes}) +
                    repeat("box", boxes,
                           [&](const Expr& box) {
-                            return just(TmaLoad{{bs, box * rows * width}, map, {box * width, 0}, full});
+                            return statement(TmaLoad{{bs, box * rows * width}, map, {box * width, 0}, full});
                           })) +
-          barrier() + zero(sums) + load_a(w, a, 4 / size) + just(MbarrierWait{full, 0}) +
+          barrier() + zero(sums) + load_a(w, a, 4 / size) + statement(MbarrierWait{full, 0}) +
           sync(Kind::WgmmaFence) +
-          just(Wgmma{
+          statement(Wgmma{
               find_atom("wgmma", type, type), 128, {sums, 0}, {a, 0}, {bs, 0}, 0, bits, false, mn_major}) +
           sync(Kind::WgmmaCommit) + sync(Kind::WgmmaWait) + store_results(w, sums, 128));
     return w.verdict();
@@ -179,50 +180,52 @@ struct Hopper {
     const std::uint64_t bits = descriptor_bits(128, 0, 1024);
 
     const auto await_free = [&](const Expr& ko) {
-      return just(MbarrierWait{{empty, ko % 2}, 1 - (ko / 2 % 2)});
+      return statement(MbarrierWait{{empty, ko % 2}, 1 - (ko / 2 % 2)});
     };
     Body producer = repeat("ko", steps, [&](const Expr& ko) {
       const Expr slot = ko % 2;
       return only_if(producer_waits, await_free(ko)) +
-             just(MbarrierArrive{{full, slot}, {}, expected_bytes}) +
-             just(TmaLoad{{as, slot * 4096}, a_map, {ko * 64, w.block * 64}, {full, slot}}) +
-             just(TmaLoad{
+             statement(MbarrierArrive{{full, slot}, {}, expected_bytes}) +
+             statement(TmaLoad{{as, slot * 4096}, a_map, {ko * 64, w.block * 64}, {full, slot}}) +
+             statement(TmaLoad{
                  {bs, (slot * 4096) + (w.block * 2048)}, b_map, {ko * 64, w.block * 32}, {full, slot}, 3});
     });
     // The last slot is never released.
     producer += only_if(drains, await_free(steps));
     const Body products = repeat("ko", steps, [&](const Expr& ko) {
-      return only_if(consumer_waits, just(MbarrierWait{{full, ko % 2}, ko / 2 % 2})) +
+      return only_if(consumer_waits, statement(MbarrierWait{{full, ko % 2}, ko / 2 % 2})) +
              only_if(wgmma_fence, sync(Kind::WgmmaFence)) +
              repeat("ks", 4,
                     [&](const Expr& ks) {
                       const Expr at = (ko % 2 * 4096) + (ks * 16);
-                      return just(Wgmma{find_atom("wgmma", DataType::F16, DataType::F16),
-                                        64,
-                                        {sums, 0},
-                                        {as, at},
-                                        {bs, at},
-                                        bits,
-                                        bits});
+                      return statement(Wgmma{find_atom("wgmma", DataType::F16, DataType::F16),
+                                             64,
+                                             {sums, 0},
+                                             {as, at},
+                                             {bs, at},
+                                             bits,
+                                             bits});
                     }) +
              sync(Kind::WgmmaCommit) + sync(Kind::WgmmaWait, wait_before_release ? 1 : 2) +
-             when(both(less(0, ko), less(lane, 2)), just(MbarrierArrive{{empty, (ko + 1) % 2}, lane}));
+             when(logical_and(less(0, ko), less(lane, 2)),
+                  statement(MbarrierArrive{{empty, (ko + 1) % 2}, lane}));
     });
     const Body epilogue =
         repeat("q", 4,
                [&](const Expr& q) {
                  std::vector<Expr> values(8);
                  for (int i = 0; i < 8; ++i) values[i] = load(sums, (q * 8) + i);
-                 return just(StoreMatrix{
+                 return statement(StoreMatrix{
                      {cs, (((warp * 16) + (lane % 16)) * 64) + ((((q * 2) + (lane / 16)) ^ (lane % 8)) * 8)},
                      values});
                }) +
         only_if(proxy_fence, sync(Kind::ProxyFence)) + sync(Kind::Warp) +
-        when(equal(lane, 0), just(TmaStore{{cs, warp * 1024}, c_map, {0, (w.block * 64) + (warp * 16)}}) +
-                                 sync(Kind::BulkCommit) + only_if(store_wait, sync(Kind::BulkWaitRead)));
+        when(equal(lane, 0),
+             statement(TmaStore{{cs, warp * 1024}, c_map, {0, (w.block * 64) + (warp * 16)}}) +
+                 sync(Kind::BulkCommit) + only_if(store_wait, sync(Kind::BulkWaitRead)));
 
-    w.add(when(less(w.thread, 2), just(MbarrierInit{{full, w.thread}, 1}) +
-                                      just(MbarrierInit{{empty, w.thread}, 8}) +
+    w.add(when(less(w.thread, 2), statement(MbarrierInit{{full, w.thread}, 1}) +
+                                      statement(MbarrierInit{{empty, w.thread}, 8}) +
                                       sync(Kind::MbarrierInitFence)) +
           barrier() + only_if(barrier_at_start, sync(Kind::ClusterRelaxed)) +
           when(equal(warp, 4), when(make_builtin(Builtin::Elected), producer),
@@ -270,10 +273,10 @@ TEST(Mbarrier, AWaiterThatCouldMissItsPhaseIsNamed) {
   Workbench w(DataType::F32, 1, 1, 0, 64);
   const Ref ready{w.shared("ready", DataType::Mbarrier, 1), 0};
   const Expr leader = equal(w.thread, 0);
-  const Body arrive = when(leader, just(MbarrierArrive{ready}));
+  const Body arrive = when(leader, statement(MbarrierArrive{ready}));
   // Whether warp 1 looks between the two arrivals is up to the order of the warps.
-  w.add(when(leader, put(w.c, 0, real(0)) + just(MbarrierInit{ready})) + barrier() +
-        when(less(w.thread, 32), arrive + arrive, just(MbarrierWait{ready, 0})));
+  w.add(when(leader, put(w.c, 0, real(0)) + statement(MbarrierInit{ready})) + barrier() +
+        when(less(w.thread, 32), arrive + arrive, statement(MbarrierWait{ready, 0})));
   EXPECT_THAT(w.verdict(), MatchesRegex("deadlock: .*ready.0.*"));
 }
 

@@ -34,7 +34,7 @@ struct Staged {
     const Expr row = (w.block / (n / 8) * 8) + (w.thread / 8);
     const Expr first_column = w.block % (n / 8) * 8;
     const auto copy = [&](const Ref& to, const Ref& from, const Expr& valid) {
-      return async ? just(AsyncCopy{to, from, 1, valid}) : just(Move{to, from, 1, valid});
+      return async ? statement(AsyncCopy{to, from, 1, valid}) : statement(Move{to, from, 1, valid});
     };
     w.add(only_if(zero, put(sum, 0, real(0))));
     w.add(repeat("ko", k / 8, [&](const Expr& ko) {
@@ -51,8 +51,9 @@ struct Staged {
                     }) +
              only_if(barrier_after_use, barrier());
     }));
-    w.add(when(guard_stores ? less(row, m) : boolean(true),
-               stamp(put(w.c, (row * n) + first_column + (w.thread % 8), load(sum, 0)), {.steps = {7}})));
+    w.add(
+        when(guard_stores ? less(row, m) : boolean(true),
+             with_origin(put(w.c, (row * n) + first_column + (w.thread % 8), load(sum, 0)), {.steps = {7}})));
     return w;
   }
   [[nodiscard]] std::string verdict() const { return build().verdict(); }
@@ -155,7 +156,7 @@ TEST(Threads, UnwrittenAndMisalignedSharedMemoryIsNamed) {
   Workbench misaligned = w;
   w.add(put(w.c, w.thread, load(s, w.thread)));
   EXPECT_THAT(w.verdict(), MatchesRegex("uninitialised read: .* reads S.0. .*"));
-  misaligned.add(just(Store{{s, (w.thread * 2) + 1}, {real(0), real(0)}}));
+  misaligned.add(statement(Store{{s, (w.thread * 2) + 1}, {real(0), real(0)}}));
   EXPECT_THAT(misaligned.verdict(), MatchesRegex("misaligned access: .* 8 bytes at S.1., .*"));
 }
 
@@ -171,7 +172,7 @@ TEST(Threads, DivergentBarriersAreNamed) {
 TEST(Threads, TwoGroupsMayNotShareANamedBarrier) {
   for (const bool apart : {true, false}) {
     Workbench w = empty_sum(128);
-    w.add(just(Barrier{apart ? 1 + (w.thread / 64) : Expr(1), 64}));
+    w.add(statement(Barrier{apart ? 1 + (w.thread / 64) : Expr(1), 64}));
     EXPECT_THAT(w.verdict(), HasSubstr(apart ? "ok" : "before its previous use is over"));
   }
 }
@@ -179,11 +180,11 @@ TEST(Threads, TwoGroupsMayNotShareANamedBarrier) {
 TEST(Threads, BrokenPromisesAreNamed) {
   Workbench w = empty_sum(32);
   Workbench odd = w;
-  w.add(just(Let{make_var("row", {0, 30}), w.thread}));
+  w.add(statement(Let{make_var("row", {0, 30}), w.thread}));
   EXPECT_THAT(w.verdict(),
               MatchesRegex("value out of range: thread 31 .* row = 31, outside its declared 0 to 30"));
   const Var even = make_var("even", {0, 100}, 2);
-  odd.add(just(Let{even, 0, true}) + just(Assign{even, even + 3}));
+  odd.add(statement(Let{even, 0, true}) + statement(Assign{even, even + 3}));
   EXPECT_THAT(odd.verdict(), HasSubstr("even = 3, which was declared a multiple of 2"));
 }
 
@@ -193,9 +194,10 @@ TEST(Threads, LoopsFollowAssignmentsAndEndLaneByLane) {
   const Var i = make_var("i", {0, 31});
   const Var j = make_var("j", {0, 1000});
   // The first loop counts to the thread's number; the second takes steps that it changes as it goes.
-  w.add(just(Let{count, 0, true}) + just(For{i, 0, w.thread, 1, just(Assign{count, count + 1})}) +
-        put(w.c, w.thread, select(equal(count, w.thread), real(0), real(1))) + just(Assign{count, 0}) +
-        just(For{j, 0, 10, count, just(Assign{count, count + 1})}) +
+  w.add(statement(Let{count, 0, true}) +
+        statement(For{i, 0, w.thread, 1, statement(Assign{count, count + 1})}) +
+        put(w.c, w.thread, select(equal(count, w.thread), real(0), real(1))) + statement(Assign{count, 0}) +
+        statement(For{j, 0, 10, count, statement(Assign{count, count + 1})}) +
         when(negate(equal(count, 4)), put(w.c, w.thread, real(2))));
   EXPECT_EQ(w.verdict(), "ok");
 }
@@ -219,11 +221,12 @@ struct LastArriver {
     const Expr leader = equal(w.thread, 0);
     w.add(put(parts, (w.block * 64) + w.thread, load(w.a, w.block) * load(w.b, (w.thread * 2) + w.block)) +
           only_if(fence, sync(Kind::DeviceFence)) + only_if(barrier_before_count, barrier()) +
-          when(leader, just(AtomicIncrement{before, {counter, 0}}) + put(flag, 0, before)) + barrier() +
+          when(leader, statement(AtomicIncrement{before, {counter, 0}}) + put(flag, 0, before)) + barrier() +
           when(equal(load_index(flag, 0), 1),
                repeat("part", 2,
                       [&](const Expr& part) {
-                        return just(Move{{got, part}, {parts, (part * 64) + w.thread}, 1, {}, {}, coherent});
+                        return statement(
+                            Move{{got, part}, {parts, (part * 64) + w.thread}, 1, {}, {}, coherent});
                       }) +
                    put(w.c, w.thread, load(got, 0) + load(got, 1)) +
                    only_if(reset, when(leader, put(counter, 0, 0)))));
@@ -252,7 +255,7 @@ TEST(Threads, AnotherBlocksMemoryNeedsClusterBarriersOnBothSides) {
     w.kernel().cluster = 2;
     const Buffer s = w.shared("S", DataType::F32, 32);
     w.add(put(s, w.thread, real(0)) + sync(before) +
-          just(Move{{w.c, (w.block * 32) + w.thread}, {s, w.thread}, 1, {}, 1 - w.block}) +
+          statement(Move{{w.c, (w.block * 32) + w.thread}, {s, w.thread}, 1, {}, 1 - w.block}) +
           only_if(after, sync(Kind::ClusterRelaxed)));
     return w.verdict();
   };

@@ -35,7 +35,7 @@ ir::Buffer Workbench::shared(std::string name, DataType element, std::int64_t co
 
 ir::Buffer Workbench::local(std::string name, DataType element, std::int64_t count) {
   ir::Buffer buffer = ir::make_buffer({std::move(name), ir::Scope::Local, element, count});
-  add(ir::just(ir::Alloc{buffer}));
+  add(ir::statement(ir::Alloc{buffer}));
   return buffer;
 }
 

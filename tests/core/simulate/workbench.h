@@ -32,10 +32,10 @@ struct Workbench {
   ir::Expr block = ir::make_builtin(ir::Builtin::BlockX, {0, 1 << 30});
 };
 
-inline ir::Body sync(ir::Sync::Kind kind, int count = 0) { return ir::just(ir::Sync{kind, count}); }
-inline ir::Body barrier() { return ir::just(ir::Barrier{}); }
+inline ir::Body sync(ir::Sync::Kind kind, int count = 0) { return ir::statement(ir::Sync{kind, count}); }
+inline ir::Body barrier() { return ir::statement(ir::Barrier{}); }
 inline ir::Body put(const ir::Buffer& buffer, const ir::Expr& index, const ir::Expr& value) {
-  return ir::just(ir::Store{{buffer, index}, {value}});
+  return ir::statement(ir::Store{{buffer, index}, {value}});
 }
 inline ir::Body only_if(bool wanted, const ir::Body& body) { return wanted ? body : ir::Body{}; }
 

@@ -1,0 +1,127 @@
+#include "trace/account.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+namespace tilewright::trace {
+namespace {
+
+constexpr double kLeastWorthSaying = 0.02;
+
+std::vector<Account::Share> consumer_shares(const Trace& trace) {
+  std::map<std::string, Account::Share> by_text;
+  double total = 0;
+  for (const Block& block : trace.blocks) {
+    for (const Lane& lane : block.lanes) {
+      if (lane.kind != Lane::Kind::Consumers) continue;
+      for (const Interval& interval : lane.intervals) {
+        auto& share = by_text.try_emplace(trace.labels[interval.label].text, Account::Share{interval.label})
+                          .first->second;
+        share.of_time += interval.end - interval.begin;
+        total += interval.end - interval.begin;
+      }
+    }
+  }
+  std::vector<Account::Share> shares;
+  shares.reserve(by_text.size());
+  for (const auto& [text, share] : by_text)
+    shares.push_back({share.label, total > 0 ? share.of_time / total : 0});
+  std::ranges::stable_sort(shares, std::greater(), &Account::Share::of_time);
+  return shares;
+}
+
+std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string clause(const Label& label, double share) {
+  switch (label.activity) {
+    case Activity::WaitFull:
+    case Activity::WaitEmpty:
+    case Activity::Barrier:
+    case Activity::Copy: return fmt::format("consumers {} {} of the time", label.text, percent(share));
+    case Activity::Products: return fmt::format("products take {}", percent(share));
+    default: return fmt::format("the {} takes {}", label.text, percent(share));
+  }
+}
+
+}  // namespace
+
+double Account::share(const Trace& trace, Activity activity) const {
+  double total = 0;
+  for (const Share& one : consumers) total += trace.labels[one.label].activity == activity ? one.of_time : 0;
+  return total;
+}
+
+Account account_of(const Trace& trace) {
+  struct Sm {
+    int tiles = 0;
+    double end = 0;
+    std::map<std::int64_t, Interval> blocks;
+  };
+  std::map<int, Sm> sms;
+  Interval main{trace.span(), 0};
+  for (const Bar& bar : trace.bars) {
+    Sm& sm = sms[bar.sm];
+    sm.end = std::max(sm.end, bar.end());
+    if (!bar.tile) continue;
+    ++sm.tiles;
+    Interval& life = sm.blocks.try_emplace(bar.block, Interval{bar.begin()}).first->second;
+    life.end = std::max(life.end, bar.end());
+    main = {std::min(main.begin, bar.begin()), std::max(main.end, bar.end())};
+  }
+  Account account{consumer_shares(trace)};
+  if (main.end <= 0) return account;
+
+  // The blocks that an SM holds at once are those under way when its first one ends.
+  int held = 1;
+  for (const auto& [number, sm] : sms) {
+    double first_end = main.end;
+    for (const auto& [block, life] : sm.blocks) first_end = std::min(first_end, life.end);
+    held = std::max(held, static_cast<int>(std::ranges::count_if(
+                              sm.blocks, [&](const auto& entry) { return entry.second.begin < first_end; })));
+  }
+  const auto waves_of = [&](const Sm& sm) { return (sm.tiles + held - 1) / held; };
+  const double count = std::max<double>(trace.provenance.sm_count, static_cast<double>(sms.size()));
+  double busy = 0;
+  for (const auto& [number, sm] : sms) {
+    account.waves = std::max(account.waves, waves_of(sm));
+    busy += sm.end;
+  }
+  const auto in_last_wave =
+      std::ranges::count_if(sms, [&](const auto& sm) { return waves_of(sm.second) == account.waves; });
+  account.idle_in_last_wave = 1 - (static_cast<double>(in_last_wave) / count);
+  account.idle_tail = 1 - (busy / (count * trace.span()));
+  const bool has_side_kernels = std::ranges::any_of(trace.bars, [](const Bar& bar) { return !bar.tile; });
+  account.side_kernels = has_side_kernels ? 1 - ((main.end - main.begin) / trace.span()) : 0;
+  return account;
+}
+
+std::string summary(const Trace& trace) {
+  const Account account = account_of(trace);
+  if (account.waves == 0) return "No block ran.";
+  std::vector<std::string> clauses;
+  for (const Account::Share& share : account.consumers) {
+    if (share.of_time >= kLeastWorthSaying)
+      clauses.push_back(clause(trace.labels[share.label], share.of_time));
+  }
+  if (account.side_kernels >= kLeastWorthSaying)
+    clauses.push_back(fmt::format("other kernels take {} of the call", percent(account.side_kernels)));
+  // Where tiles differ in length, as stream-K's do, their count says nothing of idleness; the tail does.
+  if (account.idle_tail >= kLeastWorthSaying &&
+      account.idle_tail * account.waves >= account.idle_in_last_wave / 2 && account.idle_in_last_wave > 0) {
+    clauses.push_back(
+        fmt::format("{} leaves {} of the SMs idle",
+                    account.waves == 1 ? "the only wave" : fmt::format("the last of {} waves", account.waves),
+                    percent(account.idle_in_last_wave)));
+  } else if (account.idle_tail >= kLeastWorthSaying) {
+    clauses.push_back(
+        fmt::format("SMs that have finished wait {} of the call for the last", percent(account.idle_tail)));
+  }
+  std::string text = fmt::format("{}.", fmt::join(clauses, "; "));
+  text.front() = static_cast<char>(std::toupper(text.front()));
+  return text;
+}
+
+}  // namespace tilewright::trace

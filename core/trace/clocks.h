@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+namespace tilewright::trace {
+
+/// Stamps hold an SM's cycle counter, which is cheap and fine but differs between SMs. A block's first and
+/// last also hold the GPU's common timer, which is coarse. Together they put all SMs on one time axis. Both
+/// wrap at 32 bits, so a call may last about a second.
+class Clocks {
+ public:
+  struct Reading {
+    int sm = 0;
+    std::uint32_t cycles = 0;
+    std::uint32_t nanoseconds = 0;
+  };
+
+  explicit Clocks(const std::vector<Reading>& readings);
+
+  /// Microseconds from the first reading. The SM must have one.
+  [[nodiscard]] double at(int sm, std::uint32_t cycles) const;
+  [[nodiscard]] double cycle() const { return microseconds_per_cycle_; }
+
+ private:
+  struct Anchor {
+    std::uint32_t cycles = 0;
+    double microseconds = 0;
+  };
+
+  std::map<int, Anchor> anchors_;
+  double microseconds_per_cycle_ = 1e-3;
+};
+
+}  // namespace tilewright::trace
