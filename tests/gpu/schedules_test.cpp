@@ -23,7 +23,8 @@ std::string text_of(const std::string& path) { return read_file(path, 1 << 20).v
 std::vector<std::string> schedules_in(const char* folder) {
   std::vector<std::string> paths;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    if (entry.path().extension() == ".tw") paths.push_back(entry.path());
+    if (entry.path().extension() == ".tw" && entry.path().parent_path().filename() != "problems")
+      paths.push_back(entry.path());
   }
   return paths;
 }

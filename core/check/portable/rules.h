@@ -139,28 +139,53 @@ TW_PORTABLE inline Expected multiplied(const Expected& a, const Expected& b) {
                   (fabs(a.value) * b.tolerance) + ((fabs(b.value) + b.tolerance) * a.tolerance)});
 }
 
-TW_PORTABLE inline Expected applied(const Operation& operation, const Expected* slots) {
-  FunctionCall call{};
-  double (*bound)(const FunctionCall&) = nullptr;
+/// Calls `use(arity, reference, bound)` with one row of the table. It takes no function's address: with
+/// indirect calls, a GPU kernel's stack has no known size, and overflows.
+template <typename Use>
+TW_PORTABLE void with_function(int function, const Use& use) {
   int number = 0;
-  for_each_function([&](const char*, int arity, const DeviceFunction&, auto its_reference, auto its_bound) {
-    if (number++ != operation.index) return;
-    call.reference = its_reference;
-    call.arity = arity;
-    bound = its_bound;
-  });
+  for_each_function(
+      [&](const char*, int arity, const DeviceFunction&, const auto& reference, const auto& bound) {
+        if (number++ == function) use(arity, reference, bound);
+      });
+}
+
+TW_PORTABLE inline double reference_of(int function, const double* x) {
+  double result = 0;
+  with_function(function, [&](int, const auto& reference, const auto&) { result = reference(x); });
+  return result;
+}
+
+/// `call` has all but its swing.
+TW_PORTABLE inline double error_bound_of(int function, int arity, FunctionCall call) {
+  for (int corner = 0; corner < 1 << arity; ++corner) {
+    double moved[kMostArguments] = {};
+    for (int i = 0; i < arity; ++i)
+      moved[i] = call.x[i] + ((corner >> i & 1) != 0 ? call.error[i] : -call.error[i]);
+    call.swing = fmax(call.swing, fabs(reference_of(function, moved) - call.result));
+  }
+  double error = 0;
+  with_function(function, [&](int, const auto&, const auto& bound) { error = bound(call); });
+  return fmax(error, 0.0);
+}
+
+TW_PORTABLE inline Expected applied(const Operation& operation, const Expected* slots) {
+  int arity = 0;
+  with_function(operation.index, [&](int its_arity, const auto&, const auto&) { arity = its_arity; });
+  FunctionCall call{};
   bool is_exact = true;
-  for (int i = 0; i < call.arity; ++i) {
+  for (int i = 0; i < arity; ++i) {
     call.x[i] = slots[operation.from[i]].value;
     call.error[i] = slots[operation.from[i]].tolerance;
     is_exact = is_exact && call.error[i] == 0;
   }
-  call.result = call.reference(call.x);
-  const double tolerance = fmax(bound(call), 0.0);
+  call.result = reference_of(operation.index, call.x);
+  const double tolerance = error_bound_of(operation.index, arity, call);
   if (tolerance >= kUnbounded && !is_exact) return {0, 0, kUnbounded};
   // The magnitude goes through the function as a small error would.
-  for (int i = 0; i < call.arity; ++i) call.error[i] = 0x1p-12 * slots[operation.from[i]].magnitude;
-  return rounded({call.result, fmax(fabs(call.result), 0x1p12 * bound(call)), tolerance});
+  for (int i = 0; i < arity; ++i) call.error[i] = 0x1p-12 * slots[operation.from[i]].magnitude;
+  return rounded({call.result, fmax(fabs(call.result), 0x1p12 * error_bound_of(operation.index, arity, call)),
+                  tolerance});
 }
 
 struct Expectation : Expected {

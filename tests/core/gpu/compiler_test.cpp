@@ -157,6 +157,8 @@ TEST_F(Nvrtc, CompilesTheCheckingKernels) {
   const Result<Binary> binary = compile({source, "sm_80", {}});
   ASSERT_TRUE(binary) << binary.error().message();
   EXPECT_EQ(resources_in(binary->log, "tilewright_multiply").spill_bytes, 0);
+  // An indirect call hides the size of the stack from the driver.
+  EXPECT_THAT(binary->ptx, testing::Not(HasSubstr(".callprototype")));
 }
 
 }  // namespace
