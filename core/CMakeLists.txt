@@ -29,10 +29,6 @@ tilewright_module(check ${basics} tw_ir)
 tilewright_embed(tw_check portable_files
                  "numeric/portable.h;numeric/format.h;numeric/function_rows.h;check/hash.h;check/portable/*")
 
-tilewright_module(export ${basics} tw_ir tw_cuda tw_check tw_language ${CMAKE_DL_LIBS})
-# Exported files also hold the rules that the worker follows, as text.
-tilewright_embed(tw_export export_text_files "export/text/*;ir/launch_rules.h;gpu/toolkit/tensor_map.h")
-
 tilewright_module(simulate ${basics} tw_ir tw_check)
 
 tilewright_module(analyze ${basics} tw_ir tw_language tw_schedule tw_lower tw_check tw_simulate)
@@ -47,6 +43,11 @@ tilewright_module(trace ${basics} tw_ir nlohmann_json::nlohmann_json)
 include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 tilewright_module(gpu ${basics} tw_ir tw_check ${CMAKE_DL_LIBS})
 tilewright_use_cuda(tw_gpu)
+
+tilewright_module(export ${basics} tw_ir tw_language tw_cuda tw_check tw_gpu ${CMAKE_DL_LIBS})
+# Exported files also hold, as text, the rules and the method that the worker follows.
+tilewright_embed(tw_export export_text_files
+                 "export/text/*;ir/launch_rules.h;gpu/toolkit/tensor_map.h;gpu/timing_method.h;gpu/device/kernels.cu")
 
 tilewright_module(runner ${basics} tw_ir tw_language tw_schedule tw_lower tw_cuda tw_check tw_simulate tw_gpu
                   nlohmann_json::nlohmann_json)

@@ -2,83 +2,64 @@
 
 #include <algorithm>
 
-#include "check/bounds.h"
+#include "check/plan.h"
+#include "check/source.h"
+#include "export/initializers.h"
 #include "export/launcher.h"
 #include "export/signature.h"
 #include "export/text.h"
+#include "gpu/gemm.h"
 #include "ir/call.h"
-#include "numeric/functions.h"
 
 namespace tilewright {
 namespace {
 
 using namespace exporting;
 
-/// The formula as the harness's stack machine runs it.
-void append_postfix(const Workload& workload, const Formula& formula, std::vector<std::string>& terms) {
-  using Kind = Formula::Kind;
-  for (const Formula& operand : formula.operands) append_postfix(workload, operand, terms);
-  const auto term = [&]() -> std::string {
-    switch (formula.kind) {
-      case Kind::Product: return "kProduct";
-      case Kind::Number: return fmt::format("kNumber, 0, {:a}", double{formula.number});
-      case Kind::Scalar:
-        return fmt::format("kNumber, 0, {:a}", double{workload.scalars[formula.index].sample});
-      case Kind::Tensor: return fmt::format("kTensor, {}", formula.index);
-      case Kind::Add: return "kAdd";
-      case Kind::Subtract: return "kSubtract";
-      case Kind::Multiply: return "kMultiply";
-      case Kind::Function: break;
-    }
-    const std::string_view function = element_functions()[formula.index].name;
-    if (function == "relu") return "kRelu";
-    if (function == "gelu") return "kGelu";
-    if (function == "silu") return "kSilu";
-    throw Refusal({}, fmt::format("an exported benchmark cannot check '{}'; use `bench`", function));
-  };
-  terms.push_back("{" + term() + "}");
+constexpr std::string_view kCaseMargin = "          ";
+
+std::string baseline_initializers(const ir::Program& program, const ir::Arguments& arguments) {
+  if (std::ranges::count(arguments.sizes.values, 0) > 0) return "";
+  std::string text;
+  for (const gpu::BaselineProblem& problem :
+       gpu::baseline_problems(program.workload, arguments, program.promotion_depth)) {
+    const std::vector<gpu::Gemm> gemms = gpu::gemms_of(problem);
+    std::vector<std::string> initializers(gemms.size());
+    std::ranges::transform(gemms, initializers.begin(), gemm_initializer);
+    std::vector<std::string> remarks;
+    if (const std::string mode = gpu::mode_of(gemms.front()); !mode.empty())
+      remarks.push_back("cuBLASLt" + mode + ".");
+    if (!problem.differences.empty()) remarks.push_back(problem.differences);
+    text += fmt::format("{{{},\n{} , {{{}}}}},\n", string_literal(join(remarks, " ")),
+                        with_margin(" ", problem_initializer(gpu::trials_for(problem))), join(initializers));
+  }
+  return text;
 }
 
-std::string tensor_layout(const Workload& workload, const ir::Arguments& arguments, int index) {
-  const Tensor& tensor = workload.tensors[index];
-  Sizes strides;
-  for (std::size_t i = 0; i < tensor.axes.size(); ++i) strides[tensor.axes[i]] = arguments.strides[index][i];
-  return fmt::format("{{{}, {}, {{{}, {}, {}, {}}}, {}}}", name_of(tensor.type),
-                     static_cast<int>(tensor.axes.empty() ? Axis::N : tensor.axes.back()), strides[Axis::B],
-                     strides[Axis::M], strides[Axis::N], strides[Axis::K],
-                     ir::span_of(workload, arguments, index));
-}
-
-std::string benchmark_case(const ScheduledProgram& entry, const std::string& launcher) {
-  const Workload& workload = entry.program.workload;
+std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, const std::string& launcher) {
+  const ir::Program& program = entry.program;
+  const Workload& workload = program.workload;
   const ir::Arguments arguments = ir::sample_arguments(workload, workload.sample_sizes());
-  std::vector<std::string> layouts;
   std::vector<std::string> values;
-  for (int i = 0; i < std::ssize(workload.tensors); ++i) {
-    layouts.push_back(tensor_layout(workload, arguments, i));
-    values.push_back(fmt::format("tensors[{}]", i));
-  }
-  for (const float scalar : arguments.scalars) values.push_back(fmt::format("{:a}f", scalar));
-  for (int i = 0; i < std::ssize(workload.tensors); ++i) {
-    for (std::size_t axis = 0; axis < entry.program.plan.tensors[i].strides.size(); ++axis) {
+  values.reserve(workload.tensors.size());
+  for (std::size_t i = 0; i < workload.tensors.size(); ++i) values.push_back(fmt::format("tensors[{}]", i));
+  for (std::size_t i = 0; i < workload.scalars.size(); ++i) values.push_back(fmt::format("scalars[{}]", i));
+  for (std::size_t i = 0; i < workload.tensors.size(); ++i) {
+    for (std::size_t axis = 0; axis < program.plan.tensors[i].strides.size(); ++axis)
       values.push_back(std::to_string(arguments.strides[i][axis]));
-    }
   }
-  std::vector<std::string> formula;
-  append_postfix(workload, workload.formula, formula);
   const auto& [b, m, n, k] = arguments.sizes.values;
-  return fill(
-      "benchmark_case.txt",
-      {{"LABEL", string_literal(escape_for_comment(entry.label.empty() ? launcher : entry.label))},
-       {"COUNT", std::to_string(entry.count)},
-       {"SIZES", fmt::format("{}, {}, {}, {}", b, m, n, k)},
-       {"TENSORS", join(layouts)},
-       {"FORMULA", join(formula)},
-       {"BOUND",
-        fmt::format("{:.3e}",
-                    std::min(check::sum_error_bound(workload, k, entry.program.promotion_depth), 1.0))},
-       {"NAME", launcher},
-       {"ARGUMENTS", join(values)}});
+  return fill("benchmark_case.txt",
+              {{"NUMBER", std::to_string(number)},
+               {"LABEL", string_literal(escape_for_comment(entry.label.empty() ? launcher : entry.label))},
+               {"COUNT", std::to_string(entry.count)},
+               {"SIZES", fmt::format("{}, {}, {}, {}", b, m, n, k)},
+               {"NAME", launcher},
+               {"ZEROED_BYTES", std::to_string(program.plan.zeroed_bytes)},
+               {"ARGUMENTS", join(values)},
+               {"PROBLEM", with_margin(kCaseMargin, problem_initializer(check::plan_trials(
+                                                        workload, arguments, program.promotion_depth, {})))},
+               {"BASELINES", with_margin(kCaseMargin, baseline_initializers(program, arguments))}});
 }
 
 }  // namespace
@@ -86,17 +67,31 @@ std::string benchmark_case(const ScheduledProgram& entry, const std::string& lau
 Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs, std::string_view name) {
   return capture_failure([&] {
     check_name(name);
+    // The checking code has such names.
+    const std::string stem =
+        (name.starts_with("tilewright") || name.starts_with("TW_") ? "matmul_" : "") + std::string(name);
     std::string launchers;
     std::string cases;
+    std::vector<std::string> calls;
     for (std::size_t i = 0; i < programs.size(); ++i) {
-      const std::string launcher =
-          programs.size() == 1 ? std::string(name) : fmt::format("{}_{}", name, i + 1);
+      const std::string launcher = programs.size() == 1 ? stem : fmt::format("{}_{}", stem, i + 1);
       launchers += launcher_code(programs.subspan(i, 1), launcher) + "\n";
-      cases += benchmark_case(programs[i], launcher);
+      cases += benchmark_case(programs[i], i + 1, launcher);
+      calls.push_back(fmt::format("tilewright::benchmark::case_{}()", i + 1));
     }
-    return fmt::format("{}{}{}\n{}\n{}", preamble(programs, "-o benchmark"), launchers,
-                       fill("benchmark_check.cu"), fill("benchmark_cublas.cu"),
-                       fill("benchmark_main.cu", {{"CASES", cases}}));
+    return preamble(programs, "-o benchmark") + launchers +
+           fill("benchmark.txt",
+                {{"CHECK_RULES", check::checking_source()},
+                 {"TIMING_KERNELS", fill("kernels.cu")},
+                 {"TIMING_METHOD", shared_text("timing_method.h")},
+                 {"CHECK",
+                  fill("benchmark_check.cu", {{"GUARD_BYTES", std::to_string(check::kGuardBytes)},
+                                              {"POISON", std::to_string(static_cast<int>(check::kPoison))}})},
+                 {"CUBLAS", fill("benchmark_cublas.cu")},
+                 {"TIMING", fill("benchmark_timing.cu")},
+                 {"MAIN", fill("benchmark_main.cu")},
+                 {"CASES", cases},
+                 {"CALLS", join(calls)}});
   });
 }
 

@@ -135,8 +135,8 @@ std::string declarations_of(const Workload& workload) {
   for (const Tensor& tensor : workload.tensors) {
     std::vector<std::string> axes(tensor.axes.size());
     std::ranges::transform(tensor.axes, axes.begin(), [](Axis axis) { return name_of(axis); });
-    text += fmt::format("tensor {}[{}] {}{}\n", checked(tensor.name), join(axes), name_of(tensor.type),
-                        tensor.strided ? " strided" : "");
+    text += fmt::format("tensor {}[{}] {}{}{}\n", checked(tensor.name), join(axes), name_of(tensor.type),
+                        tensor.strided ? " strided" : "", tensor.constant ? " constant" : "");
   }
   for (const Scalar& scalar : workload.scalars) {
     text += fmt::format("scalar {} = {}\n", checked(scalar.name), scalar.sample);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "check/bounds.h"
+#include "check/plan.h"
 #include "target/mma.h"
 
 namespace tilewright::gpu {
@@ -236,6 +238,30 @@ std::vector<Gemm> gemms_of(const BaselineProblem& problem) {
   folded.n *= gemm.batches;
   folded.batches = 1;
   return {gemm, folded};
+}
+
+std::vector<check::Trial> trials_for(const BaselineProblem& problem) {
+  // How often cuBLASLt promotes is not documented, so its FP8 is held only to the bound of never doing so.
+  const bool adds_fewer_bits =
+      check::reduced_sum_bits(problem.workload) < format_of(DataType::F32).fraction_bits;
+  return check::plan_trials(problem.workload, problem.arguments,
+                            adds_fewer_bits ? problem.arguments.sizes[Axis::K] : 0, {});
+}
+
+// Only the pedantic mode is true f32 whatever the environment says, but it would deny halves the tensor
+// cores.
+Enumerator arithmetic_of(DataType input) {
+  if (is_integer(input)) return {"CUBLAS_COMPUTE_32I", 72};
+  if (input == DataType::F32) return {"CUBLAS_COMPUTE_32F_PEDANTIC", 69};
+  return input == DataType::TF32 ? Enumerator{"CUBLAS_COMPUTE_32F_FAST_TF32", 77}
+                                 : Enumerator{"CUBLAS_COMPUTE_32F", 68};
+}
+
+std::string mode_of(const Gemm& gemm) {
+  if (bits_of(gemm.left.type) > 8 || is_integer(gemm.left.type)) return "";
+  std::string mode = gemm.fast_accumulation ? ", fast accumulation" : ", with promotion";
+  if (gemm.left.scale) mode += gemm.has_vector_scales ? " and outer-vector scales" : " and per-tensor scales";
+  return mode;
 }
 
 }  // namespace tilewright::gpu

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "check/trial.h"
 #include "ir/call.h"
 
 namespace tilewright::gpu {
@@ -53,5 +54,14 @@ std::vector<BaselineProblem> baseline_problems(const Workload& workload, const i
 
 /// The ways to ask for it. A batch that shares an operand may also be one larger product.
 std::vector<Gemm> gemms_of(const BaselineProblem& problem);
+
+/// The check that cuBLAS must pass on it.
+std::vector<check::Trial> trials_for(const BaselineProblem& problem);
+
+/// The cublasComputeType_t for those operands.
+Enumerator arithmetic_of(DataType input);
+
+/// Of FP8, as the end of a phrase: ", with promotion and per-tensor scales". Empty for other types.
+std::string mode_of(const Gemm& gemm);
 
 }  // namespace tilewright::gpu

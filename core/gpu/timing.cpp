@@ -2,18 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+
+#include "gpu/timing_method.h"
 
 namespace tilewright::gpu {
 namespace {
 
 constexpr std::array<std::string_view, 3> kNames{"quick", "cold", "sustained"};
-
-double percentile(const std::vector<double>& sorted, double share) {
-  const double place = share * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)], place - std::floor(place));
-}
 
 }  // namespace
 
@@ -35,9 +30,8 @@ std::string_view describe(Method method) {
 
 Timing summarise(std::vector<double> samples) {
   if (samples.empty()) return {};
-  std::vector<double> sorted = samples;
-  std::ranges::sort(sorted);
-  return {percentile(sorted, 0.5), percentile(sorted, 0.2), percentile(sorted, 0.8), std::move(samples)};
+  using timing_method::percentile;
+  return {percentile(samples, 0.5), percentile(samples, 0.2), percentile(samples, 0.8), std::move(samples)};
 }
 
 }  // namespace tilewright::gpu

@@ -1,3 +1,26 @@
+struct Matrix {
+  int tensor;
+  cudaDataType type;
+  cublasOperation_t operation;
+  int64_t leading, batch_stride;
+  int scale;  // The tensor that scales it, or -1.
+};
+
+// Column-major: result (m by n) = op(left) op(right).
+struct Gemm {
+  int64_t batches, m, n, k;
+  Matrix left, right, result;
+  cublasComputeType_t arithmetic;
+  bool has_vector_scales, fast_accumulation;
+};
+
+// What cuBLAS computes in place of a case.
+struct Baseline {
+  const char* remark;  // Its mode, and how it differs from the case.
+  Problem problem;
+  std::vector<Gemm> gemms;  // The ways to ask for it.
+};
+
 // cuBLAS is loaded here, so that this file builds with no -l option.
 inline void* library_symbol(const char* library, const char* name) {
   const std::string file = std::string(library) + ".so." + std::to_string(CUBLAS_VER_MAJOR);
@@ -12,6 +35,7 @@ inline void* library_symbol(const char* library, const char* name) {
 #define TILEWRIGHT_LOAD(library, name) \
   static const auto name = reinterpret_cast<decltype(&::name)>(library_symbol(library, #name))
 
+// C++ overloads these two, so decltype cannot name their types.
 using GemmFunction = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
                                     const void*, const void*, cudaDataType, int, const void*, cudaDataType, int,
                                     const void*, void*, cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
@@ -20,48 +44,14 @@ using BatchedFunction = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublas
                                        cudaDataType, int, long long, const void*, void*, cudaDataType, int,
                                        long long, int, cublasComputeType_t, cublasGemmAlgo_t);
 
-constexpr size_t kCublasWorkspaceBytes = size_t{32} << 20;
 constexpr float kOne = 1, kZero = 0;
+constexpr int32_t kIntegerOne = 1;
 
-// A tensor as a column-major matrix with these axes for its rows and columns.
-struct Matrix {
-  Matrix(const Case& problem, int index, int row_axis, int column_axis) : tensor(index) {
-    const Layout& layout = problem.tensors[index];
-    const int64_t sizes[] = {problem.sizes.b, problem.sizes.m, problem.sizes.n, problem.sizes.k};
-    operation = layout.contiguous_axis == row_axis ? CUBLAS_OP_N : CUBLAS_OP_T;
-    if (operation == CUBLAS_OP_T) std::swap(row_axis, column_axis);
-    type = layout.type == f16 ? CUDA_R_16F : layout.type == bf16 ? CUDA_R_16BF : CUDA_R_32F;
-    rows = sizes[row_axis];
-    columns = sizes[column_axis];
-    leading = std::max<int64_t>(layout.strides[column_axis], 1);
-    batch_stride = layout.strides[kB];
-  }
-  int tensor;
-  cublasOperation_t operation;
-  cudaDataType type;
-  int64_t rows, columns, leading, batch_stride;
-};
+inline bool is_integer(const Gemm& gemm) { return gemm.arithmetic == CUBLAS_COMPUTE_32I; }
+inline const void* one_for(const Gemm& gemm) { return is_integer(gemm) ? static_cast<const void*>(&kIntegerOne) : &kOne; }
+inline cudaError_t as_error(cublasStatus_t status) { return status == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorNotSupported; }
 
-// The plain product, summed in f32. cuBLAS writes columns, so a row-major C swaps the operands.
-struct Product {
-  explicit Product(const Case& problem)
-      : rows(problem.tensors[2].contiguous_axis), columns(kM + kN - rows),
-        left(problem, rows == kM ? 0 : 1, rows, kK), right(problem, rows == kM ? 1 : 0, kK, columns),
-        out(problem, 2, rows, columns), depth(int(problem.sizes.k)), batch(int(problem.sizes.b)) {
-    const Type type = problem.tensors[0].type;
-    compute = type == f32 ? CUBLAS_COMPUTE_32F_PEDANTIC : type == tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-  }
-  int rows, columns;
-  Matrix left, right, out;
-  int depth, batch;
-  cublasComputeType_t compute;
-};
-
-inline cudaError_t as_error(cublasStatus_t status) {
-  return status == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorNotSupported;
-}
-
-inline Call gemm_ex(const Product& p, void* workspace, cudaStream_t stream) {
+inline Call gemm_ex(const Gemm& g, void* workspace) {
   TILEWRIGHT_LOAD("libcublas", cublasCreate_v2);
   TILEWRIGHT_LOAD("libcublas", cublasSetStream_v2);
   TILEWRIGHT_LOAD("libcublas", cublasSetWorkspace_v2);
@@ -71,29 +61,40 @@ inline Call gemm_ex(const Product& p, void* workspace, cudaStream_t stream) {
       reinterpret_cast<BatchedFunction*>(library_symbol("libcublas", "cublasGemmStridedBatchedEx"));
   static cublasHandle_t handle = nullptr;
   if (handle == nullptr) must(as_error(cublasCreate_v2(&handle)), "starting cuBLAS");
-  cublasSetStream_v2(handle, stream);
+  cublasSetStream_v2(handle, kStream);
   cublasSetWorkspace_v2(handle, workspace, kCublasWorkspaceBytes);
   cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
-  return [p](void* const* tensors, void*, cudaStream_t) {
-    const Matrix &x = p.left, &y = p.right, &z = p.out;
-    if (p.batch == 1) {
-      return as_error(gemm(handle, x.operation, y.operation, int(z.rows), int(z.columns), p.depth, &kOne,
-                           tensors[x.tensor], x.type, int(x.leading), tensors[y.tensor], y.type, int(y.leading),
-                           &kZero, tensors[2], z.type, int(z.leading), p.compute, CUBLAS_GEMM_DEFAULT));
+  return [g](void* const* tensors, const float*) {
+    const Matrix &x = g.left, &y = g.right, &z = g.result;
+    if (std::max({g.batches, g.m, g.n, g.k, x.leading, y.leading, z.leading}) > INT32_MAX) return cudaErrorNotSupported;
+    if (g.batches == 1) {
+      return as_error(gemm(handle, x.operation, y.operation, int(g.m), int(g.n), int(g.k), one_for(g), tensors[x.tensor],
+                           x.type, int(x.leading), tensors[y.tensor], y.type, int(y.leading), &kZero, tensors[z.tensor],
+                           z.type, int(z.leading), g.arithmetic, CUBLAS_GEMM_DEFAULT));
     }
-    return as_error(batched(handle, x.operation, y.operation, int(z.rows), int(z.columns), p.depth, &kOne,
-                            tensors[x.tensor], x.type, int(x.leading), x.batch_stride, tensors[y.tensor], y.type,
-                            int(y.leading), y.batch_stride, &kZero, tensors[2], z.type, int(z.leading),
-                            z.batch_stride, p.batch, p.compute, CUBLAS_GEMM_DEFAULT));
+    return as_error(batched(handle, x.operation, y.operation, int(g.m), int(g.n), int(g.k), one_for(g), tensors[x.tensor],
+                            x.type, int(x.leading), x.batch_stride, tensors[y.tensor], y.type, int(y.leading),
+                            y.batch_stride, &kZero, tensors[z.tensor], z.type, int(z.leading), z.batch_stride,
+                            int(g.batches), g.arithmetic, CUBLAS_GEMM_DEFAULT));
   };
 }
 
-// cublasGemmEx, and cuBLASLt's first eight choices among those that never sum in less than f32.
-// The few descriptors made here last until the program ends.
-inline std::vector<Call> cublas_calls(const Case& problem, void* workspace, cudaStream_t stream) {
+template <typename Value>
+bool set_attribute(cublasLtMatmulDesc_t matmul, int attribute, Value value) {
+  TILEWRIGHT_LOAD("libcublasLt", cublasLtMatmulDescSetAttribute);
+  return !cublasLtMatmulDescSetAttribute(matmul, cublasLtMatmulDescAttributes_t(attribute), &value, sizeof value);
+}
+
+inline void set_scales(cublasLtMatmulDesc_t matmul, const void* left, const void* right) {
+  set_attribute(matmul, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, left);
+  set_attribute(matmul, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, right);
+}
+
+// cuBLASLt's first choices among those that never add partial sums in less than 32 bits. The few descriptors made
+// here last until the program ends.
+inline std::vector<Call> cublas_lt_choices(const Gemm& g, void* workspace) {
   TILEWRIGHT_LOAD("libcublasLt", cublasLtCreate);
   TILEWRIGHT_LOAD("libcublasLt", cublasLtMatmulDescCreate);
-  TILEWRIGHT_LOAD("libcublasLt", cublasLtMatmulDescSetAttribute);
   TILEWRIGHT_LOAD("libcublasLt", cublasLtMatrixLayoutCreate);
   TILEWRIGHT_LOAD("libcublasLt", cublasLtMatrixLayoutSetAttribute);
   TILEWRIGHT_LOAD("libcublasLt", cublasLtMatmulPreferenceCreate);
@@ -102,42 +103,61 @@ inline std::vector<Call> cublas_calls(const Case& problem, void* workspace, cuda
   TILEWRIGHT_LOAD("libcublasLt", cublasLtMatmul);
   static cublasLtHandle_t handle = nullptr;
   if (handle == nullptr) must(as_error(cublasLtCreate(&handle)), "starting cuBLASLt");
-  const Product p(problem);
-  const auto describe = [&](const Matrix& matrix) {
+  if (g.batches > INT32_MAX) return {};
+  const auto describe = [batches = int32_t(g.batches)](const Matrix& matrix, int64_t rows, int64_t columns) {
+    if (matrix.operation == CUBLAS_OP_T) std::swap(rows, columns);
     cublasLtMatrixLayout_t layout = nullptr;
-    cublasLtMatrixLayoutCreate(&layout, matrix.type, matrix.rows, matrix.columns, matrix.leading);
-    cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &p.batch, sizeof p.batch);
+    cublasLtMatrixLayoutCreate(&layout, matrix.type, rows, columns, matrix.leading);
+    if (batches == 1) return layout;
+    cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batches, sizeof batches);
     cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &matrix.batch_stride, 8);
     return layout;
   };
-  const cublasLtMatrixLayout_t left = describe(p.left), right = describe(p.right), out = describe(p.out);
+  const cublasLtMatrixLayout_t left = describe(g.left, g.m, g.k), right = describe(g.right, g.k, g.n),
+                               result = describe(g.result, g.m, g.n);
   cublasLtMatmulDesc_t matmul = nullptr;
-  cublasLtMatmulDescCreate(&matmul, p.compute, CUDA_R_32F);
-  cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_TRANSA, &p.left.operation, 4);
-  cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_TRANSB, &p.right.operation, 4);
+  cublasLtMatmulDescCreate(&matmul, g.arithmetic, is_integer(g) ? CUDA_R_32I : CUDA_R_32F);
+  set_attribute<int32_t>(matmul, CUBLASLT_MATMUL_DESC_TRANSA, g.left.operation);
+  set_attribute<int32_t>(matmul, CUBLASLT_MATMUL_DESC_TRANSB, g.right.operation);
+  if (g.fast_accumulation) set_attribute<int8_t>(matmul, CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1);
+  // Headers before CUDA 12.9 have no names for these.
+  constexpr int32_t kLeftScaleMode = 31, kRightScaleMode = 32, kOuterVector = 3;
+  if (g.has_vector_scales &&
+      !(set_attribute(matmul, kLeftScaleMode, kOuterVector) && set_attribute(matmul, kRightScaleMode, kOuterVector))) {
+    return {};
+  }
+  // The heuristic looks only at whether there are scales, and at their alignment.
+  if (g.left.scale >= 0) set_scales(matmul, workspace, workspace);
+
   cublasLtMatmulPreference_t preference = nullptr;
   cublasLtMatmulPreferenceCreate(&preference);
   const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
   cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, 4);
   cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &kCublasWorkspaceBytes, 8);
-  cublasLtMatmulHeuristicResult_t choices[8];
+  cublasLtMatmulHeuristicResult_t choices[kCublasLtChoices];
   int found = 0;
-  cublasLtMatmulAlgoGetHeuristic(handle, matmul, left, right, out, out, preference, 8, choices, &found);
-
-  std::vector<Call> calls{gemm_ex(p, workspace, stream)};
+  if (cublasLtMatmulAlgoGetHeuristic(handle, matmul, left, right, result, result, preference, kCublasLtChoices, choices, &found)) {
+    return {};
+  }
+  std::vector<Call> calls;
   for (int i = 0; i < found; ++i) {
-    calls.push_back([=, algorithm = choices[i].algo](void* const* tensors, void*, cudaStream_t) {
-      return as_error(cublasLtMatmul(handle, matmul, &kOne, tensors[p.left.tensor], left, tensors[p.right.tensor],
-                                     right, &kZero, tensors[2], out, tensors[2], out, &algorithm, workspace,
-                                     kCublasWorkspaceBytes, stream));
+    calls.push_back([=, algorithm = choices[i].algo](void* const* tensors, const float*) {
+      if (g.left.scale >= 0) set_scales(matmul, tensors[g.left.scale], tensors[g.right.scale]);
+      void* const out = tensors[g.result.tensor];
+      return as_error(cublasLtMatmul(handle, matmul, one_for(g), tensors[g.left.tensor], left, tensors[g.right.tensor], right,
+                                     &kZero, out, result, out, result, &algorithm, workspace, kCublasWorkspaceBytes, kStream));
     });
   }
-  // A batch that shares B, and whose rows follow one another, is also one tall product.
-  const auto stacked = [&](const Layout& x) { return x.strides[kB] == problem.sizes.m * x.strides[kM] && x.contiguous_axis != kM; };
-  if (p.batch > 1 && problem.tensors[1].strides[kB] == 0 && stacked(problem.tensors[0]) && stacked(problem.tensors[2])) {
-    Case tall = problem;
-    tall.sizes = {1, problem.sizes.b * problem.sizes.m, problem.sizes.n, problem.sizes.k};
-    for (const Call& call : cublas_calls(tall, workspace, stream)) calls.push_back(call);
+  return calls;
+}
+
+inline std::vector<Call> cublas_calls(const Baseline& baseline, void* workspace) {
+  std::vector<Call> calls;
+  for (const Gemm& gemm : baseline.gemms) {
+    for (const Call& call : cublas_lt_choices(gemm, workspace)) calls.push_back(call);
+    // Only cuBLASLt has modes for 8-bit floats.
+    const bool is_fp8 = baseline.problem.tensors[0].format.bits == 8 && !is_integer(gemm);
+    if (!is_fp8) calls.push_back(gemm_ex(gemm, workspace));
   }
   return calls;
 }

@@ -1,37 +1,18 @@
 #include "gpu/toolkit/bench.h"
 
 #include <algorithm>
-#include <cmath>
+#include <memory>
 #include <utility>
-
-#include "check/bounds.h"
-#include "check/plan.h"
 
 namespace tilewright::gpu {
 namespace {
 
-constexpr double kReplayUs = 400;
-constexpr int kMostCalls = 128;
-constexpr double kEventPairUs = 2.4;
-constexpr int kQuickSamples = 3;
-constexpr int kSamples = 10;
-/// A side whose samples would last longer than this in all takes fewer, down to two.
-constexpr double kSamplingBudgetUs = 1e6;
-constexpr double kCublasTimeoutSeconds = 60;
-constexpr std::int64_t kTensorAlignment = 1024;
+using timing_method::kTensorAlignment;
+using timing_method::Side;
 
-int affordable(int samples, double call_us) {
-  return static_cast<int>(std::clamp<double>(kSamplingBudgetUs / call_us, 2, samples));
-}
+constexpr double kCublasTimeoutSeconds = 60;
 
 Candidate as_candidate(Call call) { return {std::move(call), nullptr, 0, kCublasTimeoutSeconds}; }
-
-struct Side {
-  Candidate candidate;
-  double call_us = 0;
-  std::optional<Replay> replay;
-  std::vector<double> samples;
-};
 
 }  // namespace
 
@@ -92,16 +73,12 @@ Work Bench::work_of(const Candidate& candidate, int sets) {
 }
 
 double Bench::estimate(const Candidate& candidate) {
-  return std::max(
-      instruments_->stopwatch.cold(work_of(candidate, 1), candidate.timeout_seconds) - kEventPairUs, 1.0);
+  return timing_method::lone_call(
+      instruments_->stopwatch.cold(work_of(candidate, 1), candidate.timeout_seconds));
 }
 
-int Bench::calls_for(double call_us) const {
-  // Rows far apart make a set much larger than what a call touches.
-  const std::int64_t room =
-      instruments_->context->card().memory_bytes / 8 / std::max<std::int64_t>(set_bytes_, 1);
-  return static_cast<int>(std::clamp<std::int64_t>(
-      std::min<std::int64_t>(std::lround(kReplayUs / call_us), room), 1, kMostCalls));
+std::int64_t Bench::most_sets() const {
+  return timing_method::sets_that_fit(instruments_->context->card().memory_bytes, set_bytes_);
 }
 
 Replay Bench::capture(const Candidate& candidate, int calls) {
@@ -111,13 +88,20 @@ Replay Bench::capture(const Candidate& candidate, int calls) {
   return replay;
 }
 
-double Bench::sample(const Replay& replay, double timeout_seconds, const Work& at_end) {
-  return instruments_->stopwatch.cold([&] { replay.enqueue(); }, timeout_seconds, at_end) / replay.calls();
+Side Bench::side_of(const Candidate& candidate, double call_us, const Work& observe) {
+  return {call_us, [this, candidate, observe](int calls) {
+            return [this, observe, timeout = candidate.timeout_seconds,
+                    replay = std::make_shared<Replay>(capture(candidate, calls))](int round) {
+              return instruments_->stopwatch.cold([&] { replay->enqueue(); }, timeout,
+                                                  round % 4 == 1 ? observe : Work()) /
+                     replay->calls();
+            };
+          }};
 }
 
 std::vector<Bench::Rival> Bench::rank(const std::vector<BlasChoice>& choices) {
   std::vector<Rival> rivals;
-  std::vector<double> estimates;
+  std::vector<Side> sides;
   for (const BlasChoice& choice : choices) {
     try {
       work_of(as_candidate(choice.call), 1)();  // loads its kernels, which cannot be done behind the gate
@@ -125,24 +109,11 @@ std::vector<Bench::Rival> Bench::rank(const std::vector<BlasChoice>& choices) {
       if (error.kind != FailureKind::Missing) throw;
       continue;
     }
-    estimates.push_back(estimate(as_candidate(choice.call)));
-    rivals.push_back({choice.call, {summarise({estimates.back()}), choice.name}});
+    sides.push_back(side_of(as_candidate(choice.call), estimate(as_candidate(choice.call))));
+    rivals.push_back({choice.call, {{}, choice.name}});
   }
-  if (rivals.empty()) return rivals;
-
-  // Those far behind keep their estimate. The rest are sampled in turns, so that a drift touches all alike.
-  const double best = std::ranges::min(estimates);
-  std::vector<std::pair<Rival*, Replay>> contenders;
-  for (Rival& rival : rivals) {
-    if (rival.baseline.timing.median > (1.5 * best) + 5) continue;
-    contenders.emplace_back(&rival, capture(as_candidate(rival.call), calls_for(best)));
-    rival.baseline.timing.samples.clear();
-  }
-  for (int round = 0; round < affordable(kQuickSamples, best); ++round) {
-    for (auto& [rival, replay] : contenders)
-      rival->baseline.timing.samples.push_back(sample(replay, kCublasTimeoutSeconds));
-  }
-  for (Rival& rival : rivals) rival.baseline.timing = summarise(rival.baseline.timing.samples);
+  const std::vector<timing_method::Samples> samples = timing_method::sample_choices(sides, most_sets());
+  for (std::size_t i = 0; i < rivals.size(); ++i) rivals[i].baseline.timing = summarise(samples[i]);
   std::ranges::stable_sort(rivals, {}, [](const Rival& rival) { return rival.baseline.timing.median; });
   return rivals;
 }
@@ -162,12 +133,7 @@ Bench::Rival Bench::rival_on(const BaselineProblem& problem) {
   std::vector<Rival> rivals = rank(choices);
   if (rivals.empty()) throw Error(FailureKind::Missing, "cuBLAS does not support this problem");
 
-  // How often cuBLASLt promotes is not documented, so its FP8 is held only to the bound of never doing so.
-  const bool adds_fewer_bits =
-      check::reduced_sum_bits(problem.workload) < format_of(DataType::F32).fraction_bits;
-  Checker checker(*instruments_->context,
-                  check::plan_trials(problem.workload, problem.arguments,
-                                     adds_fewer_bits ? problem.arguments.sizes[Axis::K] : 0, {}));
+  Checker checker(*instruments_->context, trials_for(problem));
   std::string fault;
   for (Rival& rival : rivals) {
     const check::CheckReport report = checker.check(as_candidate([&](Buffers theirs) {
@@ -209,8 +175,7 @@ const Result<Bench::Rival>& Bench::rival() {
 Comparison Bench::time(const Candidate& candidate, const TimingOptions& options) {
   Comparison comparison;
   const Work observe = [&] { instruments_->clock.observe(comparison); };
-  std::vector<Side> sides;
-  sides.push_back({candidate, estimate(candidate)});
+  std::vector<Side> sides{side_of(candidate, estimate(candidate), observe)};
   if (options.cublas) {
     if (rival()) {
       comparison.cublas = rival()->baseline;
@@ -224,37 +189,31 @@ Comparison Bench::time(const Candidate& candidate, const TimingOptions& options)
     return comparison;
   }
   if (comparison.cublas && options.method != Method::Quick) {
-    sides.push_back({as_candidate(rival()->call), comparison.cublas->timing.median});
+    sides.push_back(side_of(as_candidate(rival()->call), comparison.cublas->timing.median, observe));
   }
-  // Both sides make the same calls, unless that would keep a far slower one much too long.
-  const int calls = calls_for(std::min(sides.front().call_us, sides.back().call_us));
-  for (Side& side : sides)
-    side.replay = capture(side.candidate, std::min(calls, calls_for(side.call_us / 4)));
-
+  const auto calls_of = [&](const Side& side) {
+    return timing_method::calls_beside(fastest_of(sides), side.call_us, most_sets());
+  };
+  std::vector<timing_method::Samples> samples(sides.size());
   if (options.method == Method::Sustained) {
-    const auto run = [&](Side& side, int count) {
-      const std::vector<double> times =
-          instruments_->stopwatch.sustained(*side.replay, side.call_us, affordable(count, side.call_us),
-                                            side.candidate.timeout_seconds, observe);
-      side.samples.insert(side.samples.end(), times.begin(), times.end());
+    const auto run = [&](std::size_t side, const Candidate& which, int count) {
+      const double us = sides[side].call_us;
+      const std::vector<double> times = instruments_->stopwatch.sustained(
+          capture(which, calls_of(sides[side])), us, timing_method::affordable(count, us),
+          which.timeout_seconds, observe);
+      samples[side].insert(samples[side].end(), times.begin(), times.end());
     };
-    run(sides.front(), kSamples / 2);
-    if (sides.size() > 1) run(sides.back(), kSamples);
-    run(sides.front(), kSamples / 2);
+    run(0, candidate, timing_method::kSamples / 2);
+    if (sides.size() > 1) run(1, as_candidate(rival()->call), timing_method::kSamples);
+    run(0, candidate, timing_method::kSamples / 2);
   } else {
-    const int rounds = options.method == Method::Quick ? kQuickSamples : kSamples;
-    for (int round = 0; round < rounds; ++round) {
-      for (std::size_t turn = 0; turn < sides.size(); ++turn) {
-        Side& side = sides[(round + turn) % sides.size()];
-        if (round >= affordable(rounds, side.call_us)) continue;
-        side.samples.push_back(
-            sample(*side.replay, side.candidate.timeout_seconds, round % 4 == 1 ? observe : Work()));
-      }
-    }
+    const int rounds =
+        options.method == Method::Quick ? timing_method::kQuickSamples : timing_method::kSamples;
+    samples = sample_in_turns(sides, rounds, most_sets());
   }
-  comparison.ours = summarise(sides.front().samples);
-  comparison.calls_per_sample = sides.front().replay->calls();
-  if (sides.size() > 1) comparison.cublas->timing = summarise(sides.back().samples);
+  comparison.ours = summarise(samples.front());
+  comparison.calls_per_sample = calls_of(sides.front());
+  if (sides.size() > 1) comparison.cublas->timing = summarise(samples.back());
   return comparison;
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "gpu/timing.h"
+#include "gpu/timing_method.h"
 #include "gpu/toolkit/blas.h"
 #include "gpu/toolkit/checker.h"
 #include "gpu/toolkit/nvml.h"
@@ -42,9 +43,10 @@ class Bench {
   void lay_out_sets(const BaselineProblem* baseline);
   void add_set();
   double estimate(const Candidate& candidate);
-  int calls_for(double call_us) const;
+  [[nodiscard]] std::int64_t most_sets() const;
   Replay capture(const Candidate& candidate, int calls);
-  double sample(const Replay& replay, double timeout_seconds, const Work& at_end = {});
+  /// `observe` runs at the end of some of its samples.
+  timing_method::Side side_of(const Candidate& candidate, double call_us, const Work& observe = {});
   std::vector<Rival> rank(const std::vector<BlasChoice>& choices);
   Rival rival_on(const BaselineProblem& problem);
   Rival choose_rival();

@@ -8,13 +8,16 @@
 #include <array>
 #include <climits>
 
+#include "gpu/timing_method.h"
+
 #define TW_BLAS(library, name, ...) check_blas(TW_FUNCTION(library, name)(__VA_ARGS__), #name)
 
 namespace tilewright::gpu {
 namespace {
 
-constexpr std::uint64_t kWorkspaceBytes = std::uint64_t{64} << 20;
-constexpr int kHeuristicChoices = 8;
+using timing_method::kCublasLtChoices;
+using timing_method::kCublasWorkspaceBytes;
+
 constexpr float kOne = 1;
 constexpr std::int32_t kIntegerOne = 1;
 constexpr float kZero = 0;  // an integer's too
@@ -57,12 +60,8 @@ void check_blas(cublasStatus_t status, const char* call) {
 
 cudaDataType storage_of(DataType type) { return static_cast<cudaDataType>(info(type).blas.value); }
 
-/// Only the pedantic mode is true f32 whatever the environment says, but it would deny halves the tensor
-/// cores.
-cublasComputeType_t arithmetic_of(DataType input) {
-  if (is_integer(input)) return CUBLAS_COMPUTE_32I;
-  if (input == DataType::F32) return CUBLAS_COMPUTE_32F_PEDANTIC;
-  return input == DataType::TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+cublasComputeType_t compute_type_of(DataType input) {
+  return static_cast<cublasComputeType_t>(arithmetic_of(input).value);
 }
 
 const void* alpha_of(const Gemm& gemm) {
@@ -90,7 +89,7 @@ void call_gemm_ex(cublasHandle_t handle, const Gemm& gemm, const Buffers& buffer
                    handle, operation_of(left), operation_of(right), m, n, k, alpha_of(gemm),
                    pointer_to(left, buffers), in, left.leading, pointer_to(right, buffers), in, right.leading,
                    &kZero, pointer_to(result, buffers), storage_of(output), result.leading,
-                   arithmetic_of(input), CUBLAS_GEMM_DEFAULT),
+                   compute_type_of(input), CUBLAS_GEMM_DEFAULT),
                "cublasGemmEx");
     return;
   }
@@ -99,7 +98,7 @@ void call_gemm_ex(cublasHandle_t handle, const Gemm& gemm, const Buffers& buffer
           handle, operation_of(left), operation_of(right), m, n, k, alpha_of(gemm), pointer_to(left, buffers),
           in, left.leading, left.batch_stride, pointer_to(right, buffers), in, right.leading,
           right.batch_stride, &kZero, pointer_to(result, buffers), storage_of(output), result.leading,
-          result.batch_stride, batches, arithmetic_of(input), CUBLAS_GEMM_DEFAULT),
+          result.batch_stride, batches, compute_type_of(input), CUBLAS_GEMM_DEFAULT),
       "cublasGemmStridedBatchedEx");
 }
 
@@ -131,7 +130,7 @@ void set_scales(cublasLtMatmulDesc_t product, CUdeviceptr left, CUdeviceptr righ
 
 Owned<cublasLtMatmulDesc_t> describe_product(const Gemm& gemm) {
   cublasLtMatmulDesc_t product = nullptr;
-  TW_BLAS(lt, cublasLtMatmulDescCreate, &product, arithmetic_of(gemm.left.type),
+  TW_BLAS(lt, cublasLtMatmulDescCreate, &product, compute_type_of(gemm.left.type),
           is_integer(gemm.left.type) ? CUDA_R_32I : CUDA_R_32F);
   auto owner = TW_OWN(lt, cublasLtMatmulDescDestroy, product);
   set_attribute<std::int32_t>(product, CUBLASLT_MATMUL_DESC_TRANSA, operation_of(gemm.left));
@@ -163,16 +162,16 @@ std::vector<cublasLtMatmulHeuristicResult_t> ask_heuristic(cublasLtHandle_t hand
   TW_BLAS(lt, cublasLtMatmulPreferenceCreate, &preference);
   const auto owner = TW_OWN(lt, cublasLtMatmulPreferenceDestroy, preference);
   TW_BLAS(lt, cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-          &kWorkspaceBytes, sizeof kWorkspaceBytes);
+          &kCublasWorkspaceBytes, sizeof kCublasWorkspaceBytes);
   // Otherwise some split-K algorithms add their partial sums in 16 bits.
   const std::uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
   TW_BLAS(lt, cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
           &schemes, sizeof schemes);
-  std::vector<cublasLtMatmulHeuristicResult_t> found(kHeuristicChoices);
+  std::vector<cublasLtMatmulHeuristicResult_t> found(kCublasLtChoices);
   int count = 0;
   const cublasStatus_t status = TW_FUNCTION(lt, cublasLtMatmulAlgoGetHeuristic)(
       handle, problem.product.get(), problem.left.get(), problem.right.get(), problem.result.get(),
-      problem.result.get(), preference, kHeuristicChoices, found.data(), &count);
+      problem.result.get(), preference, kCublasLtChoices, found.data(), &count);
   found.resize(status == CUBLAS_STATUS_SUCCESS ? count : 0);
   return found;
 }
@@ -195,13 +194,13 @@ Library describe_cublas() {
   return library;
 }
 
-Blas::Blas(const Context& context) : handles_(new Handles{context.stream(), Memory(kWorkspaceBytes)}) {
+Blas::Blas(const Context& context) : handles_(new Handles{context.stream(), Memory(kCublasWorkspaceBytes)}) {
   cublasHandle_t classic = nullptr;
   TW_BLAS(cublas, cublasCreate, &classic);
   handles_->classic = TW_OWN(cublas, cublasDestroy, classic);
   TW_BLAS(cublas, cublasSetStream, classic, context.stream());
   TW_BLAS(cublas, cublasSetWorkspace, classic, reinterpret_cast<void*>(handles_->workspace.address()),
-          kWorkspaceBytes);
+          kCublasWorkspaceBytes);
   TW_BLAS(cublas, cublasSetMathMode, classic, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   cublasLtHandle_t light = nullptr;
   TW_BLAS(lt, cublasLtCreate, &light);
@@ -223,9 +222,7 @@ std::vector<BlasChoice> Blas::choices(const Gemm& gemm) const {
   // The heuristic looks only at whether there are scales, and at their alignment.
   if (gemm.left.scale)
     set_scales(problem->product.get(), handles->workspace.address(), handles->workspace.address());
-  std::string mode;
-  if (is_fp8) mode = gemm.fast_accumulation ? ", fast accumulation" : ", with promotion";
-  if (gemm.left.scale) mode += gemm.has_vector_scales ? " and outer-vector scales" : " and per-tensor scales";
+  const std::string mode = mode_of(gemm);
   const std::vector<cublasLtMatmulHeuristicResult_t> found = ask_heuristic(handles->light.get(), *problem);
   for (std::size_t i = 0; i < found.size(); ++i) {
     const auto call = [=, algorithm = found[i].algo](const Buffers& buffers) {
@@ -236,7 +233,7 @@ std::vector<BlasChoice> Blas::choices(const Gemm& gemm) const {
       TW_BLAS(lt, cublasLtMatmul, handles->light.get(), problem->product.get(), alpha_of(gemm),
               pointer_to(gemm.left, buffers), problem->left.get(), pointer_to(gemm.right, buffers),
               problem->right.get(), &kZero, result, problem->result.get(), result, problem->result.get(),
-              &algorithm, reinterpret_cast<void*>(handles->workspace.address()), kWorkspaceBytes,
+              &algorithm, reinterpret_cast<void*>(handles->workspace.address()), kCublasWorkspaceBytes,
               handles->stream);
     };
     choices.push_back({fmt::format("cublasLt choice {} of {}{}", i + 1, found.size(), mode), call});

@@ -10,6 +10,7 @@
 #include "check/source.h"
 #include "check/trial.h"
 #include "gpu/compiler.h"
+#include "gpu/timing_method.h"
 #include "support/embedded.h"
 
 namespace tilewright {
@@ -22,7 +23,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPoison = static_cast<unsigned char>(check::kPoison);
-constexpr std::int64_t kLeastEviction = std::int64_t{128} << 20;
 constexpr std::int64_t kMostBlocksPerMultiprocessor = 64;
 
 }  // namespace
@@ -66,8 +66,9 @@ Context::Context(Card card)
   if (!binary) throw Error(binary.error().kind, binary.error().message());
   CUmodule module = nullptr;
   TW_CU(cuModuleLoadData, &module, binary->cubin.data());
-  for (const char* name : {"tilewright_fill", "tilewright_verify_fill", "tilewright_verify_bytes",
-                           "tilewright_multiply", "tilewright_judge_kept", "evict", "gate"}) {
+  for (const char* name :
+       {"tilewright_fill", "tilewright_verify_fill", "tilewright_verify_bytes", "tilewright_multiply",
+        "tilewright_judge_kept", "tilewright_evict", "tilewright_gate"}) {
     TW_CU(cuModuleGetFunction, &helpers_[name], module, name);
   }
 }
@@ -105,11 +106,11 @@ void Context::launch_helper(const std::string& kernel, std::int64_t items, void*
 
 void Context::evict_l2() {
   if (eviction_.bytes() == 0) {
-    eviction_ = Memory(std::max(2 * card_.l2_bytes, kLeastEviction));
+    eviction_ = Memory(timing_method::eviction_bytes(card_.l2_bytes));
     set_bytes(eviction_.address(), eviction_.bytes(), kPoison);
   }
   const std::int64_t vectors = eviction_.bytes() / 16;
-  launch("evict", vectors, eviction_.address(), vectors);
+  launch("tilewright_evict", vectors, eviction_.address(), vectors);
 }
 
 void Context::wait(double seconds) const {

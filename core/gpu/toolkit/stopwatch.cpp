@@ -1,16 +1,14 @@
 #include "gpu/toolkit/stopwatch.h"
 
-#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <thread>
 
+#include "gpu/timing_method.h"
+
 namespace tilewright::gpu {
 namespace {
 
-/// Resting this many times a sample's length keeps the card under its power cap.
-constexpr double kRestFactor = 4;
-constexpr double kLongestRestUs = 100e3;
 constexpr double kWarmUpUs = 1e6;
 constexpr double kSustainedSampleUs = 30e3;
 
@@ -61,7 +59,7 @@ double Stopwatch::cold(const Work& work, double timeout_seconds, const Work& at_
   volatile int& open = *static_cast<int*>(gate_.get());
   open = 0;
   context_->evict_l2();
-  context_->launch("gate", 1, gate_on_card_);
+  context_->launch("tilewright_gate", 1, gate_on_card_);
   TW_CU(cuEventRecord, start_.get(), context_->stream());
   work();
   TW_CU(cuEventRecord, end_.get(), context_->stream());
@@ -70,7 +68,7 @@ double Stopwatch::cold(const Work& work, double timeout_seconds, const Work& at_
 
   const double us = between(start_, end_);
   const auto rested = std::chrono::steady_clock::now() +
-                      std::chrono::duration<double, std::micro>(std::min(kRestFactor * us, kLongestRestUs));
+                      std::chrono::duration<double, std::micro>(timing_method::rest_after(us));
   if (at_end) at_end();
   std::this_thread::sleep_until(rested);
   return us;

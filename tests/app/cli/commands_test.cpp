@@ -188,6 +188,20 @@ TEST_F(Cli, ExportsABenchmarkForEachShapeOfAList) {
   EXPECT_THAT(text_at(files[1]), HasSubstr("int main()"));
 }
 
+TEST_F(Cli, AnExportOfDynamicWinnersKnowsWhatEachWasTunedFor) {
+  for (const char* sizes : {"m=1,16", "m=512,4096"}) {
+    EXPECT_THAT(output_of({"tune", "tests/core/export/large.tw", "--size", sizes, "--dynamic", "m",
+                           "--estimate", "-o", folder_ / "won"}),
+                HasSubstr("6x512x512 f16 nt and 1 more, as a weighted mean"));
+  }
+  output_of({"export", folder_ / "won/16x512x512_f16_nt.tw", folder_ / "won/4096x512x512_f16_nt.tw", "-o",
+             folder_ / "both.cu"});
+  EXPECT_THAT(
+      text_at(folder_ / "both.cu"),
+      testing::AllOf(HasSubstr("{{1, 1, 512, 512}, {1, 16, 512, 512}}"),
+                     HasSubstr("{{1, 512, 512, 512}, {1, 4096, 512, 512}}"), HasSubstr("plan_3::run")));
+}
+
 TEST_F(Cli, PrintsShapeLists) {
   EXPECT_THAT(
       output_of({"shapes", "samples/shapes/llama3-8b.csv", "--size", "tokens=1,16"}),

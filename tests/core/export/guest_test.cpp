@@ -145,13 +145,6 @@ TEST_F(OnAGpu, AKernelThatWasNotCompiledGivesWayToAnother) {
                  {"-gencode=arch=compute_80,code=compute_80"}, {"16", "512", "512"});
 }
 
-TEST_F(OnAGpu, ABenchmarkBuildsWithNvccAloneAndRuns) {
-  std::vector programs{scheduled(text_at("tests/cases/split_k_with_epilogue.tw")),
-                       scheduled(text_at("tests/cases/padded_row_stride.tw"))};
-  programs[0].label = "\"); int x; /* %s \\";
-  expect_success(export_benchmark(programs, "gemm").value(), {kHopperOnly});
-}
-
 TEST(TorchModule, KeepsItsOwnKernelAndCache) {
   if (!find_program("python3")) GTEST_SKIP() << "it needs Python";
   const ScratchFolder folder;

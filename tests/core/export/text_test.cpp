@@ -114,6 +114,22 @@ TEST(Export, AKernelThatNeedsAlignedPointersOrANewGpuIsNotGeneral) {
       needs_fallback(text.substr(0, text.find("As = ")) + "As = cache_read(A, shared, at=ko, vector=8)\n"));
 }
 
+TEST(Export, EveryTypeHasAGeneralKernelAndAPyTorchName) {
+  for (const ScalarType& type : kTensorTypes) {
+    const std::string name(type.name);
+    const std::string operand = type.accumulator ? name : "f32";
+    const std::vector programs{scheduled(
+        "tensor A[m, k] " + operand + "\ntensor B[n, k] " + operand + " constant\ntensor C[m, n] " + name +
+        "\ntensor scale[m] f32\ntensor alpha[] f32\n"
+        "compute C = alpha * A @ B * scale\nsize m = 2\nsize n = 2\nsize k = 2\n")};
+    const std::vector general{scheduled(fallback_schedule(programs))};
+    EXPECT_EQ(export_header(general, "gemm").value(), export_header(programs, "gemm").value());
+    EXPECT_THAT(export_header(programs, "gemm").value(), HasSubstr("B[n, k] " + operand + " constant\n"));
+    EXPECT_THAT(export_torch(programs, "gemm").value(),
+                HasSubstr("\"mn\", torch." + std::string(type.torch) + ","));
+  }
+}
+
 TEST(Export, TunedSizesAreWrittenReplacedAndRefused) {
   const std::string plain = "size m = 16 dynamic max 64  # rows\n";
   const std::string listed = language::set_tuned_sizes(plain, "m", {1, 16});

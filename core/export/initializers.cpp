@@ -1,0 +1,115 @@
+#include "export/initializers.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <concepts>
+
+#include "export/text.h"
+
+namespace tilewright::exporting {
+namespace {
+
+// Each struct is taken apart by a structured binding, so that a new member cannot be left out.
+struct Initializer {
+  template <typename... Members>
+  static std::string braces(const Members&... members) {
+    return "{" + join({of(members)...}) + "}";
+  }
+
+  template <typename T>
+  static std::string of(const std::vector<T>& values) {
+    std::vector<std::string> parts;
+    parts.reserve(values.size());
+    for (const T& value : values) parts.push_back(of(value));
+    return "{" + join(parts) + "}";
+  }
+
+  static std::string of(const std::string& code) { return code; }
+  static std::string of(std::integral auto value) { return fmt::format("{}", value); }
+  static std::string of(check::Bits value) { return fmt::format("{:#x}ULL", value); }
+  static std::string of(float value) {
+    return std::isfinite(value) ? fmt::format("{:a}f", value) : fmt::format("float({})", of(double{value}));
+  }
+  static std::string of(double value) {
+    if (std::isnan(value)) return "NAN";
+    if (std::isinf(value)) return value < 0 ? "-HUGE_VAL" : "HUGE_VAL";
+    return fmt::format("{:a}", value);
+  }
+
+  static std::string enumerator(std::string_view type, auto value) {
+    return fmt::format("{}({})", type, static_cast<int>(value));
+  }
+
+  static std::string of(const Format& format) {
+    const auto& [kind, bits, fraction_bits] = format;
+    return braces(enumerator("Format::Kind", kind), bits, fraction_bits);
+  }
+
+  static std::string of(const check::Recipe& recipe) {
+    const auto& [stream, format, contents, largest, scale, period, span, batch_stride, row_stride, rows,
+                 columns] = recipe;
+    return braces(stream, format, enumerator("Contents", contents), largest, scale, period, span,
+                  batch_stride, row_stride, rows, columns);
+  }
+
+  static std::string of(const check::Operation& operation) {
+    const auto& [code, to, from, index, number] = operation;
+    return braces(enumerator("Operation::Code", code), int{to},
+                  std::vector<int>(std::begin(from), std::end(from)), index, number);
+  }
+
+  static std::string of(const check::Rules& rules) {
+    const auto& [operations, output, exact_up_to, sum_bound] = rules;
+    return braces(operations, output, exact_up_to, sum_bound);
+  }
+
+  static std::string of(const void* /*filled_in_later*/) { return "nullptr"; }
+
+  static std::string of(const check::View& view) {
+    const auto& [data, format, batch, row, column, depth] = view;
+    return braces(data, format, batch, row, column, depth);
+  }
+
+  static std::string of(const check::Judgement& job) {
+    const auto& [batches, rows, columns, depth, left, right, rules, c, formula, tensors, findings, kept,
+                 explain] = job;
+    return braces(batches, rows, columns, depth, left, right, rules, c, formula, tensors, findings, kept,
+                  explain);
+  }
+
+  static std::string of(const gpu::GemmOperand& operand) {
+    const auto& [tensor, type, transposed, leading, batch_stride, scale] = operand;
+    return braces(tensor, std::string(info(type).blas.name),
+                  std::string(transposed ? "CUBLAS_OP_T" : "CUBLAS_OP_N"), leading, batch_stride,
+                  scale.value_or(-1));
+  }
+};
+
+}  // namespace
+
+std::string problem_initializer(const std::vector<check::Trial>& trials) {
+  const check::Trial& first = trials.front();
+  const auto tensors = static_cast<int>(first.workload().tensors.size());
+  std::vector<check::View> views(tensors);
+  for (int i = 0; i < tensors; ++i) views[i] = first.view(i);
+  std::string text =
+      fmt::format("{{{},\n {},\n {{\n", Initializer::of(views), Initializer::of(first.judgement()));
+  for (const check::Trial& trial : trials) {
+    std::vector<check::Recipe> recipes(tensors);
+    for (int i = 0; i < tensors; ++i) recipes[i] = trial.recipe(i);
+    text += fmt::format("  {},\n",
+                        Initializer::braces(string_literal(trial.name()), recipes, trial.arguments().scalars,
+                                            trial.formula(), trial.rules()));
+  }
+  return text + " }}\n";
+}
+
+std::string gemm_initializer(const gpu::Gemm& gemm) {
+  const auto& [batches, m, n, k, left, right, result, has_vector_scales, fast_accumulation] = gemm;
+  return Initializer::braces(batches, m, n, k, left, right, result,
+                             std::string(gpu::arithmetic_of(left.type).name), has_vector_scales,
+                             fast_accumulation);
+}
+
+}  // namespace tilewright::exporting
