@@ -28,7 +28,7 @@ DataType baseline_output(const Workload& workload) {
 
 /// The factors of the term in which the product stands.
 std::vector<const Formula*> factors_beside_product(const Formula& part) {
-  const std::vector<const Formula*> factors = part.factors();
+  std::vector<const Formula*> factors = part.factors();
   if (std::ranges::count(factors, Formula::Kind::Product, &Formula::kind) > 0) return factors;
   for (const Formula& operand : part.operands) {
     if (std::vector<const Formula*> found = factors_beside_product(operand); !found.empty()) return found;

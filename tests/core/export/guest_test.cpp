@@ -39,7 +39,7 @@ INSTANTIATE_TEST_SUITE_P(
                         "SeveralArchitectures",
                         Options{"-gencode=arch=compute_75,code=sm_75", "-gencode=arch=compute_80,code=sm_80",
                                 "-gencode=arch=compute_90,code=[sm_90,compute_90]", kHopperOnly}}),
-    [](const auto& info) { return info.param.first; });
+    [](const auto& flags) { return flags.param.first; });
 
 using Guest = NvccTest;
 

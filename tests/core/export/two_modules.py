@@ -24,7 +24,9 @@ def custom_op(name: str, mutates_args: tuple[()]) -> Any:  # noqa: ANN401
 
     def register(function: object) -> SimpleNamespace:
         setattr(operators, short_name, function)
-        return SimpleNamespace(resolve=lambda: getattr(operators, short_name), register_fake=lambda fake: fake)
+        return SimpleNamespace(
+            resolve=lambda: getattr(operators, short_name), register_fake=lambda fake: fake
+        )
 
     return register
 
@@ -53,7 +55,9 @@ def check_names(folders: list[Path]) -> ModuleType:
 
 def check_cache(module: ModuleType, folder: Path) -> None:
     nvcc = folder / "nvcc"
-    nvcc.write_text('#!/bin/sh\nif [ "$1" = --version ]; then echo "$RELEASE"; else echo "$1" >kernel.so; fi\n')
+    nvcc.write_text(
+        '#!/bin/sh\nif [ "$1" = --version ]; then echo "$RELEASE"; else echo "$1" >kernel.so; fi\n'
+    )
     nvcc.chmod(0o755)
     os.environ.update(XDG_CACHE_HOME=str(folder), RELEASE="12.8")
     with mock.patch.object(module, "_find_nvcc", return_value=str(nvcc)):
