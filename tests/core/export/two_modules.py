@@ -19,7 +19,7 @@ operators = SimpleNamespace()
 
 
 def custom_op(name: str, mutates_args: tuple[()]) -> Any:  # noqa: ANN401
-    """As in PyTorch, an operator is found by its name when it is called, and the last to take a name has it."""
+    """As in PyTorch, a call finds its operator by name, and the last to take a name has it."""
     short_name = name.split("::")[1]
 
     def register(function: object) -> SimpleNamespace:
