@@ -119,10 +119,10 @@ TEST(Export, EveryTypeHasAGeneralKernelAndAPyTorchName) {
   for (const ScalarType& type : kTensorTypes) {
     const std::string name(type.name);
     const std::string operand = type.accumulator ? name : "f32";
-    const std::vector programs{scheduled(
-        fmt::format("tensor A[m, k] {0}\ntensor B[n, k] {0} constant\ntensor C[m, n] {1}\ntensor scale[m] f32\n"
-                    "tensor alpha[] f32\ncompute C = alpha * A @ B * scale\nsize m = 2\nsize n = 2\nsize k = 2\n",
-                    operand, name))};
+    const std::vector programs{scheduled(fmt::format(
+        "tensor A[m, k] {0}\ntensor B[n, k] {0} constant\ntensor C[m, n] {1}\ntensor scale[m] f32\n"
+        "tensor alpha[] f32\ncompute C = alpha * A @ B * scale\nsize m = 2\nsize n = 2\nsize k = 2\n",
+        operand, name))};
     const std::vector general{scheduled(fallback_schedule(programs))};
     EXPECT_EQ(export_header(general, "gemm").value(), export_header(programs, "gemm").value());
     EXPECT_THAT(export_header(programs, "gemm").value(), HasSubstr("B[n, k] " + operand + " constant\n"));
