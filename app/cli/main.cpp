@@ -87,7 +87,7 @@ class CommandLine {
     app.add_option("--problem", options_.problem, "Compute this in place of the schedule's own problem")
         ->type_name("NAME|FILE");
     app.add_option("--dtype", options_.dtype, "Another type for A and B, and for the other tensors with them")
-        ->type_name("f32|tf32|f16|bf16");
+        ->type_name("TYPE");
     app.add_option("--layout", options_.layout, "nn is A[m,k] B[k,n]; t transposes one")
         ->type_name("nn|nt|tn|tt");
     app.add_option("--arch", options_.arch,

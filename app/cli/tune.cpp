@@ -83,9 +83,9 @@ void tell_faults(const jobs::Tuned& tuned) {
     const auto& [b, m, n, k] = measured.sizes.values;
     print_error(
         fmt::format("{}: error: COMPILER BUG, candidate dropped: {}\n  --size b={},m={},n={},k={} --dtype {} "
-                    "--layout {} --set {}\n",
+                    "--layout {} --set {}{}\n",
                     fault.source, measured.failure, b, m, n, k, measured.dtype, measured.layout,
-                    explore::knobs_text(measured.knobs)));
+                    explore::knobs_text(measured.knobs), fault.problem.empty() ? "" : " --problem " + fault.problem));
   }
   if (tuned.faults.size() > told.size())
     print_error(

@@ -235,6 +235,7 @@ SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector
       plan.schedules[i].problems.push_back(fitted(all[i], given, wanted, all[0].name, plan.warnings));
     }
   }
+  plan.tensors = workloads[0].tensors;
   plan.heaviest = std::ranges::max_element(plan.rows, {}, work_of) - plan.rows.begin();
   const Sizes& typical = plan.rows[plan.heaviest].measurement.sizes;
   for (std::size_t i = 0; i < all.size(); ++i) {

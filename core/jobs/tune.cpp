@@ -35,6 +35,15 @@ CardSpec card_for(const TuneMachine& machine, const TuneOptions& options) {
   return gpu::spec_for(target != nullptr ? *target : default_target(), &machine.card);
 }
 
+/// No knob can make up for a type that the card lacks.
+void require_types(const std::vector<Tensor>& tensors, const Target& target) {
+  for (const Tensor& tensor : tensors) {
+    if (info(tensor.type).least_sm <= target.sm) continue;
+    throw Refusal({}, fmt::format("{} is {}, which needs sm_{} or later, and this search is for {}", tensor.name,
+                                  name_of(tensor.type), info(tensor.type).least_sm, target.name));
+  }
+}
+
 /// Evaluates candidates on every shape of a search, and keeps what it measures.
 class ScheduleEvaluator : public explore::Evaluator {
  public:
@@ -354,6 +363,7 @@ Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& so
     std::vector<explore::Shape> on_card = shapes;
     for (explore::Shape& shape : on_card) shape.overrides.sm_count = card.sm_count;
     SearchPlan plan = plan_search(sources, on_card, options.dynamic);
+    require_types(plan.tensors, *card.target);
     for (SearchedSchedule& searched : plan.schedules)
       searched.text = language::set_arch(searched.text, card.target->name);
     ScheduleEvaluator evaluator(plan, machine, options, card);

@@ -214,6 +214,19 @@ TEST_F(Tune, TheBuiltInsTakeEverySizeThatAProblemAllows) {
   EXPECT_TRUE(lower(schedule, default_target()));
 }
 
+TEST_F(Tune, EachBuiltInProblemFindsAKernelOrTheTypeThatTheCardLacks) {
+  options_.seconds = 0.01;
+  explore::Shape problem{"", 1, {{{1, 200, 264, 528}}}};
+  for (const EmbeddedFile& file : builtin_problems()) {
+    problem.problem = std::make_shared<ProblemFile>(find_problem(stem_of(file.name)).value());
+    const std::string winner = tune({}, {}, {problem}, options_).value().ranking.at(0).text;
+    EXPECT_THAT(winner, HasSubstr(problem.problem->text.substr(problem.problem->text.find("tensor A")))) << file.name;
+  }
+  options_.arch = "sm_80";
+  problem.problem = std::make_shared<ProblemFile>(find_problem("fp8_row").value());
+  EXPECT_THAT(tune({}, {}, {problem}, options_).error().message(), HasSubstr("A is e4m3, which needs sm_89"));
+}
+
 TEST_F(Tune, AListSavesItsWinnersAndARefusedShapeCostsOnlyItself) {
   const ScratchFolder folder;
   const std::vector<TuneSource> sources{

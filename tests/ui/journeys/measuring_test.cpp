@@ -5,6 +5,7 @@
 #include <QProgressBar>
 #include <QPushButton>
 #include <QSemaphore>
+#include <QSpinBox>
 #include <QTest>
 #include <QToolButton>
 #include <QTreeWidget>
@@ -233,6 +234,19 @@ TEST_F(Measuring, AProblemFileOpensWithSizesAndAnotherCanBeChosen) {
   user->type_over("tensor C[m, n] bf16", "tensor C[m, n] f32");
   user->choose("Type", "f16");
   EXPECT_THAT(user->message(), Holds("turns C from f32 into f16"));
+}
+
+TEST_F(Measuring, AnFp8ProblemIsSearchedAndItsWinnerAdopted) {
+  user->open_sample("fp8_row.tw");
+  user->find<QSpinBox>("Search seconds").setValue(1);
+  user->command("Tune");
+  user->finish();
+  auto& candidates = user->find<QTreeWidget>("Candidates");
+  wait_until([&] { return candidates.topLevelItemCount() > 0; });
+  emit candidates.itemDoubleClicked(candidates.topLevelItem(0), 0);
+  user->settle();
+  EXPECT_THAT(user->text(), AllOf(Holds("tensor B[n, k] e4m3 constant"), Holds("A @ B * a_scale * b_scale"), Holds("bind(")));
+  EXPECT_TRUE(user->window.bench().document().has_kernel());
 }
 
 TEST_F(Measuring, EachShapeOfAModelIsTunedAndItsWinnerOpens) {
