@@ -81,11 +81,11 @@ void tell_faults(const jobs::Tuned& tuned) {
     if (told.size() == kFaultsShown || !told.insert(fault.measurement.failure).second) continue;
     const Measurement& measured = fault.measurement;
     const auto& [b, m, n, k] = measured.sizes.values;
-    print_error(
-        fmt::format("{}: error: COMPILER BUG, candidate dropped: {}\n  --size b={},m={},n={},k={} --dtype {} "
-                    "--layout {} --set {}{}\n",
-                    fault.source, measured.failure, b, m, n, k, measured.dtype, measured.layout,
-                    explore::knobs_text(measured.knobs), fault.problem.empty() ? "" : " --problem " + fault.problem));
+    print_error(fmt::format(
+        "{}: error: COMPILER BUG, candidate dropped: {}\n  --size b={},m={},n={},k={} --dtype {} "
+        "--layout {} --set {}{}\n",
+        fault.source, measured.failure, b, m, n, k, measured.dtype, measured.layout,
+        explore::knobs_text(measured.knobs), fault.problem.empty() ? "" : " --problem " + fault.problem));
   }
   if (tuned.faults.size() > told.size())
     print_error(

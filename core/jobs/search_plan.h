@@ -21,7 +21,7 @@ struct SearchPlan {
   std::vector<explore::Space> spaces;  ///< As `schedules`.
   std::vector<ResultRow> rows;         ///< For each shape: its name, count, sizes, type and layout.
   std::size_t heaviest = 0;            ///< The shape with the most work: the sample of a dynamic kernel.
-  std::vector<Tensor> tensors;  ///< Of the problem.
+  std::vector<Tensor> tensors;         ///< Of the problem.
   std::vector<std::string> warnings;
 
   [[nodiscard]] Overrides overrides(const explore::Config& config, std::size_t shape) const;

@@ -39,8 +39,9 @@ CardSpec card_for(const TuneMachine& machine, const TuneOptions& options) {
 void require_types(const std::vector<Tensor>& tensors, const Target& target) {
   for (const Tensor& tensor : tensors) {
     if (info(tensor.type).least_sm <= target.sm) continue;
-    throw Refusal({}, fmt::format("{} is {}, which needs sm_{} or later, and this search is for {}", tensor.name,
-                                  name_of(tensor.type), info(tensor.type).least_sm, target.name));
+    throw Refusal({},
+                  fmt::format("{} is {}, which needs sm_{} or later, and this search is for {}", tensor.name,
+                              name_of(tensor.type), info(tensor.type).least_sm, target.name));
   }
 }
 

@@ -220,7 +220,8 @@ TEST_F(Tune, EachBuiltInProblemFindsAKernelOrTheTypeThatTheCardLacks) {
   for (const EmbeddedFile& file : builtin_problems()) {
     problem.problem = std::make_shared<ProblemFile>(find_problem(stem_of(file.name)).value());
     const std::string winner = tune({}, {}, {problem}, options_).value().ranking.at(0).text;
-    EXPECT_THAT(winner, HasSubstr(problem.problem->text.substr(problem.problem->text.find("tensor A")))) << file.name;
+    EXPECT_THAT(winner, HasSubstr(problem.problem->text.substr(problem.problem->text.find("tensor A"))))
+        << file.name;
   }
   options_.arch = "sm_80";
   problem.problem = std::make_shared<ProblemFile>(find_problem("fp8_row").value());

@@ -245,7 +245,8 @@ TEST_F(Measuring, AnFp8ProblemIsSearchedAndItsWinnerAdopted) {
   wait_until([&] { return candidates.topLevelItemCount() > 0; });
   emit candidates.itemDoubleClicked(candidates.topLevelItem(0), 0);
   user->settle();
-  EXPECT_THAT(user->text(), AllOf(Holds("tensor B[n, k] e4m3 constant"), Holds("A @ B * a_scale * b_scale"), Holds("bind(")));
+  EXPECT_THAT(user->text(), AllOf(Holds("tensor B[n, k] e4m3 constant"), Holds("A @ B * a_scale * b_scale"),
+                                  Holds("bind(")));
   EXPECT_TRUE(user->window.bench().document().has_kernel());
 }
 
