@@ -31,14 +31,14 @@ tilewright_embed(tw_check portable_files
 
 tilewright_module(simulate ${basics} tw_ir tw_check)
 
-tilewright_module(analyze ${basics} tw_ir tw_language tw_schedule tw_lower tw_check tw_simulate)
+find_package(nlohmann_json REQUIRED)
+tilewright_module(trace ${basics} tw_ir nlohmann_json::nlohmann_json)
+
+tilewright_module(analyze ${basics} tw_ir tw_language tw_schedule tw_lower tw_check tw_simulate tw_trace)
 
 foreach(hot tw_check tw_simulate tw_analyze)
   target_compile_options(${hot} PRIVATE -O3)
 endforeach()
-
-find_package(nlohmann_json REQUIRED)
-tilewright_module(trace ${basics} tw_ir nlohmann_json::nlohmann_json)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 tilewright_module(gpu ${basics} tw_ir tw_check ${CMAKE_DL_LIBS})
@@ -50,11 +50,11 @@ tilewright_embed(tw_export export_text_files
                  "export/text/*;ir/launch_rules.h;gpu/toolkit/tensor_map.h;gpu/timing_method.h;gpu/device/kernels.cu")
 
 tilewright_module(runner ${basics} tw_ir tw_language tw_schedule tw_lower tw_cuda tw_check tw_simulate tw_gpu
-                  nlohmann_json::nlohmann_json)
+                  tw_trace nlohmann_json::nlohmann_json)
 
 find_package(SQLite3 REQUIRED)
 tilewright_module(explore ${basics} tw_language tw_schedule tw_runner SQLite::SQLite3 nlohmann_json::nlohmann_json)
 tilewright_embed(tw_explore builtin_schedules ${PROJECT_SOURCE_DIR}/samples/builtin/*.tw)
 
 tilewright_module(jobs ${basics} tw_ir tw_language tw_schedule tw_lower tw_cuda tw_export tw_analyze tw_gpu tw_runner
-                  tw_explore)
+                  tw_trace tw_explore)

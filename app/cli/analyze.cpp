@@ -4,11 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "analyze/advice.h"
+#include "analyze/measured.h"
+#include "cli/advice.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "language/edit.h"
 #include "support/file.h"
 #include "support/interruption.h"
+#include "trace/chrome.h"
 
 namespace tilewright::cli {
 namespace {
@@ -19,11 +22,7 @@ using analyze::Analysis;
 
 constexpr double kFiguresSeconds = 30;
 
-int line_of(const Schedule& schedule, int step) {
-  return step >= 0 && step < std::ssize(schedule.steps) ? schedule.steps[step].span.line : 0;
-}
-
-int line_of(const Schedule& schedule, const Access& access) {
+int line_of_access(const Schedule& schedule, const Access& access) {
   return access.origin.steps.empty() ? 0 : line_of(schedule, access.origin.steps.front());
 }
 
@@ -36,7 +35,7 @@ Json access_json(const Access& access, const Schedule& schedule) {
   if (!shared) object.update({{"sectors", access.sectors}, {"least_sectors", access.least_sectors}});
   object.update({{"means", name_of(access.method)},
                  {"kernel", access.kernel},
-                 {"line", line_of(schedule, access)},
+                 {"line", line_of_access(schedule, access)},
                  {"requests", access.requests},
                  {"transactions", access.transactions},
                  {"least_transactions", access.least_transactions},
@@ -58,7 +57,7 @@ Json analysis_json(const Analysis& analysis, const std::vector<Advice>& advice, 
                {{"dram", traffic.dram}, {"l2", traffic.l2}, {"l1", traffic.l1}, {"shared", traffic.shared}}},
               {"kernels", Json::array()},
               {"accesses", Json::array()},
-              {"advice", Json::array()}};
+              {"advice", advice_json(advice, schedule)}};
   for (const analyze::KernelFigures& kernel : analysis.kernels) {
     object["kernels"].push_back({{"name", kernel.name},
                                  {"blocks", kernel.blocks},
@@ -74,13 +73,6 @@ Json analysis_json(const Analysis& analysis, const std::vector<Advice>& advice, 
                                  {"estimated_us", kernel.estimated_us}});
   }
   for (const Access& access : analysis.accesses) object["accesses"].push_back(access_json(access, schedule));
-  for (const auto& [finding, remedy] : advice) {
-    object["advice"].push_back({{"finding", finding.text},
-                                {"trouble", name_of(finding.kind)},
-                                {"line", line_of(schedule, finding.step)},
-                                {"edit", remedy ? Json(remedy->title) : Json()},
-                                {"estimated_speedup", remedy ? Json(remedy->estimated_speedup) : Json()}});
-  }
   return object;
 }
 
@@ -112,28 +104,12 @@ std::string accesses_text(const Analysis& analysis, const Schedule& schedule) {
     std::string worst = shared ? fmt::format("{}-way", access.bank_ways)
                                : fmt::format("{} sectors, {} needed", access.sectors, access.least_sectors);
     if (access.worst.lanes == 0) worst.clear();
-    const int line = line_of(schedule, access);
+    const int line = line_of_access(schedule, access);
     table.add({access.buffer, access.writes ? "write" : "read", shared ? "shared" : "global",
                std::string(name_of(access.method)), line > 0 ? std::to_string(line) : "", worst,
                fmt::format("{:.1f}", access.bytes / 1e6)});
   }
   return table.text();
-}
-
-std::string advice_text(const std::vector<Advice>& advice, const Schedule& schedule) {
-  std::string text = advice.empty() ? "" : "\n";
-  for (std::size_t i = 0, first = 0; i < advice.size(); ++i) {
-    const auto& [finding, remedy] = advice[i];
-    const int line = line_of(schedule, finding.step);
-    text += fmt::format("{}. {}{}\n", i + 1, line > 0 ? fmt::format("line {}: ", line) : "", finding.text);
-    if (analyze::shares_remedy_with_next(advice, i)) continue;
-    if (remedy) {
-      text += fmt::format("   --apply {}: {} (estimated {:.2f}x)\n", first + 1, remedy->title,
-                          remedy->estimated_speedup);
-    }
-    first = i + 1;
-  }
-  return text;
 }
 
 std::pair<Kernel, Analysis> figures_of(const Input& input, const CardSpec& card, const Options& options) {
@@ -158,19 +134,15 @@ std::pair<Kernel, Analysis> figures_of(const Input& input, const CardSpec& card,
   return {std::move(kernel), std::move(analysis)};
 }
 
-analyze::AdviceList advice_on(const Input& input, const Kernel& kernel, const CardSpec& card,
-                              const Options& options) {
-  const analyze::AdviceLimits limits{
-      options.advice_seconds.value_or(analyze::kAdviceSeconds), interruptible().stop,
-      [](int tried, int proposed) { show_progress(fmt::format("tried {} of {} edits", tried, proposed)); }};
-  const Overrides overrides = on_card(input.overrides, card);
-  analyze::AdviceList list =
-      must(analyze::advise({input.source.text, overrides, kernel.schedule, kernel.lowered.program}, {card},
-                           limits),
-           input.source);
-  if (!list.is_complete)
-    warn(fmt::format("not every edit could be tried in {:g} s; --seconds allows longer", limits.seconds));
-  return list;
+std::optional<trace::Trace> read_trace(const Schedule& schedule, const Options& options) {
+  if (options.trace.empty()) return std::nullopt;
+  trace::Trace trace = must(read_file(options.trace, trace::kLargestFile).and_then(trace::from_chrome_json),
+                            {options.trace, ""});
+  if (!analyze::is_trace_of(trace, schedule)) {
+    throw refusal(fmt::format("{} is a trace of other steps, knobs, types or sizes (its own are {}); trace this "
+                              "schedule again", options.trace, sizes_text(trace.provenance.sizes)));
+  }
+  return trace;
 }
 
 /// The title of the edit that was saved, or empty.
@@ -200,8 +172,9 @@ int run_analyze(const Options& options) {
   const Input input = single_input(options);
   const CardSpec card = card_of(with_arch_of(input.source, options));
   const auto [kernel, analysis] = figures_of(input, card, options);
+  const std::optional<trace::Trace> trace = read_trace(kernel.schedule, options);
   const auto [advice, is_complete] =
-      options.no_advice ? analyze::AdviceList{} : advice_on(input, kernel, card, options);
+      options.no_advice ? analyze::AdviceList{} : advice_on(input, kernel, card, options, trace ? &*trace : nullptr);
   const std::string applied = options.apply > 0 ? apply_remedy(advice, input.source, options) : "";
   if (!options.json) {
     print(fmt::format("{}\n{}{}", figures_text(analysis), accesses_text(analysis, kernel.schedule),

@@ -14,6 +14,7 @@ int run_cards(const Options& options);
 int run_check(const Options& options);
 int run_bench(const Options& options);
 int run_profile(const Options& options);
+int run_trace(const Options& options);
 int run_tune(const Options& options);
 int run_export(const Options& options);
 int run_shapes(const Options& options);

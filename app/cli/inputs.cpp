@@ -103,6 +103,7 @@ void spare_inputs(const std::string& path, const Options& options, Product produ
   }
   spare(options.shapes);
   spare(options.problem);
+  spare(options.trace);
 }
 
 explore::ShapeList read_list(const Options& options) {

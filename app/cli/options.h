@@ -46,6 +46,11 @@ struct Options {
   bool sustained = false;
   bool no_cublas = false;
 
+  std::optional<int> most_blocks;
+  std::optional<int> detailed_blocks;
+  std::optional<int> most_stamps;
+  std::string trace;  ///< The file whose measured shares the advice uses.
+
   double seconds = 10;
   std::vector<std::string> dynamic;
   bool fresh = false;

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "jobs/jobs.h"
+#include "jobs/results.h"
 
 namespace tilewright::cli {
 namespace {
@@ -25,7 +26,7 @@ Json call_json(const gpu::CallProfile& call) {
 
 Json report_json(const ProfileReport& report) {
   const gpu::Profile& profile = report.profile;
-  Json object{{"ok", true}, {"device", report.device}};
+  Json object{{"ok", true}, {"device", report.device}, {"date", jobs::date_now()}};
   object.update(to_json(report.sizes));
   object.update({{"dtype", report.dtype},
                  {"layout", report.layout},

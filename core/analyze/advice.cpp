@@ -5,6 +5,7 @@
 #include <future>
 #include <mutex>
 
+#include "analyze/measured.h"
 #include "analyze/proposals.h"
 #include "language/syntax.h"
 #include "language/text.h"
@@ -69,13 +70,14 @@ struct Candidate {
   std::optional<Assessment> outcome;  ///< Quick. Nothing if the edit was refused.
 };
 
-/// The candidates that lack the finding and should be faster, best first.
+/// The candidates that lack the finding and should be faster, best first. If only a trace saw the finding, the
+/// cost model cannot tell whether a knob mends it.
 std::vector<const Candidate*> rank_for(const Finding& finding, const std::vector<Candidate>& candidates,
-                                       double us) {
+                                       double us, bool is_foreseen) {
   std::vector<const Candidate*> ranked;
   for (const Candidate& candidate : candidates) {
     const std::vector<FindingKind>& aims = candidate.proposal.aims;
-    const bool is_relevant = aims.empty() || std::ranges::count(aims, finding.kind) > 0;
+    const bool is_relevant = aims.empty() ? is_foreseen : std::ranges::count(aims, finding.kind) > 0;
     if (is_relevant && candidate.outcome && !candidate.outcome->has(finding) &&
         us >= kLeastSpeedup * candidate.outcome->us)
       ranked.push_back(&candidate);
@@ -99,6 +101,9 @@ Result<AdviceList> advise(const AdviceInput& input, const Options& options, cons
   const std::string text = language::decode_text(input.text);
   const Result<Assessment> now = assess(input.schedule, input.program, options);
   if (!now) return tl::unexpected(now.error());
+  const std::vector<Finding> findings = input.trace != nullptr && is_trace_of(*input.trace, input.schedule)
+                                            ? with_measurements(now->findings, *input.trace)
+                                            : now->findings;
   // With guessed registers, as no edit has been compiled.
   const double us =
       assess(input.schedule, input.program, {.card = options.card, .quick = true}).value_or(*now).us;
@@ -115,7 +120,7 @@ Result<AdviceList> advise(const AdviceInput& input, const Options& options, cons
   const Deadline confirmed = deadline_in(limits.seconds);
   std::vector<Candidate> candidates;
   bool is_complete = run_until(limits.stop, screened, [&] {
-    for (Proposal& proposal : propose(text, input.overrides, input.schedule, now->findings))
+    for (Proposal& proposal : propose(text, input.overrides, input.schedule, findings))
       candidates.push_back({std::move(proposal)});
   });
   std::mutex telling;
@@ -142,11 +147,11 @@ Result<AdviceList> advise(const AdviceInput& input, const Options& options, cons
     return language::parse(edited).steps.size() > language::parse(text).steps.size();
   };
   std::vector<Advice> advice;
-  for (const Finding& finding : now->findings) advice.push_back({finding});
+  for (const Finding& finding : findings) advice.push_back({finding});
   std::vector<std::optional<Remedy>> rewrites(advice.size());
   is_complete &= in_parallel(advice.size(), limits.stop, confirmed, [&](std::size_t index) {
-    const Finding& finding = now->findings[index];
-    std::vector<const Candidate*> ranked = rank_for(finding, candidates, us);
+    const Finding& finding = findings[index];
+    std::vector<const Candidate*> ranked = rank_for(finding, candidates, us, !finding.is_measured || now->has(finding));
     const std::optional<Remedy> best = first_confirmed(finding, ranked);
     advice[index] = {finding, best};
     if (!best || !adds_steps(best->text)) return;
@@ -156,7 +161,7 @@ Result<AdviceList> advise(const AdviceInput& input, const Options& options, cons
     rewrites[index] = first_confirmed(finding, ranked);
   });
   for (std::size_t index = 0; index < rewrites.size(); ++index) {
-    if (rewrites[index]) advice.push_back({now->findings[index], rewrites[index]});
+    if (rewrites[index]) advice.push_back({findings[index], rewrites[index]});
   }
   if (limits.stop.stop_requested()) return fail(FailureKind::Cancelled, "the advice was cancelled");
   std::ranges::stable_sort(advice, std::greater(), [](const Advice& item) {

@@ -10,6 +10,7 @@
 
 #include "analyze/analyze.h"
 #include "schedule/schedule.h"
+#include "trace/trace.h"
 
 namespace tilewright::analyze {
 
@@ -28,6 +29,8 @@ enum class FindingKind : std::uint8_t {
   L2Bound,
   NoTensorCores,
   ZeroFill,
+  LongEpilogue,
+  LongReduction,
 };
 
 /// A stable word: "bank_conflicts".
@@ -49,6 +52,7 @@ struct Finding {
   int step = -1;      ///< To blame: into Schedule::steps, or -1.
   int access = -1;    ///< Into Analysis::accesses, or -1.
   double weight = 0;  ///< Roughly, the share of the work that it wastes.
+  bool is_measured = false;  ///< By a trace; otherwise it is the cost model's.
 };
 
 /// An edit that was lowered, and whose kernel lacks the finding.
@@ -74,6 +78,8 @@ struct AdviceInput {
   const Overrides& overrides;
   const Schedule& schedule;
   const ir::Program& program;
+  /// Its measured shares replace the estimated ones, provided that it is a trace of this very schedule.
+  const trace::Trace* trace = nullptr;
 };
 
 inline constexpr double kAdviceSeconds = 3;

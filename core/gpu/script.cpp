@@ -69,6 +69,10 @@ Result<Script> write_script(const ir::Program& program, const ir::Residency& res
     script.workspace_bytes = call->workspace_bytes;
     script.zeroed_bytes = std::min(plan.zeroed_bytes, call->workspace_bytes);
     script.timeout_seconds = patience_for(script.arguments.sizes);
+    if (program.trace) {
+      script.stamps_offset = address_of(program.trace->buffer, plan, call->bindings).value;
+      script.stamp_words = program.trace->records * ir::TraceLayout::kWordsPerRecord;
+    }
     for (const ir::TensorMap& map : plan.tensor_maps)
       script.tensor_maps.push_back(shape_of(map, plan, call->bindings));
     for (const ir::Launch& launch : call->launches) {

@@ -46,6 +46,9 @@ struct Script {
   std::vector<ScriptedLaunch> launches;
   std::int64_t promotion_depth = 0;  ///< As in ir::Program.
   double timeout_seconds = 5;        ///< A call that takes longer has hung.
+  /// Where in the workspace a traced program leaves its time stamps.
+  std::int64_t stamps_offset = 0;
+  std::int64_t stamp_words = 0;
 };
 
 /// `symbols` has one for each of the program's kernels.

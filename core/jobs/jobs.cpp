@@ -1,5 +1,6 @@
 #include "jobs/jobs.h"
 
+#include "jobs/results.h"
 #include "runner/encoding.h"
 
 namespace tilewright::jobs {
@@ -35,6 +36,13 @@ Result<Measurement> bench(Runner& runner, const Request& request, const BenchOpt
 Result<ProfileReport> profile(Runner& runner, const Request& request, const ProfileOptions& options,
                               const Control& control) {
   return ask<ProfileReport>(runner, "profile", request, options, control);
+}
+
+Result<TraceReport> trace_schedule(Runner& runner, const Request& request, const TraceOptions& options,
+                                   const Control& control) {
+  Result<TraceReport> report = ask<TraceReport>(runner, "trace", request, options, control);
+  if (report) report->trace.provenance.date = date_now();
+  return report;
 }
 
 }  // namespace tilewright::jobs

@@ -8,6 +8,7 @@
 
 #include "runner/messages.h"
 #include "runner/runner.h"
+#include "runner/tracing.h"
 
 namespace tilewright::jobs {
 
@@ -28,5 +29,10 @@ Result<Measurement> bench(Runner& runner, const Request& request, const BenchOpt
 /// Checks, then reads the hardware's counters. A kernel that fails the check is a FailureKind::Wrong.
 Result<ProfileReport> profile(Runner& runner, const Request& request, const ProfileOptions& options = {},
                               const Control& control = {});
+
+/// Checks and times the kernel with and without time stamps, then records one call. A kernel that fails the
+/// check is a FailureKind::Wrong. The worker sets `options.sm_count`.
+Result<TraceReport> trace_schedule(Runner& runner, const Request& request, const TraceOptions& options = {},
+                                   const Control& control = {});
 
 }  // namespace tilewright::jobs

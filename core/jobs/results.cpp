@@ -199,12 +199,16 @@ ResultRow row_for(const explore::Shape& shape) {
   return row;
 }
 
-Results begin_results(const gpu::Inventory& inventory, int gpu, gpu::Method method) {
+std::string date_now() {
   const std::time_t now = std::time(nullptr);
   std::tm utc{};
   std::array<char, 32> date{};
   std::strftime(date.data(), date.size(), "%FT%TZ", ::gmtime_r(&now, &utc));
-  Results results{date.data(), std::string(version()), {}, {}, method};
+  return date.data();
+}
+
+Results begin_results(const gpu::Inventory& inventory, int gpu, gpu::Method method) {
+  Results results{date_now(), std::string(version()), {}, {}, method};
   if (gpu >= 0 && gpu < std::ssize(inventory.cards)) results.card = inventory.cards[gpu];
   for (const gpu::Library& library : inventory.libraries) {
     if (library.found) results.libraries.push_back({library.name, true, library.version});

@@ -40,6 +40,9 @@ struct Results {
   std::vector<ResultRow> rows;
 };
 
+/// As Results::date has it.
+std::string date_now();
+
 /// No rows yet; dated now, for that card of that machine.
 Results begin_results(const gpu::Inventory& inventory, int gpu, gpu::Method method);
 

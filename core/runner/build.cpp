@@ -30,14 +30,15 @@ std::int64_t estimate_residency(const ir::Kernel& kernel, int registers, const T
   return blocks * multiprocessors / kernel.cluster;
 }
 
-Result<Build> lower_for_card(const Request& request, const gpu::Card* card) {
+Result<Build> lower_for_card(const Request& request, const gpu::Card* card, std::optional<TraceOptions> tracing) {
   const Result<const Target*> target = choose_target(request, card);
   if (!target) return tl::unexpected(target.error());
   Overrides overrides = request.overrides;
   if (overrides.sm_count == 0) overrides.sm_count = gpu::spec_for(**target, card).sm_count;
   Result<Schedule> schedule = read_schedule(request.text, overrides);
   if (!schedule) return tl::unexpected(schedule.error());
-  Result<Lowered> lowered = lower(*schedule, **target);
+  if (tracing) tracing->sm_count = card != nullptr ? card->multiprocessors : overrides.sm_count;
+  Result<Lowered> lowered = lower(*schedule, **target, tracing);
   if (!lowered) {
     Failure failure = lowered.error();
     const Target& usual = default_target();
@@ -87,9 +88,9 @@ Result<void> require_support(const gpu::Card& card, const Target& target) {
   return {};
 }
 
-Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop) {
+Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop, const std::optional<TraceOptions>& tracing) {
   Result<Build> build = fail(FailureKind::Cancelled, "cancelled");
-  run_until(stop, [&] { build = lower_for_card(request, card); });
+  run_until(stop, [&] { build = lower_for_card(request, card, tracing); });
   return build;
 }
 
@@ -146,6 +147,23 @@ Result<CompileReport> report_on(const Build& build, const CompileOptions& option
     if (!sass) report.why_no_sass = sass.error().message();
   }
   return report;
+}
+
+Result<trace::Trace> trace_of(const Build& build, const Request& request, const gpu::Card& card,
+                              std::span<const std::uint32_t> words) {
+  Overrides overrides = request.overrides;
+  overrides.sm_count = build.sm_count;
+  return write_overrides(request.text, overrides).and_then([&](std::string&& text) {
+    return capture_failure([&] {
+      trace::Trace trace = trace::decode(build.program.trace.value(), words);
+      trace.provenance = {.schedule = std::move(text),
+                          .device = card.name,
+                          .arch = std::string(build.program.target.name),
+                          .sizes = build.program.workload.sample_sizes(),
+                          .sm_count = card.multiprocessors};
+      return trace;
+    });
+  });
 }
 
 }  // namespace tilewright

@@ -2,6 +2,8 @@
 
 // From a request's text to a compiled kernel.
 
+#include <optional>
+#include <span>
 #include <stop_token>
 
 #include "gpu/compiler.h"
@@ -9,6 +11,7 @@
 #include "ir/program.h"
 #include "runner/compiler_pool.h"
 #include "runner/messages.h"
+#include "runner/tracing.h"
 
 namespace tilewright {
 
@@ -33,7 +36,7 @@ Result<void> require_support(const gpu::Card& card, const Target& target);
 
 /// Fails as Missing if the schedule is refused only because the card, whose target was taken, is too old for
 /// it.
-Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop = {});
+Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop = {}, const std::optional<TraceOptions>& tracing = {});
 
 /// What NVRTC is to compile for, so that the card loads it. The card has an `arch`.
 std::string own_architecture(const gpu::Card& card);
@@ -43,5 +46,9 @@ Result<void> compile_build(Build& build, std::string arch, CompilerPool& compile
 
 Result<CompileReport> report_on(const Build& build, const CompileOptions& options,
                                 const std::stop_token& stop);
+
+/// From the stamps of one call of a traced build. It lacks the date and the two times.
+Result<trace::Trace> trace_of(const Build& build, const Request& request, const gpu::Card& card,
+                              std::span<const std::uint32_t> words);
 
 }  // namespace tilewright

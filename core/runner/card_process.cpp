@@ -42,6 +42,9 @@ void serve_card(int card) {
        {"time", handler_of<CardJob<BenchOptions>>(on_session([](gpu::Session& session, const auto& job) {
           return session.time(job.script, job.options);
         }))},
+       {"stamps", handler_of<gpu::Script>(on_session([](gpu::Session& session, const gpu::Script& script) {
+          return session.stamps(script);
+        }))},
        {"profile", handler_of<CardJob<ProfileOptions>>(on_session([](gpu::Session& session, const auto& job) {
           return session.profile(job.script, job.options.cublas);
         }))}});
@@ -106,6 +109,10 @@ Result<check::CheckReport> CardProcess::check(const CardJob<CheckSettings>& job,
 
 Result<gpu::Comparison> CardProcess::time(const CardJob<BenchOptions>& job, const std::stop_token& stop) {
   return ask<gpu::Comparison>("time", encode(job), job.script.timeout_seconds, stop);
+}
+
+Result<std::vector<std::uint32_t>> CardProcess::stamps(const gpu::Script& script, const std::stop_token& stop) {
+  return ask<std::vector<std::uint32_t>>("stamps", encode(script), script.timeout_seconds, stop);
 }
 
 Result<gpu::Profile> CardProcess::profile(const CardJob<ProfileOptions>& job, const std::stop_token& stop) {

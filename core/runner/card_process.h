@@ -28,6 +28,7 @@ class CardProcess {
   Result<std::vector<std::int64_t>> load(const LoadJob& job, const std::stop_token& stop = {});
   Result<check::CheckReport> check(const CardJob<CheckSettings>& job, const std::stop_token& stop = {});
   Result<gpu::Comparison> time(const CardJob<BenchOptions>& job, const std::stop_token& stop = {});
+  Result<std::vector<std::uint32_t>> stamps(const gpu::Script& script, const std::stop_token& stop = {});
   Result<gpu::Profile> profile(const CardJob<ProfileOptions>& job, const std::stop_token& stop = {});
 
   /// Replaces a process to which CUPTI has attached, since that slows kernels. Call it before `load`.

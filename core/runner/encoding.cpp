@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "gpu/compiler.h"
+#include "runner/tracing.h"
 
 template <typename T>
 struct nlohmann::adl_serializer<std::optional<T>> {
@@ -32,6 +33,18 @@ TW_FIELDS(Workload, tensors, scalars, formula)
 
 namespace ir {
 TW_FIELDS(Arguments, sizes, strides, scalars)
+TW_FIELDS(Origin, steps, loop, operation)
+}
+
+namespace trace {
+TW_FIELDS(Label, activity, text, origin)
+TW_FIELDS(Interval, begin, end, label)
+TW_FIELDS(Bar::Tile, b, m, n)
+TW_FIELDS(Bar, sm, row, block, group, tile, phases)
+TW_FIELDS(Lane, kind, name, intervals)
+TW_FIELDS(Block, number, sm, lanes)
+TW_FIELDS(Provenance, schedule, device, arch, date, sizes, sm_count, untraced_us, traced_us)
+TW_FIELDS(Trace, provenance, labels, bars, blocks, notes)
 }
 
 namespace launch_rules {
@@ -56,7 +69,7 @@ TW_FIELDS(Operand, kind, value)
 TW_FIELDS(ScriptedTensorMap, address, shape)
 TW_FIELDS(ScriptedLaunch, kernel, grid, operands)
 TW_FIELDS(Script, workload, arguments, workspace_bytes, zeroed_bytes, tensor_maps, launches, promotion_depth,
-          timeout_seconds)
+          timeout_seconds, stamps_offset, stamp_words)
 TW_FIELDS(TimingOptions, method, cublas, give_up_above_us)
 TW_FIELDS(Timing, median, p20, p80, samples)
 TW_FIELDS(Baseline, timing, algorithm, omits)
@@ -82,6 +95,9 @@ TW_FIELDS(Job<CompileOptions>, request, options)
 TW_FIELDS(Job<CheckSettings>, request, options)
 TW_FIELDS(Job<BenchOptions>, request, options)
 TW_FIELDS(Job<ProfileOptions>, request, options)
+TW_FIELDS(TraceOptions, most_blocks, detailed_blocks, most_stamps)
+TW_FIELDS(TraceReport, trace, warnings)
+TW_FIELDS(Job<TraceOptions>, request, options)
 TW_FIELDS(LoadJob, cubin, kernels)
 TW_FIELDS(CardJob<CheckSettings>, script, options)
 TW_FIELDS(CardJob<BenchOptions>, script, options)
@@ -118,6 +134,8 @@ TW_MESSAGE(Job<BenchOptions>)
 TW_MESSAGE(Measurement)
 TW_MESSAGE(Job<ProfileOptions>)
 TW_MESSAGE(ProfileReport)
+TW_MESSAGE(Job<TraceOptions>)
+TW_MESSAGE(TraceReport)
 TW_MESSAGE(gpu::Translation)
 TW_MESSAGE(gpu::Binary)
 TW_MESSAGE(LoadJob)
@@ -128,5 +146,7 @@ TW_MESSAGE(CardJob<BenchOptions>)
 TW_MESSAGE(gpu::Comparison)
 TW_MESSAGE(CardJob<ProfileOptions>)
 TW_MESSAGE(gpu::Profile)
+TW_MESSAGE(gpu::Script)
+TW_MESSAGE(std::vector<std::uint32_t>)
 
 }  // namespace tilewright

@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "check/bounds.h"
 #include "simulate/simulate.h"
 #include "support/cores.h"
+#include "trace/clocks.h"
 
 namespace tilewright {
 namespace {
@@ -113,13 +116,12 @@ Result<Service::DeviceSlot*> Service::slot_of(int gpu) {
   });
 }
 
-Result<std::pair<Build, Service::DeviceSlot*>> Service::build_for_card(const Request& request,
-                                                                       const Control& control) {
+Result<std::pair<Build, Service::DeviceSlot*>> Service::build_for_card(const Request& request, const Control& control, const std::optional<TraceOptions>& tracing) {
   const Result<DeviceSlot*> slot = slot_of(request.gpu);
   const gpu::Card* card = slot ? &(*slot)->card : nullptr;
   return cores_.run(control.stop, [&]() -> Result<std::pair<Build, DeviceSlot*>> {
     // A fault in the schedule is worth knowing even where there is no GPU.
-    Result<Build> build = lower_request(request, card, control.stop);
+    Result<Build> build = lower_request(request, card, control.stop, tracing);
     if (!build) return tl::unexpected(build.error());
     if (!slot) return tl::unexpected(slot.error());
     return require_support(*card, build->program.target)
@@ -231,6 +233,56 @@ Result<ProfileReport> Service::profile(const Job<ProfileOptions>& job, const Con
         .map([&](gpu::Profile&& profile) {
           return ProfileReport{about.sizes,  about.dtype,        about.layout,
                                about.device, std::move(profile), about.warnings};
+        });
+  });
+}
+
+Result<TraceReport> Service::trace(const Job<TraceOptions>& job, const Control& control) {
+  const auto plain = build_for_card(job.request, control);
+  if (!plain) return tl::unexpected(plain.error());
+  const auto traced = build_for_card(job.request, control, job.options);
+  if (!traced) return tl::unexpected(traced.error());
+  DeviceSlot& slot = *plain->second;
+
+  struct Timed {
+    CheckedScript checked;
+    double us = 0;
+  };
+  const auto check_and_time = [&](const Build& build, const char* prefix) -> Result<Timed> {
+    auto checked = check_on_card(slot.process, slot.card, build, job.request, bench_check_, control);
+    if (!checked) return tl::unexpected(checked.error());
+    if (!checked->outcome.ok) return fail(FailureKind::Wrong, prefix + checked->outcome.failure);
+    if (checked->script.launches.empty())
+      return fail(FailureKind::Refused, "C is empty, so there is no kernel to trace");
+    report_stage(control, "timing");
+    return slot.process.time({checked->script, {.cublas = false}}, control.stop)
+        .map([&](const gpu::Comparison& times) { return Timed{std::move(*checked), times.ours.median}; });
+  };
+  return slot.access.run(control.stop, [&]() -> Result<TraceReport> {
+    slot.process.prepare_for_timing();
+    const Result<Timed> without = check_and_time(plain->first, "");
+    if (!without) return tl::unexpected(without.error());
+    if (without->us > trace::kLongestCallUs) {
+      return fail(FailureKind::Refused,
+                  fmt::format("a call takes {:.0f} ms, and a trace can span {:.0f} ms; try a smaller size",
+                              without->us / 1000, trace::kLongestCallUs / 1000));
+    }
+    const Result<Timed> with = check_and_time(traced->first, "with time stamps in the kernel, ");
+    if (!with) return tl::unexpected(with.error());
+
+    report_stage(control, "tracing");
+    return slot.process.stamps(with->checked.script, control.stop)
+        .and_then([&](const std::vector<std::uint32_t>& words) {
+          return trace_of(traced->first, job.request, slot.card, words);
+        })
+        .map([&](trace::Trace&& trace) {
+          trace.provenance.untraced_us = without->us;
+          trace.provenance.traced_us = with->us;
+          for (const Diagnostic& warning : traced->first.warnings) {
+            if (std::ranges::count(plain->first.warnings, warning.message, &Diagnostic::message) == 0)
+              trace.notes.push_back("with time stamps, " + warning.message);
+          }
+          return TraceReport{std::move(trace), without->checked.outcome.warnings};
         });
   });
 }

@@ -18,6 +18,7 @@ class Service {
   Result<CheckOutcome> check(const Job<CheckSettings>& job, const Control& control);
   Result<Measurement> bench(const Job<BenchOptions>& job, const Control& control);
   Result<ProfileReport> profile(const Job<ProfileOptions>& job, const Control& control);
+  Result<TraceReport> trace(const Job<TraceOptions>& job, const Control& control);
 
   /// Ends the processes that hold cards.
   void close();
@@ -32,7 +33,7 @@ class Service {
   };
 
   Result<DeviceSlot*> slot_of(int gpu);
-  Result<std::pair<Build, DeviceSlot*>> build_for_card(const Request& request, const Control& control);
+  Result<std::pair<Build, DeviceSlot*>> build_for_card(const Request& request, const Control& control, const std::optional<TraceOptions>& tracing = {});
   Result<CheckOutcome> simulate(const Request& request, const CheckSettings& settings,
                                 const Control& control);
 

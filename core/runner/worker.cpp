@@ -32,6 +32,7 @@ void forget_cuda_overrides() {
          {"compile", handler_of<Job<CompileOptions>>(std::bind_front(&Service::compile, &service))},
          {"check", handler_of<Job<CheckSettings>>(std::bind_front(&Service::check, &service))},
          {"bench", handler_of<Job<BenchOptions>>(std::bind_front(&Service::bench, &service))},
+         {"trace", handler_of<Job<TraceOptions>>(std::bind_front(&Service::trace, &service))},
          {"profile", handler_of<Job<ProfileOptions>>(std::bind_front(&Service::profile, &service))}},
         [&] { service.close(); });
 }

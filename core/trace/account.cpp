@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <numeric>
 
 namespace tilewright::trace {
 namespace {
@@ -31,6 +32,41 @@ std::vector<Account::Share> consumer_shares(const Trace& trace) {
     shares.push_back({share.label, total > 0 ? share.of_time / total : 0});
   std::ranges::stable_sort(shares, std::greater(), &Account::Share::of_time);
   return shares;
+}
+
+/// The share of the epilogues' time in which products run on the same SM.
+double hidden_share(const Trace& trace) {
+  std::map<int, std::vector<Interval>> products;  // Of each SM, joined where they overlap.
+  const auto is = [&](const Interval& phase, Activity activity) {
+    return trace.labels[phase.label].activity == activity;
+  };
+  for (const Bar& bar : trace.bars) {
+    const Interval& phase = bar.phases.front();
+    if (!is(phase, Activity::Products)) continue;
+    std::vector<Interval>& all = products[bar.sm];
+    if (all.empty() || all.back().end < phase.begin) all.push_back(phase);
+    all.back().end = std::max(all.back().end, phase.end);
+  }
+  double total = 0;
+  double hidden = 0;
+  for (const Bar& bar : trace.bars) {
+    const Interval& phase = bar.phases.back();
+    if (!is(phase, Activity::Epilogue)) continue;
+    total += phase.end - phase.begin;
+    const std::vector<Interval>& all = products[bar.sm];
+    for (auto other = std::ranges::upper_bound(all, phase.begin, {}, &Interval::end);
+         other != all.end() && other->begin < phase.end; ++other) {
+      hidden += std::min(other->end, phase.end) - std::max(other->begin, phase.begin);
+    }
+  }
+  return total > 0 ? hidden / total : 0;
+}
+
+/// Whether blocks are missing between those that have bars.
+bool skips_blocks(const Trace& trace) {
+  std::int64_t stride = 0;
+  for (const Bar& bar : trace.bars) stride = bar.tile ? std::gcd(stride, bar.block) : stride;
+  return stride > 1;
 }
 
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
@@ -73,6 +109,11 @@ Account account_of(const Trace& trace) {
   }
   Account account{consumer_shares(trace)};
   if (main.end <= 0) return account;
+  const bool has_side_kernels = std::ranges::any_of(trace.bars, [](const Bar& bar) { return !bar.tile; });
+  account.side_kernels = has_side_kernels ? 1 - ((main.end - main.begin) / trace.span()) : 0;
+  account.epilogue_is_hidden = hidden_share(trace) > 0.5;
+  account.is_sampled = skips_blocks(trace);
+  if (account.is_sampled) return account;
 
   // The blocks that an SM holds at once are those under way when its first one ends.
   int held = 1;
@@ -93,18 +134,19 @@ Account account_of(const Trace& trace) {
       std::ranges::count_if(sms, [&](const auto& sm) { return waves_of(sm.second) == account.waves; });
   account.idle_in_last_wave = 1 - (static_cast<double>(in_last_wave) / count);
   account.idle_tail = 1 - (busy / (count * trace.span()));
-  const bool has_side_kernels = std::ranges::any_of(trace.bars, [](const Bar& bar) { return !bar.tile; });
-  account.side_kernels = has_side_kernels ? 1 - ((main.end - main.begin) / trace.span()) : 0;
   return account;
 }
 
 std::string summary(const Trace& trace) {
   const Account account = account_of(trace);
-  if (account.waves == 0) return "No block ran.";
+  if (account.waves == 0 && !account.is_sampled) return "No block ran.";
   std::vector<std::string> clauses;
   for (const Account::Share& share : account.consumers) {
-    if (share.of_time >= kLeastWorthSaying)
-      clauses.push_back(clause(trace.labels[share.label], share.of_time));
+    if (share.of_time < kLeastWorthSaying) continue;
+    const Label& label = trace.labels[share.label];
+    clauses.push_back(clause(label, share.of_time));
+    if (label.activity == Activity::Epilogue && account.epilogue_is_hidden)
+      clauses.back() += ", mostly under other tiles' products";
   }
   if (account.side_kernels >= kLeastWorthSaying)
     clauses.push_back(fmt::format("other kernels take {} of the call", percent(account.side_kernels)));

@@ -22,6 +22,9 @@ struct Account {
   double idle_in_last_wave = 0;  ///< The share of the SMs that have no tile in it.
   double idle_tail = 0;          ///< The share of all SMs' time that lies after their last bar.
   double side_kernels = 0;       ///< The share of the span before the first tile or after the last.
+  /// Whether, for most of the epilogues' time, another block or consumer group of the same SM multiplies.
+  bool epilogue_is_hidden = false;
+  bool is_sampled = false;  ///< Only some blocks have bars, so the figures of waves and idle SMs are left at 0.
 
   [[nodiscard]] double share(const Trace& trace, Activity activity) const;
 };

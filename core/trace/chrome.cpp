@@ -47,7 +47,7 @@ Json header_of(const Trace& trace) {
               {"blocks", Json::array()}};
   for (const Axis axis : kAxes) header[std::string(name_of(axis))] = from.sizes[axis];
   for (const Label& label : trace.labels) {
-    header["labels"].push_back({{"activity", kActivities.at(static_cast<std::size_t>(label.activity))},
+    header["labels"].push_back({{"activity", name_of(label.activity)},
                                 {"text", label.text},
                                 {"steps", label.origin.steps},
                                 {"loop", label.origin.loop},
@@ -115,6 +115,8 @@ void read_event(const Json& event, Trace& trace) {
 }
 
 }  // namespace
+
+std::string_view name_of(Activity activity) { return kActivities.at(static_cast<std::size_t>(activity)); }
 
 std::string to_chrome_json(const Trace& trace) {
   std::string events;

@@ -6,9 +6,11 @@
 
 namespace tilewright::trace {
 
+/// The counters wrap at 32 bits, which at 2 GHz is a second either way. This leaves room for the slowdown.
+inline constexpr double kLongestCallUs = 500e3;
+
 /// Stamps hold an SM's cycle counter, which is cheap and fine but differs between SMs. A block's first and
-/// last also hold the GPU's common timer, which is coarse. Together they put all SMs on one time axis. Both
-/// wrap at 32 bits, so a call may last about a second.
+/// last also hold the GPU's common timer, which is coarse. Together they put all SMs on one time axis.
 class Clocks {
  public:
   struct Reading {

@@ -1,6 +1,6 @@
 // test-worker: the real worker, without the command line round it. With PRETEND_CARDS="H100,H100" it is
 // instead a mock that has those cards, and whose `bench` does what the request's text says. For a real
-// schedule it makes up a time.
+// schedule it makes up a time. Its `trace` is the simulator's, on 3 SMs, so it suits only small problems.
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -11,8 +11,10 @@
 #include <mutex>
 #include <sstream>
 
+#include "runner/build.h"
 #include "runner/server.h"
 #include "runner/worker.h"
+#include "simulate/simulate.h"
 
 namespace tilewright {
 namespace {
@@ -57,6 +59,20 @@ Result<Measurement> pretend_to_bench(const gpu::Inventory& inventory, const Requ
                      .ok = request.text != "wrong"};
 }
 
+Result<TraceReport> pretend_to_trace(gpu::Card card, const Job<TraceOptions>& job) {
+  card.multiprocessors = 3;
+  const Result<Build> build = lower_request(job.request, &card, {}, job.options);
+  if (!build) return tl::unexpected(build.error());
+  const Workload& workload = build->program.workload;
+  return simulate::time_stamps(build->program, ir::sample_arguments(workload, workload.sample_sizes()))
+      .and_then([&](const auto& words) { return trace_of(*build, job.request, card, words); })
+      .map([](trace::Trace&& trace) {
+        trace.provenance.untraced_us = 100;
+        trace.provenance.traced_us = 102;
+        return TraceReport{std::move(trace)};
+      });
+}
+
 [[noreturn]] void pretend(const char* cards) {
   gpu::Inventory inventory{.cores = 2};
   std::istringstream names(cards);
@@ -67,6 +83,9 @@ Result<Measurement> pretend_to_bench(const gpu::Inventory& inventory, const Requ
   }
   if (inventory.cards.empty()) inventory.why_no_gpu = "no pretended card";
   serve({{"devices", [&](std::string_view, const Control&) { return encode(inventory); }},
+         {"trace", handler_of<Job<TraceOptions>>([&](const Job<TraceOptions>& job, const Control&) {
+            return pretend_to_trace(inventory.cards.at(job.request.gpu), job);
+          })},
          {"bench", handler_of<Job<BenchOptions>>([&](const Job<BenchOptions>& job, const Control& control) {
             return pretend_to_bench(inventory, job.request, control);
           })}});

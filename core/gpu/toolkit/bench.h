@@ -29,6 +29,9 @@ class Bench {
   /// The candidate has run before.
   Comparison time(const Candidate& candidate, const TimingOptions& options);
 
+  /// Warms the candidate up, queues `before`, and makes one more call, as a cold sample would.
+  void call_once(const Candidate& candidate, const Work& before);
+
   struct Rival {
     Call call;
     Baseline baseline;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <list>
+#include <span>
 #include <tuple>
 
 #include "gpu/toolkit/bench.h"
@@ -94,6 +95,17 @@ class CardSession final : public Session {
     if (script.launches.empty()) return Comparison{.why_no_cublas = "C is empty, so nothing is launched"};
     return on_problem(script, [&](Problem& problem, const Candidate& candidate) {
       return bench_of(problem, script).time(candidate, options);
+    });
+  }
+
+  Result<std::vector<std::uint32_t>> stamps(const Script& script) override {
+    return on_problem(script, [&](Problem& problem, const Candidate& candidate) {
+      const CUdeviceptr address = candidate.workspace->address() + script.stamps_offset;
+      std::vector<std::uint32_t> words(script.stamp_words);
+      const std::span bytes = std::as_bytes(std::span(words));
+      bench_of(problem, script).call_once(candidate, [&] { context_.set_bytes(address, std::ssize(bytes), 0); });
+      context_.download(words.data(), address, bytes.size());
+      return words;
     });
   }
 

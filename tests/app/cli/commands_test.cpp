@@ -119,7 +119,7 @@ TEST_F(Cli, AnalyzesAccesses) {
 
 TEST_F(Cli, SaysWhenAGpuIsMissing) {
   for (const Words& words :
-       {Words{"bench", kSample}, {"profile", kSample}, {"check", kSample, "--on", "gpu"}}) {
+       {Words{"bench", kSample}, {"profile", kSample}, {"trace", kSample}, {"check", kSample, "--on", "gpu"}}) {
     const Finished finished = run(words);
     EXPECT_EQ(finished.status, 3);
     EXPECT_THAT(finished.errors, HasSubstr(json_of({"devices"})["why_no_gpu"].get<std::string>()));
@@ -135,6 +135,7 @@ TEST_F(Cli, EveryCommandPointsAtABadLine) {
                       {"analyze"},
                       {"bench"},
                       {"profile"},
+                      {"trace"},
                       {"tune"},
                       {"export", "-o", folder_ / "out.cu"}}) {
     words.push_back(path);

@@ -47,6 +47,27 @@ TEST_F(CliRunners, AreAddedUsedAndRemoved) {
   EXPECT_THAT(run(0, {"runners", "remove", "box"}), Not(HasSubstr("box")));
 }
 
+TEST_F(CliRunners, ATraceIsPrintedSavedAndUsedByAdvice) {
+  add_mock("mock", "PRETEND_CARDS=H100");
+  const std::string schedule = "samples/lessons/03_shared_memory.tw";
+  const std::string file = folder_ / "trace.json";
+  EXPECT_THAT(run(0, {"trace", schedule, "--size", "m=n=k=64", "--runner", "mock", "-o", file, "--stamps", "16",
+                      "--no-advice"}),
+              AllOf(HasSubstr("64x64x64 on H100"), HasSubstr("roducts take"),
+                    HasSubstr("takes 100.0 us; they change that by +2.0%")));
+  const nlohmann::json saved = nlohmann::json::parse(read_file(file, 1 << 20).value());
+  EXPECT_EQ(saved["tilewright"]["device"], "H100");
+  EXPECT_THAT(saved["tilewright"]["schedule"].get<std::string>(), HasSubstr("size k = 64"));
+  EXPECT_THAT(saved["tilewright"]["date"].get<std::string>(), testing::EndsWith("Z"));
+
+  EXPECT_THAT(run(0, {"analyze", schedule, "--size", "m=n=k=64", "--trace", file}), HasSubstr("measured: "));
+  EXPECT_THAT(run(2, {"analyze", schedule, "--size", "m=n=k=32", "--trace", file}),
+              HasSubstr("is a trace of other steps, knobs, types or sizes (its own are 64x64x64)"));
+  EXPECT_THAT(run(2, {"analyze", schedule, "--size", "m=n=k=32", "--trace", schedule}),
+              HasSubstr("no trace that Tilewright saved"));
+  EXPECT_THAT(run(2, {"trace", schedule, "--detail", "0"}), HasSubstr("--detail"));
+}
+
 TEST_F(CliRunners, ASearchKeepsKindsOfCardApartOutlivesAWorkerAndResumes) {
   add_mock("dying", "PRETEND_CARDS=H100 PRETEND_DEATH=1");
   add_mock("mixed", "PRETEND_CARDS=H100,A100,H100");
