@@ -17,8 +17,8 @@ analyze::AdviceList advice_on(const Input& input, const Kernel& kernel, const Ca
       [](int tried, int proposed) { show_progress(fmt::format("tried {} of {} edits", tried, proposed)); }};
   const Overrides overrides = on_card(input.overrides, card);
   analyze::AdviceList list =
-      must(analyze::advise({input.source.text, overrides, kernel.schedule, kernel.lowered.program, trace}, {card},
-                           limits),
+      must(analyze::advise({input.source.text, overrides, kernel.schedule, kernel.lowered.program, trace},
+                           {card}, limits),
            input.source);
   if (!list.is_complete)
     warn(fmt::format("not every edit could be tried in {:g} s; --seconds allows longer", limits.seconds));

@@ -139,8 +139,10 @@ std::optional<trace::Trace> read_trace(const Schedule& schedule, const Options& 
   trace::Trace trace = must(read_file(options.trace, trace::kLargestFile).and_then(trace::from_chrome_json),
                             {options.trace, ""});
   if (!analyze::is_trace_of(trace, schedule)) {
-    throw refusal(fmt::format("{} is a trace of other steps, knobs, types or sizes (its own are {}); trace this "
-                              "schedule again", options.trace, sizes_text(trace.provenance.sizes)));
+    throw refusal(
+        fmt::format("{} is a trace of other steps, knobs, types or sizes (its own are {}); trace this "
+                    "schedule again",
+                    options.trace, sizes_text(trace.provenance.sizes)));
   }
   return trace;
 }
@@ -173,8 +175,9 @@ int run_analyze(const Options& options) {
   const CardSpec card = card_of(with_arch_of(input.source, options));
   const auto [kernel, analysis] = figures_of(input, card, options);
   const std::optional<trace::Trace> trace = read_trace(kernel.schedule, options);
-  const auto [advice, is_complete] =
-      options.no_advice ? analyze::AdviceList{} : advice_on(input, kernel, card, options, trace ? &*trace : nullptr);
+  const auto [advice, is_complete] = options.no_advice
+                                         ? analyze::AdviceList{}
+                                         : advice_on(input, kernel, card, options, trace ? &*trace : nullptr);
   const std::string applied = options.apply > 0 ? apply_remedy(advice, input.source, options) : "";
   if (!options.json) {
     print(fmt::format("{}\n{}{}", figures_text(analysis), accesses_text(analysis, kernel.schedule),

@@ -162,7 +162,8 @@ class CommandLine {
     apply->expected(0, 1)->default_str("1")->type_name("N")->check(CLI::Range(1, 1000));
     add_output(analyze, "FILE", "Where the edited schedule goes (default: over FILE)")->needs(apply);
     analyze.add_flag("--no-advice", options_.no_advice, "Print only the figures")->excludes(apply);
-    analyze.add_option("--trace", options_.trace, "Base the advice on what `trace -o` measured")->type_name("FILE");
+    analyze.add_option("--trace", options_.trace, "Base the advice on what `trace -o` measured")
+        ->type_name("FILE");
     add_seconds(analyze, "--seconds", options_.advice_seconds, "For trying edits (default: 3)");
   }
 
@@ -185,11 +186,15 @@ class CommandLine {
     CLI::App& profile = add_schedule_command("profile", "Read the hardware's counters", run_profile);
     profile.add_flag("--no-cublas", options_.no_cublas, "Profile our kernel alone");
 
-    CLI::App& trace = add_schedule_command("trace", "Measure where the time goes inside the kernel", run_trace);
+    CLI::App& trace =
+        add_schedule_command("trace", "Measure where the time goes inside the kernel", run_trace);
     add_output(trace, "FILE", "Save the timeline in Chrome's trace format");
-    add_count(trace, "--blocks", options_.most_blocks, 65536, "Blocks whose tiles are stamped (default: 16384)");
-    add_count(trace, "--detail", options_.detailed_blocks, 32, "Blocks whose waits and copies are stamped too (default: 8)");
-    add_count(trace, "--stamps", options_.most_stamps, 32768, "Stamps kept for each role of those (default: 8192)", 16);
+    add_count(trace, "--blocks", options_.most_blocks, 65536,
+              "Blocks whose tiles are stamped (default: 16384)");
+    add_count(trace, "--detail", options_.detailed_blocks, 32,
+              "Blocks whose waits and copies are stamped too (default: 8)");
+    add_count(trace, "--stamps", options_.most_stamps, 32768,
+              "Stamps kept for each role of those (default: 8192)", 16);
     trace.add_flag("--no-advice", options_.no_advice, "Print only what was measured");
 
     for (CLI::App* app : {&check, &bench, &profile, &trace}) {
@@ -200,7 +205,8 @@ class CommandLine {
 
   static void add_count(CLI::App& app, const std::string& name, std::optional<int>& count, int most,
                         const std::string& help, int least = 1) {
-    app.add_option_function<int>(name, [&count](int given) { count = given; }, help)
+    app.add_option_function<int>(
+           name, [&count](int given) { count = given; }, help)
         ->type_name("N")
         ->check(CLI::Range(least, most));
   }

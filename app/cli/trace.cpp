@@ -39,7 +39,8 @@ Json account_json(const trace::Trace& trace) {
 std::string account_text(const trace::Trace& trace) {
   const trace::Provenance& from = trace.provenance;
   std::string text = fmt::format(
-      "{} on {}\n\n{}\n\nThe trace spans {:.1f} us. Without time stamps a call takes {:.1f} us; they change that "
+      "{} on {}\n\n{}\n\nThe trace spans {:.1f} us. Without time stamps a call takes {:.1f} us; they change "
+      "that "
       "by {:+.1f}%.\n",
       sizes_text(from.sizes), from.device, trace::summary(trace), trace.span(), from.untraced_us,
       100 * trace.slowdown());
@@ -68,8 +69,9 @@ int run_trace(const Options& options) {
 
   const CardSpec card = card_of(options, *runner);
   const Kernel kernel = must(lower_input(input, card), input.source);
-  const std::vector<analyze::Advice> advice =
-      options.no_advice ? std::vector<analyze::Advice>() : advice_on(input, kernel, card, options, &trace).advice;
+  const std::vector<analyze::Advice> advice = options.no_advice
+                                                  ? std::vector<analyze::Advice>()
+                                                  : advice_on(input, kernel, card, options, &trace).advice;
   if (options.json) {
     Json object = account_json(trace);
     object["advice"] = advice_json(advice, kernel.schedule);

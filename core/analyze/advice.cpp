@@ -70,8 +70,8 @@ struct Candidate {
   std::optional<Assessment> outcome;  ///< Quick. Nothing if the edit was refused.
 };
 
-/// The candidates that lack the finding and should be faster, best first. If only a trace saw the finding, the
-/// cost model cannot tell whether a knob mends it.
+/// The candidates that lack the finding and should be faster, best first. If only a trace saw the finding,
+/// the cost model cannot tell whether a knob mends it.
 std::vector<const Candidate*> rank_for(const Finding& finding, const std::vector<Candidate>& candidates,
                                        double us, bool is_foreseen) {
   std::vector<const Candidate*> ranked;
@@ -151,7 +151,8 @@ Result<AdviceList> advise(const AdviceInput& input, const Options& options, cons
   std::vector<std::optional<Remedy>> rewrites(advice.size());
   is_complete &= in_parallel(advice.size(), limits.stop, confirmed, [&](std::size_t index) {
     const Finding& finding = findings[index];
-    std::vector<const Candidate*> ranked = rank_for(finding, candidates, us, !finding.is_measured || now->has(finding));
+    std::vector<const Candidate*> ranked =
+        rank_for(finding, candidates, us, !finding.is_measured || now->has(finding));
     const std::optional<Remedy> best = first_confirmed(finding, ranked);
     advice[index] = {finding, best};
     if (!best || !adds_steps(best->text)) return;

@@ -48,10 +48,10 @@ struct Subject {
 struct Finding {
   FindingKind kind = FindingKind::BankConflicts;
   Subject subject;
-  std::string text;   ///< "reads of As conflict 32 ways"
-  int step = -1;      ///< To blame: into Schedule::steps, or -1.
-  int access = -1;    ///< Into Analysis::accesses, or -1.
-  double weight = 0;  ///< Roughly, the share of the work that it wastes.
+  std::string text;          ///< "reads of As conflict 32 ways"
+  int step = -1;             ///< To blame: into Schedule::steps, or -1.
+  int access = -1;           ///< Into Analysis::accesses, or -1.
+  double weight = 0;         ///< Roughly, the share of the work that it wastes.
   bool is_measured = false;  ///< By a trace; otherwise it is the cost model's.
 };
 

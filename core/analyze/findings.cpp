@@ -264,9 +264,9 @@ class FindingCollector {
 
 std::string_view name_of(FindingKind kind) {
   constexpr std::array<std::string_view, 16> kNames{
-      "bank_conflicts", "uncoalesced",  "narrow_copy",     "unstaged", "little_reuse",
-      "few_blocks",     "uneven_waves", "padding",         "stalls",   "spills",
-      "l1_bound",       "l2_bound",     "no_tensor_cores", "zero_fill", "long_epilogue", "long_reduction"};
+      "bank_conflicts",  "uncoalesced", "narrow_copy",   "unstaged",      "little_reuse", "few_blocks",
+      "uneven_waves",    "padding",     "stalls",        "spills",        "l1_bound",     "l2_bound",
+      "no_tensor_cores", "zero_fill",   "long_epilogue", "long_reduction"};
   return kNames[static_cast<int>(kind)];
 }
 

@@ -23,11 +23,13 @@ class MeasuredFindings {
   std::vector<Finding> run() {
     // Loads that go straight to registers are part of the products, where a trace cannot see them wait.
     if (largest({Activity::WaitFull, Activity::Copy}) != nullptr)
-      weigh(FindingKind::Stalls, {Activity::WaitFull, Activity::Copy}, "consumers {} {:.0f}% of the time", "");
+      weigh(FindingKind::Stalls, {Activity::WaitFull, Activity::Copy}, "consumers {} {:.0f}% of the time",
+            "");
     if (!account_.epilogue_is_hidden && !account_.is_sampled) {
-      weigh(FindingKind::LongEpilogue, {Activity::Epilogue}, "the {} takes {:.0f}% of the time",
-            ", with no products beside it: a second block on the SM, a second consumer group or a store by TMA "
-            "would overlap them");
+      weigh(
+          FindingKind::LongEpilogue, {Activity::Epilogue}, "the {} takes {:.0f}% of the time",
+          ", with no products beside it: a second block on the SM, a second consumer group or a store by TMA "
+          "would overlap them");
     }
     weigh(FindingKind::LongReduction, {Activity::Reduction, Activity::FixUp},
           "the {} takes {:.0f}% of the time", ": split k into fewer parts");
@@ -45,12 +47,14 @@ class MeasuredFindings {
 
   /// It takes the place of the estimated finding of its kind, and that one's step if it has none.
   void replace(FindingKind kind, double share, const std::string& text, int step) {
-    if (const auto estimated = std::ranges::find(findings_, kind, &Finding::kind); estimated != findings_.end()) {
+    if (const auto estimated = std::ranges::find(findings_, kind, &Finding::kind);
+        estimated != findings_.end()) {
       if (step < 0) step = estimated->step;
       findings_.erase(estimated);
     }
     if (share >= kLeastMeasuredShare)
-      findings_.push_back({.kind = kind, .text = "measured: " + text, .step = step, .weight = share, .is_measured = true});
+      findings_.push_back(
+          {.kind = kind, .text = "measured: " + text, .step = step, .weight = share, .is_measured = true});
   }
 
   void weigh(FindingKind kind, std::initializer_list<Activity> activities,

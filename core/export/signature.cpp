@@ -160,7 +160,8 @@ const Workload& common_workload(std::span<const ScheduledProgram> programs) {
       std::ranges::find_if(programs, [](const auto& entry) { return entry.program.workload.batched(); });
   const Workload& common = (batched != programs.end() ? *batched : programs.front()).program.workload;
   for (const ScheduledProgram& entry : programs) {
-    if (entry.program.trace) throw Refusal({}, "a kernel with time stamps in it is for tracing, and is not exported");
+    if (entry.program.trace)
+      throw Refusal({}, "a kernel with time stamps in it is for tracing, and is not exported");
     const auto comparable = [&](const Workload& workload) {
       Workload copy = entry.program.workload.batched() ? workload : without_batch(workload);
       for (Scalar& scalar : copy.scalars) scalar.sample = 1;

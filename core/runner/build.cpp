@@ -30,7 +30,8 @@ std::int64_t estimate_residency(const ir::Kernel& kernel, int registers, const T
   return blocks * multiprocessors / kernel.cluster;
 }
 
-Result<Build> lower_for_card(const Request& request, const gpu::Card* card, std::optional<TraceOptions> tracing) {
+Result<Build> lower_for_card(const Request& request, const gpu::Card* card,
+                             std::optional<TraceOptions> tracing) {
   const Result<const Target*> target = choose_target(request, card);
   if (!target) return tl::unexpected(target.error());
   Overrides overrides = request.overrides;
@@ -88,7 +89,8 @@ Result<void> require_support(const gpu::Card& card, const Target& target) {
   return {};
 }
 
-Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop, const std::optional<TraceOptions>& tracing) {
+Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop,
+                            const std::optional<TraceOptions>& tracing) {
   Result<Build> build = fail(FailureKind::Cancelled, "cancelled");
   run_until(stop, [&] { build = lower_for_card(request, card, tracing); });
   return build;

@@ -36,7 +36,8 @@ Result<void> require_support(const gpu::Card& card, const Target& target);
 
 /// Fails as Missing if the schedule is refused only because the card, whose target was taken, is too old for
 /// it.
-Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop = {}, const std::optional<TraceOptions>& tracing = {});
+Result<Build> lower_request(const Request& request, const gpu::Card* card, const std::stop_token& stop = {},
+                            const std::optional<TraceOptions>& tracing = {});
 
 /// What NVRTC is to compile for, so that the card loads it. The card has an `arch`.
 std::string own_architecture(const gpu::Card& card);

@@ -111,7 +111,8 @@ Result<gpu::Comparison> CardProcess::time(const CardJob<BenchOptions>& job, cons
   return ask<gpu::Comparison>("time", encode(job), job.script.timeout_seconds, stop);
 }
 
-Result<std::vector<std::uint32_t>> CardProcess::stamps(const gpu::Script& script, const std::stop_token& stop) {
+Result<std::vector<std::uint32_t>> CardProcess::stamps(const gpu::Script& script,
+                                                       const std::stop_token& stop) {
   return ask<std::vector<std::uint32_t>>("stamps", encode(script), script.timeout_seconds, stop);
 }
 

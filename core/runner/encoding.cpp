@@ -34,7 +34,7 @@ TW_FIELDS(Workload, tensors, scalars, formula)
 namespace ir {
 TW_FIELDS(Arguments, sizes, strides, scalars)
 TW_FIELDS(Origin, steps, loop, operation)
-}
+}  // namespace ir
 
 namespace trace {
 TW_FIELDS(Label, activity, text, origin)
@@ -45,7 +45,7 @@ TW_FIELDS(Lane, kind, name, intervals)
 TW_FIELDS(Block, number, sm, lanes)
 TW_FIELDS(Provenance, schedule, device, arch, date, sizes, sm_count, untraced_us, traced_us)
 TW_FIELDS(Trace, provenance, labels, bars, blocks, notes)
-}
+}  // namespace trace
 
 namespace launch_rules {
 TW_FIELDS(TensorMapShape, data_type, element_bytes, rank, extents, stride_bytes, box, swizzle_bytes)

@@ -116,7 +116,8 @@ Result<Service::DeviceSlot*> Service::slot_of(int gpu) {
   });
 }
 
-Result<std::pair<Build, Service::DeviceSlot*>> Service::build_for_card(const Request& request, const Control& control, const std::optional<TraceOptions>& tracing) {
+Result<std::pair<Build, Service::DeviceSlot*>> Service::build_for_card(
+    const Request& request, const Control& control, const std::optional<TraceOptions>& tracing) {
   const Result<DeviceSlot*> slot = slot_of(request.gpu);
   const gpu::Card* card = slot ? &(*slot)->card : nullptr;
   return cores_.run(control.stop, [&]() -> Result<std::pair<Build, DeviceSlot*>> {

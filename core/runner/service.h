@@ -33,7 +33,8 @@ class Service {
   };
 
   Result<DeviceSlot*> slot_of(int gpu);
-  Result<std::pair<Build, DeviceSlot*>> build_for_card(const Request& request, const Control& control, const std::optional<TraceOptions>& tracing = {});
+  Result<std::pair<Build, DeviceSlot*>> build_for_card(const Request& request, const Control& control,
+                                                       const std::optional<TraceOptions>& tracing = {});
   Result<CheckOutcome> simulate(const Request& request, const CheckSettings& settings,
                                 const Control& control);
 

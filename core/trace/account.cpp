@@ -12,26 +12,71 @@ namespace {
 
 constexpr double kLeastWorthSaying = 0.02;
 
-std::vector<Account::Share> consumer_shares(const Trace& trace) {
-  std::map<std::string, Account::Share> by_text;
-  double total = 0;
+/// Time by label. Labels of one text count as one.
+class Tally {
+ public:
+  explicit Tally(const Trace& trace) : trace_(&trace) {}
+
+  void add(int label, double time) {
+    by_text_.try_emplace(trace_->labels[label].text, Account::Share{label}).first->second.of_time += time;
+    total_ += time;
+  }
+
+  /// Largest first.
+  [[nodiscard]] std::vector<Account::Share> shares() const {
+    std::vector<Account::Share> all;
+    for (const auto& [text, share] : by_text_) {
+      if (share.of_time > 0) all.push_back({share.label, share.of_time / total_});
+    }
+    std::ranges::stable_sort(all, std::greater(), &Account::Share::of_time);
+    return all;
+  }
+
+ private:
+  const Trace* trace_;
+  std::map<std::string, Account::Share> by_text_;
+  double total_ = 0;
+};
+
+/// What the detailed blocks' consumers did in the main loops of their tiles.
+std::vector<Account::Share> main_loop_shares(const Trace& trace) {
+  Tally tally(trace);
   for (const Block& block : trace.blocks) {
+    std::vector<const Lane*> groups;
     for (const Lane& lane : block.lanes) {
-      if (lane.kind != Lane::Kind::Consumers) continue;
-      for (const Interval& interval : lane.intervals) {
-        auto& share = by_text.try_emplace(trace.labels[interval.label].text, Account::Share{interval.label})
-                          .first->second;
-        share.of_time += interval.end - interval.begin;
-        total += interval.end - interval.begin;
+      if (lane.kind == Lane::Kind::Consumers) groups.push_back(&lane);
+    }
+    for (const Bar& bar : trace.bars) {
+      if (!bar.tile || bar.block != block.number || bar.group < 0 || bar.group >= std::ssize(groups))
+        continue;
+      const Interval& loop = bar.phases.front();
+      const std::vector<Interval>& all = groups[bar.group]->intervals;
+      for (auto one = std::ranges::upper_bound(all, loop.begin, {}, &Interval::end);
+           one != all.end() && one->begin < loop.end; ++one) {
+        tally.add(one->label, std::min(one->end, loop.end) - std::max(one->begin, loop.begin));
       }
     }
   }
-  std::vector<Account::Share> shares;
-  shares.reserve(by_text.size());
-  for (const auto& [text, share] : by_text)
-    shares.push_back({share.label, total > 0 ? share.of_time / total : 0});
-  std::ranges::stable_sort(shares, std::greater(), &Account::Share::of_time);
-  return shares;
+  return tally.shares();
+}
+
+/// Every bar has its phases, where lanes may end early. So the lanes only divide up the main loop.
+std::vector<Account::Share> consumer_shares(const Trace& trace) {
+  const std::vector<Account::Share> within = main_loop_shares(trace);
+  Tally tally(trace);
+  double main_loops = 0;
+  for (const Bar& bar : trace.bars) {
+    if (!bar.tile) continue;
+    for (const Interval& phase : bar.phases) {
+      if (&phase == bar.phases.data() && !within.empty()) {
+        main_loops += phase.end - phase.begin;
+      } else {
+        tally.add(phase.label, phase.end - phase.begin);
+      }
+    }
+  }
+  for (const Account::Share& share : within) tally.add(share.label, share.of_time * main_loops);
+  return tally.shares();
 }
 
 /// The share of the epilogues' time in which products run on the same SM.

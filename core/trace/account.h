@@ -15,7 +15,7 @@ struct Account {
     double of_time = 0;
   };
 
-  /// Of the consumers' time in the detailed blocks, largest first. Labels of one text count as one.
+  /// Of the consumers' time in their tiles, largest first. Labels of one text count as one.
   std::vector<Share> consumers;
   /// The most tiles that an SM worked through, over the blocks that it held at once.
   int waves = 0;
@@ -24,7 +24,8 @@ struct Account {
   double side_kernels = 0;       ///< The share of the span before the first tile or after the last.
   /// Whether, for most of the epilogues' time, another block or consumer group of the same SM multiplies.
   bool epilogue_is_hidden = false;
-  bool is_sampled = false;  ///< Only some blocks have bars, so the figures of waves and idle SMs are left at 0.
+  bool is_sampled =
+      false;  ///< Only some blocks have bars, so the figures of waves and idle SMs are left at 0.
 
   [[nodiscard]] double share(const Trace& trace, Activity activity) const;
 };

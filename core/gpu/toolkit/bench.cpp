@@ -101,9 +101,8 @@ Side Bench::side_of(const Candidate& candidate, double call_us, const Work& obse
 
 void Bench::call_once(const Candidate& candidate, const Work& before) {
   const Replay replay = capture(candidate, 1);
-  sample(replay, candidate.timeout_seconds);
   before();
-  sample(replay, candidate.timeout_seconds);
+  instruments_->stopwatch.cold([&] { replay.enqueue(); }, candidate.timeout_seconds);
 }
 
 std::vector<Bench::Rival> Bench::rank(const std::vector<BlasChoice>& choices) {

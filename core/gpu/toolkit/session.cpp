@@ -103,7 +103,9 @@ class CardSession final : public Session {
       const CUdeviceptr address = candidate.workspace->address() + script.stamps_offset;
       std::vector<std::uint32_t> words(script.stamp_words);
       const std::span bytes = std::as_bytes(std::span(words));
-      bench_of(problem, script).call_once(candidate, [&] { context_.set_bytes(address, std::ssize(bytes), 0); });
+      bench_of(problem, script).call_once(candidate, [&] {
+        context_.set_bytes(address, std::ssize(bytes), 0);
+      });
       context_.download(words.data(), address, bytes.size());
       return words;
     });

@@ -118,8 +118,10 @@ TEST_F(Cli, AnalyzesAccesses) {
 }
 
 TEST_F(Cli, SaysWhenAGpuIsMissing) {
-  for (const Words& words :
-       {Words{"bench", kSample}, {"profile", kSample}, {"trace", kSample}, {"check", kSample, "--on", "gpu"}}) {
+  for (const Words& words : {Words{"bench", kSample},
+                             {"profile", kSample},
+                             {"trace", kSample},
+                             {"check", kSample, "--on", "gpu"}}) {
     const Finished finished = run(words);
     EXPECT_EQ(finished.status, 3);
     EXPECT_THAT(finished.errors, HasSubstr(json_of({"devices"})["why_no_gpu"].get<std::string>()));

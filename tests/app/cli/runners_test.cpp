@@ -51,8 +51,8 @@ TEST_F(CliRunners, ATraceIsPrintedSavedAndUsedByAdvice) {
   add_mock("mock", "PRETEND_CARDS=H100");
   const std::string schedule = "samples/lessons/03_shared_memory.tw";
   const std::string file = folder_ / "trace.json";
-  EXPECT_THAT(run(0, {"trace", schedule, "--size", "m=n=k=64", "--runner", "mock", "-o", file, "--stamps", "16",
-                      "--no-advice"}),
+  EXPECT_THAT(run(0, {"trace", schedule, "--size", "m=n=k=64", "--runner", "mock", "-o", file, "--stamps",
+                      "16", "--no-advice"}),
               AllOf(HasSubstr("64x64x64 on H100"), HasSubstr("roducts take"),
                     HasSubstr("takes 100.0 us; they change that by +2.0%")));
   const nlohmann::json saved = nlohmann::json::parse(read_file(file, 1 << 20).value());

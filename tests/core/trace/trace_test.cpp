@@ -140,8 +140,10 @@ TEST(Accounts, NameTheWaitsTheEpilogueAndTheLastWave) {
                          {Activity::Epilogue, "epilogue"}}};
   for (int tile = 0; tile < 8; ++tile) {
     const double start = tile < 5 ? 0 : 100;
-    trace.bars.push_back(
-        {.sm = tile % 5, .block = tile, .tile = Bar::Tile{}, .phases = {{start, start + 100, 0}}});
+    trace.bars.push_back({.sm = tile % 5,
+                          .block = tile,
+                          .tile = Bar::Tile{},
+                          .phases = {{start, start + 88, 0}, {start + 88, start + 100, 2}}});
   }
   trace.blocks.push_back({.lanes = {{.intervals = {{0, 31, 1}, {31, 88, 0}, {88, 100, 2}}}}});
   EXPECT_EQ(
