@@ -13,6 +13,17 @@ TEST(Formulas, EveryFunctionAndZeroFactorIsRight) {
     EXPECT_EQ(generator::simulation_failure(text), "") << text;
 }
 
+// Partial sums that a sample leaves unwritten are no NaNs in an integer type.
+TEST(Formulas, ASampleOfASplitIntegerSumComparesOnlyWholeTiles) {
+  const std::string text =
+      "tensor A[m, k] i8\ntensor B[k, n] i8\ntensor C[m, n] i32\ncompute C = A @ B\n"
+      "size m = 1001\nsize n = 1001\nsize k = 64\nmo, no, mi, ni = tile(m, n, 4, 32)\nkp, ki = split(k, "
+      "parts=4)\n"
+      "bind(no, blockIdx.x)\nbind(mo, blockIdx.y)\nbind(kp, blockIdx.z)\nbind(ni, threadIdx.x)\nbind(mi, "
+      "threadIdx.y)\n";
+  EXPECT_EQ(generator::simulation_failure(text, default_target(), {}, 5'000'000), "");
+}
+
 TEST(Formulas, TheOraclePassesNoKernelWithoutAResult) {
   const std::string text =
       "tensor A[m, k] f32\ntensor B[k, n] f32\ntensor C[m, n] f32\ncompute C = A @ B\n"

@@ -184,6 +184,22 @@ TEST_F(Editing, TheMenuFusesFactorsUnrollsAndVectorizes) {
   EXPECT_THAT(user->text(), Not(Holds("unroll")));
 }
 
+TEST_F(Editing, ALongSimulationShowsProgressCanBeCancelledAndClaimsNothing) {
+  restart({write("long.tw",
+                 "tensor A[m, k] f32\ntensor B[k, n] f32\ntensor C[m, n] f32\ncompute C = A @ B\n"
+                 "size m = 32\nsize n = 32\nsize k = 4194304\nkp, ki = split(k, 1024)\n"
+                 "bind(kp, blockIdx.x)\nbind(m, threadIdx.y)\nbind(n, threadIdx.x)\n")});
+  user->finish();
+  user->command("Check");
+  wait_until([&] { return user->shown("Activity").contains("of 4,096 blocks"); });
+  user->click("Cancel");
+  user->finish();
+  EXPECT_THAT(user->shown("Summary"), Not(Holds("checked")));
+  user->command("Check");
+  user->finish();
+  EXPECT_THAT(user->shown("Summary"), Holds("NOT checked: no element of C was finished"));
+}
+
 TEST_F(Editing, TheMenuTensorizesAndChangesAPipeline) {
   start_plain(64);
   user->choose("Type", "f16");
