@@ -10,7 +10,7 @@ namespace {
 
 constexpr auto kUsage =
     "Usage: tilewright [FILE...]\n"
-    "Opens schedules (.tw), exported kernels (.cu) or results (.json) in the window.\n"
+    "Opens schedules (.tw), exported kernels (.cu), results or traces (.json) in the window.\n"
     "For the command line, see tilewright-cli --help.\n";
 
 bool has_display() {

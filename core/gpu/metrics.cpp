@@ -94,6 +94,14 @@ std::vector<std::string> wanted_metrics() {
   return names;
 }
 
+std::vector<Counter> known_counters() {
+  std::vector<Counter> counters;
+  for (const Metric& metric : list_metrics()) {
+    if (counters.empty() || counters.back().key != metric.counter.key) counters.push_back(metric.counter);
+  }
+  return counters;
+}
+
 std::vector<Counter> counters_of(const std::vector<MetricValues>& kernels) {
   std::vector<Counter> counters;
   for (const Metric& metric : list_metrics()) {

@@ -13,6 +13,9 @@ namespace tilewright::gpu {
 /// CUPTI's names. No chip has all of them.
 std::vector<std::string> wanted_metrics();
 
+/// Every counter that a profile may have, in its order, with no value.
+std::vector<Counter> known_counters();
+
 /// One kernel's values, by CUPTI's names.
 using MetricValues = std::map<std::string, double>;
 

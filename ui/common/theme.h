@@ -11,6 +11,7 @@ struct Theme {
   bool dark = false;
   QColor window, base, raised, border, text, muted, accent;
   QColor good, warning, error;
+  QColor stall;  ///< Time lost waiting for data.
   QColor keyword, call, number;
   /// Okabe and Ito's palette. Grey is left for cuBLAS.
   std::array<QColor, 7> series;

@@ -3,11 +3,13 @@
 #include <QPointer>
 #include <QScrollArea>
 #include <QToolButton>
+#include <algorithm>
 
 #include "analyze/advice.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/model/workbench.h"
+#include "ui/model/lab.h"
+#include "ui/model/traces.h"
 
 namespace tilewright::ui {
 namespace {
@@ -24,7 +26,7 @@ QLabel* paragraph(const QString& html, QPalette::ColorRole role = QPalette::Text
 
 }  // namespace
 
-AdvicePane::AdvicePane(Workbench& bench) : bench_(bench), scroll_(new QScrollArea) {
+AdvicePane::AdvicePane(Workbench& bench, Lab& lab) : bench_(bench), scroll_(new QScrollArea) {
   named("Advice", this);
   scroll_->setWidgetResizable(true);
   scroll_->setFrameShape(QFrame::NoFrame);
@@ -36,15 +38,21 @@ AdvicePane::AdvicePane(Workbench& bench) : bench_(bench), scroll_(new QScrollAre
     scroll_->setEnabled(false);
   });
   connect(&bench, &Workbench::settled, this, [this] { invalidate(); });
+  connect(&lab, &Lab::version_changed, this, [this] { invalidate(); });
 }
 
 void AdvicePane::refresh() {
-  const Document& document = bench_.document();
+  Document& document = bench_.document();
   if (!document.has_kernel()) {
     new_sheet("Advice needs a kernel.");
     return;
   }
-  if (std::exchange(advised_, document.good()) == document.good()) return;
+  Traced traced = latest_trace(document).value_or(Traced());
+  if (traced.trace && !traced.is_on_card_of(*document.good())) traced = {};
+  if (advised_ == document.good() && trace_ == traced.trace) return;
+  advised_ = document.good();
+  trace_ = traced.trace;
+  trace_source_ = trace_ ? traced.provenance() : QString();
   find_advice(kFirstAdviceSeconds);
 }
 
@@ -56,15 +64,16 @@ void AdvicePane::find_advice(double seconds) {
     offer_more(new_sheet({}), "Stopped.", seconds);
   };
   sheet->insertLayout(0, row({progress, nullptr, queued_button("Stop", "Stop trying edits", stop)}));
-  lane_.start([this, progress, seconds, built = advised_](const Lane::Job& job) {
+  lane_.start([this, progress, seconds, built = advised_, trace = trace_](const Lane::Job& job) {
     const auto tell = [&](int tried, int proposed) {
       job.post([=] {
         if (progress) progress->setText(QString("Trying edits: %1 of %2").arg(tried).arg(proposed));
       });
     };
     const Overrides overrides{.sm_count = built->card.sm_count};
-    const auto list = analyze::advise({built->text, overrides, *built->schedule, *built->program},
-                                      {built->card}, {seconds, job.stop(), tell});
+    const auto list =
+        analyze::advise({built->text, overrides, *built->schedule, *built->program, trace.get()},
+                        {built->card}, {seconds, job.stop(), tell});
     job.post([this, list, seconds] {
       if (!list) {
         new_sheet(qt(list.error().message()));
@@ -83,6 +92,10 @@ void AdvicePane::show_advice(const analyze::AdviceList& list, double seconds) {
     if (!analyze::shares_remedy_with_next(list.advice, index))
       add(sheet, std::exchange(findings, {}), list.advice[index].remedy);
   }
+  if (std::ranges::any_of(list.advice,
+                          [](const analyze::Advice& advice) { return advice.finding.is_measured; }))
+    sheet->insertWidget(sheet->count() - 1, paragraph("Measured shares: " + trace_source_.toHtmlEscaped(),
+                                                      QPalette::PlaceholderText));
   if (!list.is_complete)
     offer_more(sheet, QString("Not every edit could be tried in %1 s.").arg(seconds), 10 * seconds);
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "trace/trace.h"
 #include "ui/common/lane.h"
 #include "ui/common/widgets.h"
 #include "ui/model/build.h"
@@ -16,13 +17,14 @@ struct Remedy;
 
 namespace tilewright::ui {
 
+class Lab;
 class Workbench;
 
 /// What slows the kernel, the weightiest first, each with the step to blame and an edit that one click
 /// applies.
 class AdvicePane : public LazyPane {
  public:
-  explicit AdvicePane(Workbench& bench);
+  AdvicePane(Workbench& bench, Lab& lab);
 
   [[nodiscard]] bool thinking() const { return lane_.busy(); }
 
@@ -42,6 +44,8 @@ class AdvicePane : public LazyPane {
   Workbench& bench_;
   QScrollArea* scroll_;
   BuildPtr advised_;
+  std::shared_ptr<const trace::Trace> trace_;  ///< Of that kernel on its card, or null.
+  QString trace_source_;
   Lane lane_;
 };
 

@@ -8,6 +8,8 @@
 #include "ui/common/text.h"
 #include "ui/measure/chart.h"
 #include "ui/model/lab.h"
+#include "ui/model/samples.h"
+#include "ui/model/traces.h"
 
 namespace tilewright::ui {
 namespace {
@@ -20,6 +22,14 @@ QString value_text(const gpu::Counter& counter, const gpu::CallProfile* profile)
   if (counter.unit == "B") return bytes_text(std::llround(*value));
   if (counter.unit.empty() && *value >= 1000) return qt(with_commas(std::llround(*value)));
   return figure(*value) + (counter.unit == "%" ? "%" : "");
+}
+
+/// That of a sample whose statements are as they were shipped.
+std::optional<RecordedProfile> recorded_profile_of(const Document& document) {
+  const Sample* sample = sample_in(document);
+  if (sample == nullptr || !same_statements(sample->text.toStdString(), document.text().toStdString(), 0))
+    return std::nullopt;
+  return recorded_profile(sample->name);
 }
 
 }  // namespace
@@ -45,17 +55,27 @@ CountersPane::CountersPane(Workbench& bench, Lab& lab)
 
 void CountersPane::refresh() {
   const Version* version = bench_.document().version();
-  const gpu::Profile* profile = version != nullptr && version->profile ? &version->profile->profile : nullptr;
+  const ProfileReport* report = version != nullptr && version->profile ? &*version->profile : nullptr;
+  const auto recorded = report == nullptr ? recorded_profile_of(bench_.document()) : std::nullopt;
+  if (recorded) report = &recorded->report;
+  const gpu::Profile* profile = report != nullptr ? &report->profile : nullptr;
   const gpu::CallProfile* rival =
-      choose_rival(profile != nullptr && profile->cublas ? &*profile->cublas : nullptr);
+      choose_rival(profile != nullptr && profile->cublas ? &*profile->cublas : nullptr,
+                   report != nullptr ? report->device : "");
   table_->clear();
+  table_->headerItem()->setText(1, recorded ? "Recorded" : "Ours");
   table_->headerItem()->setText(2, rival_->currentText());
   if (profile == nullptr) {
     note_->say("This version has not been profiled.");
     return stalls_->set_data({});
   }
-  if (profile->why_no_counters.empty()) {
-    note_->say(qt(profile->cublas_note.empty() ? version->profile->device : profile->cublas_note));
+  if (recorded) {
+    note_->say(QString("Recorded on %1, %2\n%3")
+                   .arg(qt(report->device), recorded->date, qt(profile->cublas_note))
+                   .trimmed(),
+               Note::Tone::Warning);
+  } else if (profile->why_no_counters.empty()) {
+    note_->say(qt(profile->cublas_note.empty() ? report->device : profile->cublas_note));
   } else {
     note_->say(qt(profile->why_no_counters), Note::Tone::Warning);
   }
@@ -63,13 +83,15 @@ void CountersPane::refresh() {
   plot_stalls(profile->ours, rival);
 }
 
-const gpu::CallProfile* CountersPane::choose_rival(const gpu::CallProfile* cublas) {
+const gpu::CallProfile* CountersPane::choose_rival(const gpu::CallProfile* cublas,
+                                                   const std::string& device) {
   const QString chosen = rival_->currentText();
   rival_->clear();
   rival_->addItem("cuBLAS");
   const gpu::CallProfile* rival = cublas;
   for (const Version& version : bench_.document().history().versions()) {
-    if (!version.pinned || !version.profile) continue;
+    if (!version.pinned || !version.profile || (!device.empty() && version.profile->device != device))
+      continue;
     const QString name = QString("v%1").arg(version.number);
     rival_->addItem(name);
     if (name == chosen) rival = &version.profile->profile.ours;

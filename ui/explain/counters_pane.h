@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "ui/common/widgets.h"
 
 class QComboBox;
@@ -23,8 +25,8 @@ class CountersPane : public LazyPane {
   void refresh() override;
 
  private:
-  /// Offers cuBLAS and the pinned versions that have a profile. Returns the chosen one's, or null.
-  const gpu::CallProfile* choose_rival(const gpu::CallProfile* cublas);
+  /// Offers cuBLAS and the pinned versions that were profiled on `device`. Returns the chosen one's, or null.
+  const gpu::CallProfile* choose_rival(const gpu::CallProfile* cublas, const std::string& device);
   void fill_table(const gpu::CallProfile& ours, const gpu::CallProfile* rival);
   void plot_stalls(const gpu::CallProfile& ours, const gpu::CallProfile* rival);
 

@@ -32,9 +32,10 @@ QStringList cells_of(const Version& version) {
 
 HistoryPane::HistoryPane(Workbench& bench, Lab& lab)
     : bench_(bench),
+      lab_(lab),
       table_(table("History", {"Version", "Result", "TFLOPS", "µs", "Change"})),
       restore_(button("Restore", "Make this version the text; Undo takes it back", [this] { restore(); })),
-      pin_(button("Pin", "Keep this version, and compare counters with it", [this] { pin(); })),
+      pin_(button("Pin", "Keep this version, and compare counters and traces with it", [this] { pin(); })),
       compare_(button("Compare", "Compare two versions, or one with the text", [this] { compare(); })) {
   table_->setSelectionMode(QAbstractItemView::ExtendedSelection);
   auto* hint = new Note;
@@ -98,7 +99,7 @@ void HistoryPane::restore() {
 
 void HistoryPane::pin() {
   for (Version* version : selected()) version->pinned = !version->pinned;
-  refresh();
+  emit lab_.version_changed();
 }
 
 void HistoryPane::compare() {

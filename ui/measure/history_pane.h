@@ -27,6 +27,7 @@ class HistoryPane : public LazyPane {
   void compare();
 
   Workbench& bench_;
+  Lab& lab_;
   QTreeWidget* table_;
   QToolButton* restore_;
   QToolButton* pin_;

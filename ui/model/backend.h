@@ -36,6 +36,10 @@ class Backend {
     return jobs::profile(runner_, request, {}, control);
   }
 
+  virtual Result<TraceReport> trace(const Request& request, const Control& control) {
+    return jobs::trace_schedule(runner_, request, {}, control);
+  }
+
   virtual jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, const jobs::OnPoint& on_point,
                             const Control& control) {
     return jobs::sweep(runner_, points, {}, on_point, control);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ui/model/build.h"
+#include "ui/model/tiling.h"
 
 namespace tilewright::ui {
 
@@ -14,6 +16,7 @@ struct Focus {
   int operation = -1;
   bool by_steps = false;  ///< Whether code lights up for coming from one of `steps`.
   int cuda_line = -1;
+  std::optional<Tiling::Corner> tile;  ///< The first element of a tile of C.
 
   [[nodiscard]] bool covers(const ir::Origin& origin) const;
   /// The lines of a listing that it covers.

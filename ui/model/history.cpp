@@ -31,8 +31,8 @@ Version& History::visit(const std::string& text) {
   if (const auto known = std::ranges::find(versions_, text, &Version::text); known != versions_.end()) {
     return *known;
   }
-  const auto spare =
-      std::ranges::find_if(versions_, [](const Version& v) { return !v.pinned && !v.measurement; });
+  const auto spare = std::ranges::find_if(
+      versions_, [](const Version& v) { return !v.pinned && !v.measurement && !v.trace; });
   if (versions_.size() >= kCapacity && spare != versions_.end()) versions_.erase(spare);
   const QString change = made_ == 0 ? "as opened" : describe_change(qt(before), qt(text));
   return versions_.emplace_back(Version{++made_, text, change});

@@ -2,10 +2,12 @@
 
 #include <QString>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "runner/messages.h"
+#include "trace/trace.h"
 
 namespace tilewright::ui {
 
@@ -20,12 +22,14 @@ struct Version {
   std::optional<Measurement> measurement;
   std::string measured_for;  ///< The name of the card for which the measured kernel was made.
   std::optional<ProfileReport> profile;
+  std::shared_ptr<const trace::Trace> trace;
+  bool trace_is_live = false;  ///< Otherwise it came from a file.
 };
 
 /// The versions of one schedule, oldest first. Going back to an earlier text makes no new one.
 class History {
  public:
-  /// Past this, the oldest that is neither pinned nor measured makes room.
+  /// Past this, the oldest that is neither pinned, measured nor traced makes room.
   static constexpr std::size_t kCapacity = 500;
 
   /// The version with that text, made if need be.

@@ -3,17 +3,16 @@
 #include <QFileInfo>
 #include <QPointer>
 #include <algorithm>
-#include <type_traits>
 
 #include "jobs/recorder.h"
+#include "language/edit.h"
 #include "support/file.h"
+#include "trace/chrome.h"
 #include "ui/common/text.h"
 #include "ui/model/samples.h"
 
 namespace tilewright::ui {
 namespace {
-
-constexpr std::size_t kLargestResults = std::size_t{256} << 20;
 
 bool is_sample(const Curve& curve) { return curve.source == Curve::Source::Sample; }
 
@@ -39,29 +38,49 @@ Lab::Lab(Workbench& bench) : bench_(bench) {
 }
 
 void Lab::check() {
-  with_kernel([this] { run_probe("Checking", &Backend::check, &Version::check); });
+  with_kernel([this] {
+    run_probe("Checking", &Backend::check,
+              [](Version& version, const CheckOutcome& outcome) { version.check = outcome; });
+  });
 }
 
 void Lab::measure() {
-  if (require_gpu()) with_kernel([this] { run_probe("Measuring", &Backend::bench, &Version::measurement); });
+  if (!require_gpu()) return;
+  with_kernel([this] {
+    run_probe("Measuring", &Backend::bench,
+              [card = bench_.document().good()->card.name](Version& version, const Measurement& measurement) {
+                version.measurement = measurement;
+                version.measured_for = card;
+              });
+  });
 }
 
 void Lab::profile() {
-  if (require_gpu()) with_kernel([this] { run_probe("Profiling", &Backend::profile, &Version::profile); });
+  if (!require_gpu()) return;
+  with_kernel([this] {
+    run_probe("Profiling", &Backend::profile,
+              [](Version& version, const ProfileReport& report) { version.profile = report; });
+  });
 }
 
-template <typename Report>
+void Lab::trace() {
+  if (!require_gpu()) return;
+  with_kernel([this] {
+    run_probe("Tracing", &Backend::trace, [](Version& version, const TraceReport& report) {
+      version.trace = std::make_shared<const trace::Trace>(report.trace);
+      version.trace_is_live = true;
+    });
+  });
+}
+
+template <typename Report, typename Keep>
 void Lab::run_probe(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                    std::optional<Report> Version::* slot) {
+                    Keep keep) {
   const QPointer document = &bench_.document();
   const Version& version = document->history().visit(document->good()->text);
-  const auto file = [this, document, slot, number = version.number,
-                     card = document->good()->card.name](const Result<Report>& result) {
+  const auto file = [this, document, keep, number = version.number](const Result<Report>& result) {
     if (!result) return bench_.report(result.error());
-    if (Version* known = document ? document->history().numbered(number) : nullptr) {
-      known->*slot = *result;
-      if constexpr (std::is_same_v<Report, Measurement>) known->measured_for = card;
-    }
+    if (Version* known = document ? document->history().numbered(number) : nullptr) keep(*known, *result);
     emit version_changed();
   };
   probe_.start(
@@ -168,7 +187,11 @@ void Lab::follow_edit() {
 }
 
 bool Lab::open_results(const QString& path) {
-  const auto results = read_file(path.toStdString(), kLargestResults).and_then(jobs::read_results);
+  const auto json = read_file(path.toStdString(), trace::kLargestFile);
+  if (json &&
+      (json->find("\"traceEvents\"") != std::string::npos || json->starts_with("{\"displayTimeUnit\"")))
+    return open_trace(path, *json);
+  const auto results = json.and_then(jobs::read_results);
   if (!results || results->rows.empty()) {
     bench_.report("Cannot show " + path + ": " +
                   (results ? "it holds no results" : qt(results.error().message())));
@@ -177,6 +200,24 @@ bool Lab::open_results(const QString& path) {
   for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
   for (Curve& curve : curves_of(*results, Curve::Source::File)) add_curve(std::move(curve));
   emit curves_changed();
+  return true;
+}
+
+bool Lab::open_trace(const QString& path, std::string_view json) {
+  auto trace = trace::from_chrome_json(json);
+  if (!trace) {
+    bench_.report("Cannot show " + path + ": " + qt(trace.error().message()));
+    return false;
+  }
+  std::string text = trace->provenance.schedule;
+  const Machine& machine = bench_.machine();
+  if (const std::string& arch = trace->provenance.arch;
+      machine.searching() || arch != machine.chosen_target().name)
+    text = language::set_arch(text, arch);
+  Document& document = bench_.add({QFileInfo(path).completeBaseName() + ".tw", {}, qt(text)}, qt(text));
+  document.history().visit(text).trace = std::make_shared<const trace::Trace>(*std::move(trace));
+  emit version_changed();
+  emit trace_opened();
   return true;
 }
 
@@ -227,9 +268,7 @@ const Measurement* Lab::recording(bool on_any_card) const {
 
 void Lab::load_recordings() {
   std::erase_if(curves_, is_sample);
-  const Document& document = bench_.document();
-  const Sample* sample = find_sample(document.name());
-  if (sample != nullptr && (document.path().isEmpty() || document.text() == sample->text)) {
+  if (const Sample* sample = sample_in(bench_.document())) {
     // The user's own curves keep the plot. Beside a lesson stands the one before, to show what its idea is
     // worth.
     const bool occupied = std::ranges::any_of(curves_, &Curve::shown);

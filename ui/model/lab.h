@@ -22,6 +22,7 @@ class Lab : public QObject {
   void check();
   void measure();
   void profile();
+  void trace();
   /// Measures the current text at each point of the plan, as a new curve.
   void sweep();
   [[nodiscard]] const SweepPlan& plan() const { return plan_; }
@@ -30,7 +31,7 @@ class Lab : public QObject {
   /// Whether each edit is measured or, with no GPU, checked.
   void set_live(bool live);
 
-  /// Checks, measurements and profiles.
+  /// Checks, measurements, profiles and traces.
   [[nodiscard]] Task& probe() { return probe_; }
   /// Sweeps and searches.
   [[nodiscard]] Task& batch() { return batch_; }
@@ -49,6 +50,7 @@ class Lab : public QObject {
   void add_row(const jobs::ResultRow& row);
 
   [[nodiscard]] const std::vector<Curve>& curves() const { return curves_; }
+  /// Shows a results file, or a saved trace with its schedule.
   bool open_results(const QString& path);
   void show_curve(std::size_t index, bool shown);
   void clear_curves();
@@ -60,11 +62,13 @@ class Lab : public QObject {
  signals:
   void version_changed();
   void curves_changed();
+  void trace_opened();
 
  private:
-  template <typename Report>
+  template <typename Report, typename Keep>
   void run_probe(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                 std::optional<Report> Version::* slot);
+                 Keep keep);
+  bool open_trace(const QString& path, std::string_view json);
   void start_sweep(const Abscissa& abscissa, const Points& shapes);
   void follow_edit();
   void load_recordings();

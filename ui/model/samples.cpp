@@ -1,8 +1,16 @@
 #include "ui/model/samples.h"
 
 #include <QDir>
+#include <QJsonArray>
+#include <QJsonDocument>
+#include <QJsonObject>
 #include <algorithm>
+#include <map>
 
+#include "gpu/metrics.h"
+#include "trace/chrome.h"
+#include "ui/common/text.h"
+#include "ui/model/document.h"
 #include "ui/model/starter.h"
 
 namespace tilewright::ui {
@@ -13,6 +21,26 @@ constexpr auto kLessons = "Lessons";
 QByteArray contents(const QString& path) {
   QFile file(path);
   return file.open(QIODevice::ReadOnly) ? file.readAll() : QByteArray();
+}
+
+QByteArray recording_in(const QString& folder, const QString& name) {
+  return contents(":/samples/" + folder + "/" + QFileInfo(name).completeBaseName() + ".json");
+}
+
+gpu::CallProfile call_from(const QJsonValue& call) {
+  gpu::CallProfile profile;
+  for (const auto& entry : call["launches"].toArray()) {
+    const QJsonValue launch = entry;
+    profile.launches.push_back({launch["name"].toString().toStdString(), launch["traced_us"].toDouble(),
+                                launch["blocks"].toInteger(), launch["threads"].toInt(),
+                                launch["registers"].toInt(), launch["shared_bytes"].toInteger()});
+  }
+  for (gpu::Counter& counter : gpu::known_counters()) {
+    const QJsonValue value = call["counters"][qt(counter.key)];
+    counter.value = value.toDouble();
+    if (value.isDouble()) profile.counters.push_back(std::move(counter));
+  }
+  return profile;
 }
 
 }  // namespace
@@ -48,6 +76,12 @@ const Sample* find_sample(const QString& name) {
   return found == samples().end() ? nullptr : &*found;
 }
 
+const Sample* sample_in(const Document& document) {
+  const Sample* sample = find_sample(document.name());
+  return sample != nullptr && (document.path().isEmpty() || document.text() == sample->text) ? sample
+                                                                                             : nullptr;
+}
+
 const Sample* neighbouring_lesson(const QString& name, int offset) {
   const Sample* sample = find_sample(name);
   if (sample == nullptr || sample->group != kLessons) return nullptr;
@@ -57,10 +91,32 @@ const Sample* neighbouring_lesson(const QString& name, int offset) {
 }
 
 std::optional<jobs::Results> recorded_results(const QString& name) {
-  const QByteArray json = contents(":/samples/results/" + QFileInfo(name).completeBaseName() + ".json");
+  const QByteArray json = recording_in("results", name);
   if (json.isEmpty()) return std::nullopt;
   auto results = jobs::read_results(json.toStdString());
   return results ? std::optional(*std::move(results)) : std::nullopt;
+}
+
+std::shared_ptr<const trace::Trace> recorded_trace(const QString& name) {
+  static std::map<QString, std::shared_ptr<const trace::Trace>> read;
+  const auto [entry, is_new] = read.try_emplace(name);
+  if (is_new) {
+    if (auto trace = trace::from_chrome_json(recording_in("traces", name).toStdString()))
+      entry->second = std::make_shared<const trace::Trace>(*std::move(trace));
+  }
+  return entry->second;
+}
+
+std::optional<RecordedProfile> recorded_profile(const QString& name) {
+  const QJsonValue file = QJsonDocument::fromJson(recording_in("counters", name)).object();
+  if (!file["ok"].toBool()) return std::nullopt;
+  RecordedProfile recorded{
+      .report = {.device = file["device"].toString().toStdString(),
+                 .profile = {.ours = call_from(file["ours"]),
+                             .cublas_note = file["cublas_note"].toString().toStdString()}},
+      .date = file["date"].toString().left(10)};
+  if (file["cublas"].isObject()) recorded.report.profile.cublas = call_from(file["cublas"]);
+  return recorded;
 }
 
 QStringList sample_shape_lists() {

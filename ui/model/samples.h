@@ -3,12 +3,16 @@
 // The samples are compiled into the program, so it finds them wherever it runs.
 
 #include <QString>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "jobs/results.h"
+#include "trace/trace.h"
 
 namespace tilewright::ui {
+
+class Document;
 
 struct Sample {
   QString group;  ///< "Lessons", "Samples", "Built-in schedules" or "Problems".
@@ -24,11 +28,25 @@ const std::vector<Sample>& samples();
 
 const Sample* find_sample(const QString& name);
 
+/// The sample that a tab was opened from, or null.
+const Sample* sample_in(const Document& document);
+
 /// The lesson `offset` places on from the one of that name, or null.
 const Sample* neighbouring_lesson(const QString& name, int offset);
 
 /// What was once measured for the sample of that name.
 std::optional<jobs::Results> recorded_results(const QString& name);
+
+/// Its trace, or null.
+std::shared_ptr<const trace::Trace> recorded_trace(const QString& name);
+
+struct RecordedProfile {
+  ProfileReport report;
+  QString date;
+};
+
+/// Its counters, from the output of `profile --json`.
+std::optional<RecordedProfile> recorded_profile(const QString& name);
 
 /// The shape lists among the samples, as paths that QFile opens.
 QStringList sample_shape_lists();

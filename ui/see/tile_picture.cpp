@@ -50,6 +50,9 @@ TilePicture::TilePicture(Workbench& bench) : bench_(bench) {
   setMouseTracking(true);
   setMinimumSize(160, 110);
   connect(&bench, &Workbench::built, this, [this] { invalidate(); });
+  connect(&bench, &Workbench::pointed, this, [this] {
+    if (std::exchange(linked_, bench_.focus().tile) || linked_) update();
+  });
 }
 
 void TilePicture::refresh() {
@@ -123,10 +126,10 @@ QString TilePicture::caption() const {
         .arg(count_text(std::ssize(share.cells), "element"), helpers, tensorized_ ? "They take" : "It reads",
              count_text(std::ssize(share.rows), "row"), count_text(std::ssize(share.columns), "column"));
   }
-  if (block_ >= 0) {
-    const auto [m, n] = tiling.walk[block_];
-    return QString("Block %1 in launch order:\nrows %2 to %3 and columns %4 to %5 of C.")
-        .arg(block_)
+  if (block_ >= 0 || linked_) {
+    const auto [m, n] = linked_ ? *linked_ : tiling.walk[block_];
+    return QString("%1:\nrows %2 to %3 and columns %4 to %5 of C.")
+        .arg(linked_ ? "The tile in the timeline" : QString("Block %1 in launch order").arg(block_))
         .arg(m)
         .arg(m + tiling.tile.m - 1)
         .arg(n)
@@ -153,7 +156,7 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
       if (std::min(area.width(), area.height()) > 11) painter.drawText(area, Qt::AlignCenter, name);
     }
   }
-  painter.setPen(thread_ != Tiling::kNobody || block_ >= 0 ? theme().text : theme().muted);
+  painter.setPen(thread_ != Tiling::kNobody || block_ >= 0 || linked_ ? theme().text : theme().muted);
   painter.drawText(QRectF(rect()).adjusted(kPictureMargin, 0, 0, -4), Qt::AlignBottom, caption());
 }
 
@@ -196,7 +199,7 @@ void TilePicture::paint_problem(QPainter& painter) const {
   painter.restore();
 
   if (tiling.walk.empty()) return;
-  const QRectF tile = tile_area(areas.c, tiling.walk[std::max(block_, 0)]);
+  const QRectF tile = tile_area(areas.c, linked_.value_or(tiling.walk[std::max(block_, 0)]));
   const QColor lit = colors.series_color(1);
   const QSizeF size = tile.size().expandedTo({1, 1});
   painter.fillRect(QRectF(tile.topLeft(), size), lit);

@@ -46,6 +46,7 @@ class TilePicture : public LazyPane {
   bool tensorized_ = false;
   QImage owners_;
   int block_ = -1;
+  std::optional<Tiling::Corner> linked_;  ///< The tile that another pane points at.
   int thread_ = Tiling::kNobody;
 };
 

@@ -36,7 +36,8 @@ void FileCommands::create() {
 
 void FileCommands::browse() {
   for (const QString& path : QFileDialog::getOpenFileNames(
-           window_, "Open", folder(), "Schedules, exports and results (*.tw *.cu *.json);;All files (*)")) {
+           window_, "Open", folder(),
+           "Schedules, exports, results and traces (*.tw *.cu *.json);;All files (*)")) {
     open(path);
   }
 }

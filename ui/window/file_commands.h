@@ -19,7 +19,7 @@ class FileCommands {
   void create();
   void browse();
   void browse_results();
-  /// A schedule, an exported file, or (ending in .json) results.
+  /// A schedule, an exported file, or (ending in .json) results or a trace.
   bool open(const QString& path);
   bool save(Document& document);
   bool save_as(Document& document);

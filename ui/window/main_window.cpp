@@ -199,6 +199,10 @@ void MainWindow::add_run_menu() {
     panes_->show_pane("Counters");
     lab_.profile();
   });
+  add(menu, "T&race", {"F10"}, [this] {
+    panes_->show_pane("Timeline");
+    lab_.trace();
+  });
   menu->addSeparator();
   QAction* live = add(menu, "&Live", {"Ctrl+L"}, [] {});
   live->setCheckable(true);

@@ -17,16 +17,20 @@
 #include "ui/measure/history_pane.h"
 #include "ui/measure/search_pane.h"
 #include "ui/measure/speed_pane.h"
+#include "ui/model/lab.h"
 #include "ui/see/code_pane.h"
 #include "ui/see/nest_pane.h"
 #include "ui/see/resources_pane.h"
 #include "ui/see/tile_picture.h"
+#include "ui/timeline/timeline_pane.h"
 
 namespace tilewright::ui {
 namespace {
 
 /// The first part's share of each splitter, in the order in which they are made.
 constexpr std::array kShares{0.65, 0.47, 0.39, 0.53, 0.3};
+/// The settings know a tab by its place, so a new pane goes after the others.
+constexpr int kProblemsTab = 5;
 
 }  // namespace
 
@@ -39,8 +43,7 @@ Panes::Panes(Workbench& bench, Lab& lab, std::function<void(Document&)> close)
   auto* problems = new ProblemsPane(
       bench, lab, [this](Span span) { editors_->editor().go_to(span); },
       [results](int count) {
-        results->setTabText(results->count() - 1,
-                            count == 0 ? "Problems" : QString("Problems (%1)").arg(count));
+        results->setTabText(kProblemsTab, count == 0 ? "Problems" : QString("Problems (%1)").arg(count));
       });
 
   QTabWidget* controls =
@@ -50,13 +53,15 @@ Panes::Panes(Workbench& bench, Lab& lab, std::function<void(Document&)> close)
   QTabWidget* pictures = group(new QTabWidget, {{"Tiles", new TilePicture(bench)},
                                                 {"Resources", new ResourcesPane(bench)},
                                                 {"Memory", new MemoryPane(bench)},
-                                                {"Advice", new AdvicePane(bench)}});
+                                                {"Advice", new AdvicePane(bench, lab)}});
   group(results, {{"Speed", speed_},
                   {"Search", search_},
                   {"History", new HistoryPane(bench, lab)},
                   {"Roofline", new RooflinePane(bench, lab)},
                   {"Counters", new CountersPane(bench, lab)},
-                  {"Problems", problems}});
+                  {"Problems", problems},
+                  {"Timeline", new TimelinePane(bench, lab)}});
+  connect(&lab, &Lab::trace_opened, this, [this] { show_pane("Timeline"); });
   add_heading_note(loops, nest->staleness());
 
   QSplitter* left = split(Qt::Vertical, editors_, controls);

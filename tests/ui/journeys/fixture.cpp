@@ -6,6 +6,7 @@
 
 #include "jobs/tune.h"
 #include "support/file.h"
+#include "tests/ui/driver/simulated_trace.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
@@ -35,9 +36,7 @@ class ImaginaryBackend : public Backend {
   }
 
   Result<Measurement> bench(const Request& request, const Control& control) override {
-    ++gpu_->started;
-    while (gpu_->allowance <= 0 && !control.stop.stop_requested()) QThread::msleep(2);
-    --gpu_->allowance;
+    await_allowance(control);
     const auto schedule = read_schedule(request.text, request.overrides);
     if (!schedule) return tl::unexpected(schedule.error());
     const Workload& workload = schedule->workload;
@@ -71,6 +70,15 @@ class ImaginaryBackend : public Backend {
     return ProfileReport{.profile = {side("matmul_kernel", busy, 2), side("their_kernel", 88, 0.5)}};
   }
 
+  /// The simulator's stamps, so the sizes must be small.
+  Result<TraceReport> trace(const Request& request, const Control& control) override {
+    await_allowance(control);
+    TraceReport report{simulated_trace(request)};
+    report.trace.provenance = {request.text, "Imaginary GPU", "sm_90a", "2026-01-02T03:04:05Z", {}, 132, 100,
+                               102};
+    return report;
+  }
+
   jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, const jobs::OnPoint& on_point,
                     const Control& control) override {
     for (std::size_t index = 0; index < points.size(); ++index) {
@@ -99,6 +107,12 @@ class ImaginaryBackend : public Backend {
   }
 
  private:
+  void await_allowance(const Control& control) {
+    ++gpu_->started;
+    while (gpu_->allowance <= 0 && !control.stop.stop_requested()) QThread::msleep(2);
+    --gpu_->allowance;
+  }
+
   std::shared_ptr<ImaginaryGpu> gpu_;
 };
 

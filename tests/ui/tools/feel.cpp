@@ -1,5 +1,5 @@
-// Measures how quickly the window answers: start-up, a keystroke in each sample, a plot of 10,000 points and,
-// with a GPU, the time from an edit to its measured point.
+// Measures how quickly the window answers: start-up, a keystroke in each sample, a plot of 10,000 points, a
+// timeline of 100,000 spans and, with a GPU, the time from an edit to its measured point.
 
 #include <QElapsedTimer>
 #include <QEventLoop>
@@ -13,6 +13,7 @@
 #include "ui/edit/schedule_editor.h"
 #include "ui/measure/chart.h"
 #include "ui/model/samples.h"
+#include "ui/timeline/timeline_view.h"
 
 namespace tilewright::ui {
 namespace {
@@ -98,6 +99,39 @@ void time_plot() {
   });
 }
 
+/// 50,000 spans on the card's 132 SMs, and as many in a block's 10 lanes.
+void time_timeline() {
+  using trace::Activity;
+  trace::Trace made{.labels = {{Activity::Products, "products"}, {Activity::Epilogue, "epilogue"}},
+                    .blocks = {{}}};
+  for (int tile = 0; tile < 25'000; ++tile) {
+    const int wave = tile / 132;
+    const double start = (10.0 * wave) + (tile % 132 * 0.01);
+    made.bars.push_back({.sm = tile % 132,
+                         .block = tile,
+                         .tile = trace::Bar::Tile{},
+                         .phases = {{start, start + 8, 0}, {start + 8, start + 9.5, 1}}});
+  }
+  made.blocks[0].lanes.resize(10, {.name = "lane"});
+  for (trace::Lane& lane : made.blocks[0].lanes) {
+    for (int span = 0; span < 5000; ++span)
+      lane.intervals.push_back({span * 0.38, (span + 1) * 0.38, span % 2});
+  }
+  TimelineView view;
+  view.resize(1600, 900);
+  view.show();
+  view.set_traces({{.trace = std::make_shared<const trace::Trace>(std::move(made))}},
+                  TimelineView::Levels::Both);
+  QTest::qWait(50);
+  report("a frame of zooming a timeline of 100,000 spans", [&](int round) {
+    QElapsedTimer clock;
+    clock.start();
+    QTest::keyClick(&view, round % 2 == 0 ? Qt::Key_W : Qt::Key_S);
+    view.repaint();
+    return milliseconds(clock);
+  });
+}
+
 }  // namespace
 }  // namespace tilewright::ui
 
@@ -118,5 +152,6 @@ int main(int argc, char** argv) {
   time_live_mode(user);
   time_keystrokes(user);
   time_plot();
+  time_timeline();
   return 0;
 }

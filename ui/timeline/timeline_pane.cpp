@@ -1,0 +1,240 @@
+#include "ui/timeline/timeline_pane.h"
+
+#include <QComboBox>
+#include <QDir>
+#include <QFileDialog>
+#include <QToolButton>
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "support/file.h"
+#include "trace/account.h"
+#include "trace/chrome.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+#include "ui/model/lab.h"
+
+namespace tilewright::ui {
+namespace {
+
+constexpr auto kNoRival = "alone";
+constexpr auto kGestures =
+    "The wheel zooms; over the names, or with Shift, it zooms the rows. A drag pans. A drag on the ruler, or "
+    "with "
+    "Shift, measures. A click on the card shows the nearest block that is marked ▸. A double click zooms to "
+    "a span.";
+
+constexpr std::array kActivityNames{
+    "set-up",    "products",   "copy",   "wait for data", "wait for a free stage",
+    "barrier",   "reduction",  "fix-up", "epilogue",      "side kernel",
+    "in flight", "prefetched", "in use"};
+static_assert(kActivityNames.size() == static_cast<std::size_t>(trace::Activity::InUse) + 1);
+
+QLabel* wrapping_label(const QString& name, Qt::TextFormat format) {
+  auto* label = named(name, new QLabel);
+  label->setTextFormat(format);
+  label->setWordWrap(true);
+  label->setContentsMargins(6, 1, 6, 2);
+  return label;
+}
+
+}  // namespace
+
+TimelinePane::TimelinePane(Workbench& bench, Lab& lab)
+    : bench_(bench),
+      lab_(lab),
+      levels_(named("Levels", new QComboBox)),
+      pin_(named("Pin trace",
+                 button("Pin", "Keep this version under the ones that follow", [this] { pin(); }))),
+      rival_(named("Stacked trace", new QComboBox)),
+      fit_(button("Fit", "Show all of it (F)", [this] { view_->fit(); })),
+      save_(named("Save trace",
+                  button("Save…", "Save for Perfetto, or to open here again", [this] { save(); }))),
+      header_(new QWidget),
+      badge_(named("Trace badge", new QLabel)),
+      provenance_(new Note("Trace provenance")),
+      account_(wrapping_label("Trace account", Qt::PlainText)),
+      notes_(new Note("Trace notes")),
+      view_(named("Timeline view", new TimelineView)),
+      legend_(wrapping_label("Trace legend", Qt::RichText)) {
+  named("Timeline", this);
+  levels_->addItems({"Card and block", "Card", "Block"});
+  pin_->setCheckable(true);
+  rival_->setToolTip("A pinned version, or the lesson before, traced on the same card");
+  rival_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+  rival_->setMinimumWidth(70);
+  account_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  notes_->setContentsMargins(6, 0, 6, 2);
+  legend_->setFont(view_->font());
+  legend_->setToolTip(as_tip(kGestures));
+  badge_->setFont(view_->font());
+
+  QVBoxLayout* heading = column(header_);
+  QHBoxLayout* source = row({badge_, provenance_});
+  source->setContentsMargins(6, 0, 6, 1);
+  heading->addLayout(source);
+  heading->addWidget(account_);
+  heading->addWidget(notes_);
+  QVBoxLayout* layout = column(this);
+  layout->addLayout(row({button("Trace", "Run with time stamps in the kernel (F10)", [&lab] { lab.trace(); }),
+                         levels_, pin_, rival_, nullptr, fit_, save_}));
+  layout->addWidget(header_);
+  layout->addWidget(view_, 1);
+  layout->addWidget(legend_);
+
+  view_->on_pointed([this](const Level& level, const Track::Item* item) { point_at(level, item); });
+  connect(levels_, &QComboBox::currentIndexChanged, this, [this] { invalidate(); });
+  connect(rival_, &QComboBox::activated, this, [this] {
+    wish_ = rival_->currentText();
+    invalidate();
+  });
+  connect(&bench, &Workbench::switched, this, [this] {
+    wish_.reset();
+    view_->fit();
+  });
+  connect(&bench, &Workbench::built, this, [this] { invalidate(); });
+  connect(&bench, &Workbench::pointed, this, [this] { show_focus(); });
+  connect(&bench.machine(), &Machine::changed, this, [this] { invalidate(); });
+  connect(&lab, &Lab::version_changed, this, [this] { invalidate(); });
+}
+
+void TimelinePane::refresh() {
+  Document& document = bench_.document();
+  shown_ = latest_trace(document);
+  const bool is_current =
+      shown_ && document.latest() && document.latest()->program && shown_->is_of(*document.latest());
+  linked_ = is_current ? document.latest() : nullptr;
+
+  std::vector<Traced> traces;
+  if (shown_) traces.push_back(*shown_);
+  if (const auto rival = choose_rival()) traces.push_back(*rival);
+  view_->set_traces(std::move(traces), static_cast<TimelineView::Levels>(levels_->currentIndex()));
+  const QString why = bench_.machine().why_no_timing();
+  view_->set_placeholder(why.isEmpty() ? "Trace shows what each SM does, and when."
+                                       : "Nothing can be traced: " + why +
+                                             "\nThe samples and lessons have recorded traces.");
+
+  const Version* version = shown_ ? document.history().numbered(shown_->version) : nullptr;
+  pin_->setEnabled(version != nullptr);
+  pin_->setChecked(version != nullptr && version->pinned);
+  for (QWidget* tool : std::initializer_list<QWidget*>{levels_, fit_, save_})
+    tool->setEnabled(shown_.has_value());
+  header_->setVisible(shown_.has_value());
+  if (shown_) show_header();
+  show_legend();
+  show_focus();
+}
+
+std::optional<Traced> TimelinePane::choose_rival() {
+  const std::vector<Traced> rivals = shown_ ? rivals_of(*shown_, bench_) : std::vector<Traced>();
+  rival_->clear();
+  rival_->addItem(kNoRival);
+  for (const Traced& rival : rivals) rival_->addItem("over " + rival.name);
+  rival_->setEnabled(!rivals.empty());
+  // Unasked, only a pinned version is stacked.
+  const int unasked = !rivals.empty() && rivals.front().version > 0 ? 1 : 0;
+  const int wished = wish_ ? rival_->findText(*wish_) : -1;
+  rival_->setCurrentIndex(wished >= 0 ? wished : unasked);
+  return rival_->currentIndex() > 0 ? std::optional(rivals[rival_->currentIndex() - 1]) : std::nullopt;
+}
+
+void TimelinePane::show_header() {
+  const trace::Trace& trace = *shown_->trace;
+  const Theme& colors = theme();
+  const bool recorded = shown_->recorded();
+  badge_->setText(recorded ? "RECORDED" : "LIVE");
+  badge_->setStyleSheet(QString("border: 1px %1 %2; border-radius: 3px; padding: 0 2px; font-weight: bold; "
+                                "color: %3; background: %4")
+                            .arg(recorded ? "dashed" : "solid",
+                                 (recorded ? colors.warning : colors.accent).name(),
+                                 (recorded ? colors.warning : colors.base).name(),
+                                 (recorded ? colors.tint(colors.warning, 0.16) : colors.accent).name()));
+  QStringList facts{qt(trace.provenance.device) + ", " + qt(trace.provenance.date).left(10)};
+  if (trace.provenance.untraced_us > 0) {
+    facts << QString::asprintf("tracing cost %+.1f%%", 100 * trace.slowdown()) + " on " +
+                 duration_text(trace.provenance.untraced_us);
+  }
+  provenance_->say(facts.join(" · "));
+  account_->setText(qt(trace::summary(trace)));
+
+  QStringList notes;
+  const BuildPtr& built = bench_.document().latest();
+  if (!linked_ && built) {
+    notes << (shown_->has_statements_of(built->text)
+                  ? "This trace is of the kernel for " + qt(trace.provenance.arch) + ", so it lights no code"
+                  : "stale: this trace is of another text of the schedule (" + shown_->name +
+                        "), so it lights no code");
+  }
+  for (const std::string& note : trace.notes) notes << qt(note);
+  notes_->say(notes.join("; "), linked_ ? Note::Tone::Muted : Note::Tone::Error);
+  notes_->setVisible(!notes.isEmpty());
+}
+
+void TimelinePane::show_legend() {
+  std::set<trace::Activity> activities;
+  for (const Band& band : view_->bands()) {
+    for (const Track& track : band.level().tracks) {
+      for (const Track::Item& item : track.items)
+        activities.insert(band.level().traced.trace->labels[item.label].activity);
+    }
+  }
+  QStringList entries;
+  for (const trace::Activity activity : activities) {
+    entries << QString("<font color='%1'>■</font>&nbsp;%2")
+                   .arg(
+                       color_of(activity).name(),
+                       QString(kActivityNames.at(static_cast<std::size_t>(activity))).replace(' ', "&nbsp;"));
+  }
+  legend_->setText(entries.join("&nbsp; "));
+  legend_->setVisible(!entries.isEmpty());
+}
+
+void TimelinePane::show_focus() {
+  const Focus& focus = bench_.focus();
+  if (!isVisible() || !shown_ || focus.pane == this) return;
+  const auto covered = [focus, built = linked_](const trace::Label& label) {
+    return focus.covers(origin_in(*built, label.origin));
+  };
+  const bool singles_out = linked_ && std::ranges::any_of(shown_->trace->labels, covered);
+  const bool is_stale =
+      !linked_ && bench_.document().latest() && !shown_->has_statements_of(bench_.document().latest()->text);
+  view_->set_lit([=, own = shown_->trace](const Traced& traced, const trace::Label& label) {
+    return traced.trace != own || (singles_out ? covered(label) : !is_stale);
+  });
+}
+
+void TimelinePane::point_at(const Level& level, const Track::Item* item) {
+  Focus focus;
+  if (item != nullptr && linked_ && linked_ == bench_.document().latest() && level.traced == *shown_) {
+    const ir::Origin origin = origin_in(*linked_, level.traced.trace->labels[item->label].origin);
+    focus = {.steps = origin.steps, .operation = origin.operation, .by_steps = origin.operation < 0};
+    if (item->bar != nullptr && item->bar->tile) focus.tile = {item->bar->tile->m, item->bar->tile->n};
+  }
+  // What another pane singled out comes back first.
+  if (bench_.focus().pane != this) bench_.point_at({}, nullptr);
+  bench_.point_at(std::move(focus), this);
+}
+
+void TimelinePane::pin() {
+  if (Version* version = bench_.document().history().numbered(shown_->version))
+    version->pinned = !version->pinned;
+  wish_.reset();
+  emit lab_.version_changed();
+}
+
+void TimelinePane::save() {
+  const auto trace = shown_->trace;
+  const Document& document = bench_.document();
+  const QDir folder = document.path().isEmpty() ? QDir::current() : QFileInfo(document.path()).dir();
+  QFileDialog dialog(this, "Save the trace",
+                     folder.filePath(QFileInfo(document.name()).completeBaseName() + ".trace.json"),
+                     "Traces (*.json)");
+  dialog.setAcceptMode(QFileDialog::AcceptSave);
+  dialog.setDefaultSuffix("json");
+  if (dialog.exec() != QDialog::Accepted) return;
+  const auto saved = save_file(dialog.selectedFiles().front().toStdString(), trace::to_chrome_json(*trace));
+  if (!saved) bench_.report(saved.error());
+}
+
+}  // namespace tilewright::ui
