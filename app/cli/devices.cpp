@@ -38,9 +38,9 @@ Json inventory_json(const gpu::Inventory& inventory) {
 std::string inventory_text(const gpu::Inventory& inventory) {
   std::string text = fmt::format("{}, {} cores\n\n", inventory.host, inventory.cores);
   for (const gpu::Card& card : inventory.cards) {
-    text += fmt::format("GPU {}: {}, {}, {} multiprocessors at {} MHz, {} MiB, {} MiB of L2\n", card.index,
-                        card.name, card.arch.empty() ? "not supported" : card.arch, card.multiprocessors,
-                        card.clock_mhz, with_commas(card.memory_bytes >> 20), card.l2_bytes >> 20);
+    text += fmt::format("GPU {}: {}, {}, {} SMs at {} MHz, {} MiB, {} MiB of L2\n", card.index, card.name,
+                        card.arch.empty() ? "not supported" : card.arch, card.multiprocessors, card.clock_mhz,
+                        with_commas(card.memory_bytes >> 20), card.l2_bytes >> 20);
   }
   if (!inventory.why_no_gpu.empty()) text += inventory.why_no_gpu + "\n";
   Table table("lll");

@@ -1,4 +1,4 @@
-// persistent, stream_k, occupancy and overlap_launch: how the grid meets the multiprocessors.
+// persistent, stream_k, occupancy and overlap_launch: how the grid meets the SMs.
 
 #include <fmt/core.h>
 
@@ -99,7 +99,7 @@ std::vector<StepInfo> launch_steps() {
        .verify = verify_block_loop},
       {.name = "occupancy",
        .signature = "occupancy(blocks)",
-       .help = "Caps registers so that this many blocks fit a multiprocessor.",
+       .help = "Caps registers so that this many blocks fit an SM.",
        .parameters = {{"blocks", Integer, Required, "Resident blocks.", {}, 1, kMostResidentBlocks}},
        .example = "occupancy(2)",
        .setting = kSetting,

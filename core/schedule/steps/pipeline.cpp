@@ -33,8 +33,8 @@ void verify_pipeline(const NestBuilder& builder, const StepCall& call) {
 void specialize(NestBuilder& builder, const StepCall& call) {
   const StepArgument& loop = call["loop"];
   builder.mark(call, loop, Mark::Specialized);
-  for (Pipeline& ring : builder.nest().pipelines) {
-    if (ring.loop == loop.loop) ring.specialize_step = call.index;
+  for (Pipeline& pipeline : builder.nest().pipelines) {
+    if (pipeline.loop == loop.loop) pipeline.specialize_step = call.index;
   }
   if (const auto* consumers = call.find("consumers"))
     builder.nest().consumers = {call.index, consumers->number};
@@ -53,7 +53,7 @@ void verify_specialize(const NestBuilder& builder, const StepCall& call) {
   if (consumers != nullptr && consumers->number > 1 && !builder.nest().persistence) {
     builder.unless_refused({"persistent", "stream_k"});
     throw Refusal(consumers->syntax->span,
-                  "two sets of consumers take alternate tiles of the persistent loop, and there "
+                  "two consumer groups take alternate tiles of the persistent loop, and there "
                   "is none; make a block loop persistent, or use consumers=1");
   }
 }
@@ -87,7 +87,7 @@ std::vector<StepInfo> pipeline_steps() {
             {"consumers",
              Integer,
              Option,
-             "With 2, two sets of consumers take alternate tiles of the persistent loop, so that one's "
+             "With 2, two consumer groups take alternate tiles of the persistent loop, so that one's "
              "epilogue overlaps the other's products.",
              {},
              1,
