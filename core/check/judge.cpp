@@ -123,7 +123,9 @@ CheckReport Verdict::report() const {
   CheckReport report = report_;
   if (report.fault || report.elements == 0) return report;
   if (report.compared == 0) {
-    report.fault = Fault{FaultKind::Inconclusive, "no element of C was finished, so none was compared"};
+    report.fault =
+        Fault{FaultKind::Inconclusive,
+              "no element of C was finished, as the problem is too large to simulate; check smaller sizes"};
   } else if (!has_judged_) {
     report.fault =
         Fault{FaultKind::Inconclusive,
