@@ -34,14 +34,17 @@ inline void copy_now(void* to, const void* from, size_t bytes) {
   must(cudaStreamSynchronize(kStream), "running a kernel");
 }
 
-// Memory full of poison, with more of it on either side.
+constexpr Index kGuardBytes = @GUARD_BYTES@;
+constexpr int kPoison = @POISON@;
+
+// Memory full of poison, with `guard` further bytes of it on either side.
 class Memory {
  public:
-  explicit Memory(Index bytes) : bytes_(bytes) {
+  explicit Memory(Index bytes, Index guard = kGuardBytes) : bytes_(bytes), guard_(guard) {
     void* start = nullptr;
-    must(cudaMalloc(&start, bytes + 2 * kGuardBytes), "allocating");
+    must(cudaMalloc(&start, bytes + 2 * guard), "allocating");
     start_ = {start, cudaFree};
-    must(cudaMemsetAsync(start, kPoison, bytes + 2 * kGuardBytes, kStream), "clearing memory");
+    must(cudaMemsetAsync(start, kPoison, bytes + 2 * guard, kStream), "clearing memory");
   }
 
   template <typename T>
@@ -51,20 +54,17 @@ class Memory {
 
   template <typename T = unsigned char>
   T* data() const {
-    return reinterpret_cast<T*>(static_cast<char*>(start_.get()) + kGuardBytes);
+    return reinterpret_cast<T*>(static_cast<char*>(start_.get()) + guard_);
   }
 
   void verify_guards(Findings* findings) const {
-    for (const unsigned char* guard : {data() - kGuardBytes, data() + bytes_}) {
-      tilewright_verify_bytes<<<1, kCheckThreads, 0, kStream>>>(guard, kGuardBytes, kPoison, findings, 0);
+    for (const unsigned char* guard : {data() - guard_, data() + bytes_}) {
+      tilewright_verify_bytes<<<1, kCheckThreads, 0, kStream>>>(guard, guard_, kPoison, findings, 0);
     }
   }
 
  private:
-  static constexpr Index kGuardBytes = @GUARD_BYTES@;
-  static constexpr int kPoison = @POISON@;
-
-  Index bytes_;
+  Index bytes_, guard_;
   std::shared_ptr<void> start_;
 };
 

@@ -55,7 +55,7 @@ class Bench {
  private:
   void add_sets(size_t count) {
     while (sets_.size() < count) {
-      unsigned char* const start = memory_.emplace_back(offsets_.back()).data();
+      unsigned char* const start = memory_.emplace_back(offsets_.back() + kTensorAlignment, /*guard*/ 0).data();
       std::vector<void*>& set = sets_.emplace_back();
       for (Recipe recipe : trial_.recipes) {
         recipe.stream += mix(sets_.size());
