@@ -11,17 +11,19 @@
 namespace tilewright::ui {
 namespace {
 
-constexpr int kNarrowestCaption = 34;
+constexpr int kNarrowestCaption = 30;
 constexpr int kMarkRoom = 12;
 
 }  // namespace
 
 Band::Band(Level level) : level_(std::move(level)), shown_rows_(std::max<double>(1, level_.rows.size())) {}
 
-void Band::set_colors(const std::function<bool(const trace::Label&)>& lit) {
+void Band::set_colors(const std::vector<bool>& faded) {
   std::vector<QColor> colors;
-  for (const trace::Label& label : level_.traced.trace->labels)
-    colors.push_back(theme().tint(color_of(label.activity), lit(label) ? 1 : 0.3));
+  for (const trace::Label& label : level_.traced.trace->labels) {
+    const bool is_faded = colors.size() < faded.size() && faded[colors.size()];
+    colors.push_back(theme().tint(color_of(label.activity), is_faded ? 0.35 : 1));
+  }
   if (colors == std::exchange(colors_, colors)) return;
   painters_.clear();
   for (const Track& track : level_.tracks) painters_.emplace_back(track, colors_);
@@ -51,7 +53,8 @@ Level::Hit Band::hit(const TimeAxis& axis, const QPointF& point) const {
 
 std::pair<int, int> Band::lines_of(const Track& track, double scale) const {
   const double height = track.height * row_height();
-  const double gap = height >= 12 ? 2 : (height >= 3 ? 1 : 0);
+  const bool ends_row = std::abs(std::remainder(track.top + track.height, 1)) < 1e-6;
+  const double gap = height >= 12 ? 2 : (height >= 4 || (ends_row && row_height() >= 3) ? 1 : 0);
   const int top = qRound(y_of(track.top) * scale);
   const int bottom = std::max(top + 1, qRound((y_of(track.top + track.height) - gap) * scale));
   return {std::max(top, qRound(area_.top() * scale)), std::min(bottom, qRound((area_.bottom() + 1) * scale))};
@@ -68,7 +71,7 @@ void Band::paint(QImage& image, QPainter& painter, const TimeAxis& axis, const t
   paint_heading(painter);
   paint_tracks(image, painter, axis);
   paint_names(painter, axis);
-  if (level_.block == nullptr) paint_marks(painter, axis, chosen);
+  level_.block == nullptr ? paint_marks(painter, axis, chosen) : paint_cut(painter, axis);
   if (const auto all = static_cast<double>(level_.rows.size()); shown_rows_ < all) {
     painter.fillRect(QRectF(area_.right() - 3, area_.top() + (area_.height() * first_row_ / all), 3,
                             std::max(4.0, area_.height() * shown_rows_ / all)),
@@ -86,7 +89,7 @@ void Band::paint_heading(QPainter& painter) const {
   painter.drawText(words, Qt::AlignVCenter, level_.title());
   const QString whose = QString("%1%2 · %3")
                             .arg(traced.name, traced.recorded() ? " (recorded)" : "",
-                                 duration_text(level_.extent.end - level_.extent.begin));
+                                 duration_text(level_.lasts_until - level_.extent.begin));
   const int room = words.width() - painter.fontMetrics().horizontalAdvance(level_.title()) - 12;
   painter.setPen(theme().muted);
   painter.drawText(words, Qt::AlignVCenter | Qt::AlignRight,
@@ -131,17 +134,31 @@ void Band::paint_tracks(QImage& image, QPainter& painter, const TimeAxis& axis) 
     const int wide = has_room ? qRound(kNarrowestCaption * scale) : image.width();
     for (const auto& [item, left, right] : painters_[index].paint(image, fine, top, bottom, wide)) {
       const trace::Label& label = level_.traced.trace->labels[item->label];
-      const bool names_tile =
-          item->bar != nullptr && item->bar->tile && label.activity == trace::Activity::Products;
-      const QString text = names_tile ? QString("tile %1, %2").arg(item->bar->tile->m).arg(item->bar->tile->n)
-                                      : qt(label.text);
       const QRectF box(QPointF((left / scale) + 4, top / scale),
                        QPointF((right / scale) - 2, bottom / scale));
+      QString text = qt(label.text);
+      if (item->bar != nullptr && item->bar->tile && label.activity == trace::Activity::Products)
+        text = QString("tile %1, %2").arg(item->bar->tile->m).arg(item->bar->tile->n);
+      if (metrics.horizontalAdvance(text) > box.width() || label.activity >= trace::Activity::InFlight)
+        text = caption_of(label.activity);
+      if (metrics.horizontalAdvance(text) > box.width()) continue;
       painter.setPen(qGray(colors_[item->label].rgb()) > 140 ? Qt::black : Qt::white);
-      painter.drawText(box, Qt::AlignVCenter | Qt::TextDontClip | Qt::TextSingleLine,
-                       metrics.elidedText(text, Qt::ElideRight, static_cast<int>(box.width())));
+      painter.drawText(box, Qt::AlignVCenter | Qt::TextDontClip | Qt::TextSingleLine, text);
     }
   }
+}
+
+void Band::paint_cut(QPainter& painter, const TimeAxis& axis) const {
+  const QRectF box(QPointF(std::max<double>(axis.left, axis.x_of(level_.extent.end)), area_.top()),
+                   QPointF(axis.x_of(level_.lasts_until), area_.bottom()));
+  if (box.width() < 2) return;
+  painter.fillRect(box, QBrush(theme().border, Qt::BDiagPattern));
+  const QString words = " no room for more stamps ";
+  const QRectF tag = painter.boundingRect(box, Qt::AlignCenter, words);
+  if (!box.contains(tag)) return;
+  painter.fillRect(tag, theme().base);
+  painter.setPen(theme().muted);
+  painter.drawText(tag, Qt::AlignCenter, words);
 }
 
 void Band::paint_marks(QPainter& painter, const TimeAxis& axis, const trace::Block* chosen) const {
@@ -156,8 +173,9 @@ void Band::paint_marks(QPainter& painter, const TimeAxis& axis, const trace::Blo
   };
   for (const trace::Block& block : level_.traced.trace->blocks)
     mark(block, theme().tint(theme().muted, 0.7), 3.5);
-  if (chosen != nullptr) {
-    mark(*chosen, theme().text, 5);
+  if (chosen != nullptr) mark(*chosen, theme().text, 5);
+  // An outline would hide a thinner row.
+  if (chosen != nullptr && row_height() >= 5) {
     painter.setRenderHint(QPainter::Antialiasing, false);
     painter.setClipRect(QRect(axis.left, area_.top() - 1, axis.width, area_.height() + 2));
     painter.setPen(theme().text);

@@ -2,7 +2,6 @@
 
 #include <QRect>
 #include <algorithm>
-#include <functional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -21,8 +20,8 @@ class Band {
   Band& operator=(const Band&) = delete;
 
   [[nodiscard]] const Level& level() const { return level_; }
-  /// Fades the spans whose label is not `lit`.
-  void set_colors(const std::function<bool(const trace::Label&)>& lit);
+  /// Takes the theme's colours, and fades those of the labels that `faded` marks.
+  void set_colors(const std::vector<bool>& faded);
 
   /// Where its rows are.
   [[nodiscard]] const QRect& area() const { return area_; }
@@ -49,6 +48,7 @@ class Band {
   void paint_heading(QPainter& painter) const;
   void paint_names(QPainter& painter, const TimeAxis& axis) const;
   void paint_tracks(QImage& image, QPainter& painter, const TimeAxis& axis) const;
+  void paint_cut(QPainter& painter, const TimeAxis& axis) const;
   void paint_marks(QPainter& painter, const TimeAxis& axis, const trace::Block* chosen) const;
 
   Level level_;

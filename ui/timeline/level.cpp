@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 
+#include "trace/account.h"
 #include "ui/common/text.h"
 #include "ui/timeline/time_axis.h"
 
@@ -69,7 +70,7 @@ std::size_t Track::first_after(double time) const {
 
 QString Level::title() const {
   if (block != nullptr) return QString("Block %1 on SM %2").arg(block->number).arg(block->sm);
-  return "The card: " + count_text(rows.size(), "SM");
+  return "The card: " + count_text(rows.size(), "SM") + (is_sampled ? ", sampled: a gap may be busy" : "");
 }
 
 Level::Hit Level::hit(double from_row, double to_row, double time, double reach) const {
@@ -113,6 +114,8 @@ QString Level::describe(const Hit& hit) const {
 
 Level card_level(const Traced& traced) {
   Level level{.traced = traced, .extent = {0, traced.trace->span()}};
+  level.lasts_until = level.extent.end;
+  level.is_sampled = trace::account_of(*traced.trace).is_sampled;
   int sms = traced.trace->provenance.sm_count;
   std::array<std::vector<const trace::Bar*>, 2> side_then_main;
   for (const trace::Bar& bar : traced.trace->bars) {
@@ -129,6 +132,11 @@ Level card_level(const Traced& traced) {
 
 Level block_level(const Traced& traced, const trace::Block& block) {
   Level level{.traced = traced, .block = &block, .extent = life_of(block)};
+  level.lasts_until = level.extent.end;
+  for (const trace::Bar& bar : traced.trace->bars) {
+    if (bar.tile && bar.block == block.number && bar.end() > level.lasts_until + kRounding)
+      level.lasts_until = bar.end();
+  }
   for (const trace::Lane& lane : block.lanes) {
     Track& track = level.tracks.emplace_back(Track{.top = static_cast<double>(level.rows.size())});
     for (const trace::Interval& interval : lane.intervals) append(track, {interval});

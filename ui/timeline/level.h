@@ -36,6 +36,8 @@ struct Level {
   QStringList rows;                     ///< Their names.
   std::vector<Track> tracks;            ///< Later ones lie over earlier ones.
   trace::Interval extent;
+  double lasts_until = 0;   ///< Past the extent, if a block's lanes ran out of room before it ended.
+  bool is_sampled = false;  ///< Only some of the card's blocks have bars.
 
   [[nodiscard]] QString title() const;
   /// The item nearest to `time`, if it is within `reach`, among the tracks between two rows.

@@ -5,7 +5,6 @@
 #include <QFileDialog>
 #include <QToolButton>
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "support/file.h"
@@ -20,16 +19,10 @@ namespace {
 
 constexpr auto kNoRival = "alone";
 constexpr auto kGestures =
-    "The wheel zooms; over the names, or with Shift, it zooms the rows. A drag pans. A drag on the ruler, or "
-    "with "
-    "Shift, measures. A click on the card shows the nearest block that is marked ▸. A double click zooms to "
-    "a span.";
-
-constexpr std::array kActivityNames{
-    "set-up",    "products",   "copy",   "wait for data", "wait for a free stage",
-    "barrier",   "reduction",  "fix-up", "epilogue",      "side kernel",
-    "in flight", "prefetched", "in use"};
-static_assert(kActivityNames.size() == static_cast<std::size_t>(trace::Activity::InUse) + 1);
+    "The wheel zooms; over the names, or with Shift, it zooms the rows.\n"
+    "A drag pans; on the ruler, or with Shift, it measures.\n"
+    "A click on the card shows the nearest block that is marked ▸.\n"
+    "A double click zooms to a span.";
 
 QLabel* wrapping_label(const QString& name, Qt::TextFormat format) {
   auto* label = named(name, new QLabel);
@@ -67,8 +60,9 @@ TimelinePane::TimelinePane(Workbench& bench, Lab& lab)
   account_->setTextInteractionFlags(Qt::TextSelectableByMouse);
   notes_->setContentsMargins(6, 0, 6, 2);
   legend_->setFont(view_->font());
-  legend_->setToolTip(as_tip(kGestures));
+  for (QWidget* helper : std::initializer_list<QWidget*>{levels_, legend_}) helper->setToolTip(kGestures);
   badge_->setFont(view_->font());
+  notes_->setFont(view_->font());
 
   QVBoxLayout* heading = column(header_);
   QHBoxLayout* source = row({badge_, provenance_});
@@ -105,6 +99,7 @@ void TimelinePane::refresh() {
   const bool is_current =
       shown_ && document.latest() && document.latest()->program && shown_->is_of(*document.latest());
   linked_ = is_current ? document.latest() : nullptr;
+  is_stale_ = shown_ && !shown_->has_statements_of(document.text().toStdString());
 
   std::vector<Traced> traces;
   if (shown_) traces.push_back(*shown_);
@@ -159,15 +154,16 @@ void TimelinePane::show_header() {
   account_->setText(qt(trace::summary(trace)));
 
   QStringList notes;
-  const BuildPtr& built = bench_.document().latest();
-  if (!linked_ && built) {
-    notes << (shown_->has_statements_of(built->text)
-                  ? "This trace is of the kernel for " + qt(trace.provenance.arch) + ", so it lights no code"
-                  : "stale: this trace is of another text of the schedule (" + shown_->name +
-                        "), so it lights no code");
+  if (is_stale_) {
+    notes << "Stale: this trace is of another text of the schedule, so it lights no code";
+  } else if (trace.provenance.arch != bench_.machine().target().name) {
+    notes << "This trace is of the kernel for " + qt(trace.provenance.arch) + ", so it lights no code";
   }
+  const Note::Tone tone = notes.isEmpty() ? Note::Tone::Muted : Note::Tone::Error;
   for (const std::string& note : trace.notes) notes << qt(note);
-  notes_->say(notes.join("; "), linked_ ? Note::Tone::Muted : Note::Tone::Error);
+  QString sentence = notes.join("; ") + ".";
+  sentence.front() = sentence.front().toUpper();
+  notes_->say(notes.isEmpty() ? "" : sentence, tone);
   notes_->setVisible(!notes.isEmpty());
 }
 
@@ -179,29 +175,28 @@ void TimelinePane::show_legend() {
         activities.insert(band.level().traced.trace->labels[item.label].activity);
     }
   }
+  if (activities.erase(trace::Activity::InFlight) > 0)
+    activities.insert(trace::Activity::Copy);  // Of one colour.
   QStringList entries;
   for (const trace::Activity activity : activities) {
     entries << QString("<font color='%1'>■</font>&nbsp;%2")
-                   .arg(
-                       color_of(activity).name(),
-                       QString(kActivityNames.at(static_cast<std::size_t>(activity))).replace(' ', "&nbsp;"));
+                   .arg(color_of(activity).name(), caption_of(activity).replace(' ', "&nbsp;"));
   }
   legend_->setText(entries.join("&nbsp; "));
   legend_->setVisible(!entries.isEmpty());
 }
 
 void TimelinePane::show_focus() {
+  if (!shown_) return;
   const Focus& focus = bench_.focus();
-  if (!isVisible() || !shown_ || focus.pane == this) return;
-  const auto covered = [focus, built = linked_](const trace::Label& label) {
-    return focus.covers(origin_in(*built, label.origin));
-  };
-  const bool singles_out = linked_ && std::ranges::any_of(shown_->trace->labels, covered);
-  const bool is_stale =
-      !linked_ && bench_.document().latest() && !shown_->has_statements_of(bench_.document().latest()->text);
-  view_->set_lit([=, own = shown_->trace](const Traced& traced, const trace::Label& label) {
-    return traced.trace != own || (singles_out ? covered(label) : !is_stale);
-  });
+  const std::vector<trace::Label>& labels = shown_->trace->labels;
+  std::vector<bool> faded(labels.size(), is_stale_);
+  if (linked_ && focus.pane != this) {
+    for (std::size_t index = 0; index < labels.size(); ++index)
+      faded[index] = !focus.covers(origin_in(*linked_, labels[index].origin));
+    if (std::count(faded.begin(), faded.end(), false) == 0) faded.clear();
+  }
+  view_->set_faded(std::move(faded));
 }
 
 void TimelinePane::point_at(const Level& level, const Track::Item* item) {
@@ -211,8 +206,6 @@ void TimelinePane::point_at(const Level& level, const Track::Item* item) {
     focus = {.steps = origin.steps, .operation = origin.operation, .by_steps = origin.operation < 0};
     if (item->bar != nullptr && item->bar->tile) focus.tile = {item->bar->tile->m, item->bar->tile->n};
   }
-  // What another pane singled out comes back first.
-  if (bench_.focus().pane != this) bench_.point_at({}, nullptr);
   bench_.point_at(std::move(focus), this);
 }
 

@@ -35,6 +35,7 @@ class TimelinePane : public LazyPane {
   Lab& lab_;
   std::optional<Traced> shown_;
   BuildPtr linked_;              ///< The build whose steps and lines the shown trace's origins name, or null.
+  bool is_stale_ = false;        ///< The shown trace is of other statements than the text has.
   std::optional<QString> wish_;  ///< The rival that the user chose.
   QComboBox* levels_;
   QToolButton* pin_;

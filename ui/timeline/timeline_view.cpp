@@ -56,8 +56,9 @@ void TimelineView::set_placeholder(const QString& text) {
   redraw();
 }
 
-void TimelineView::set_lit(Lit lit) {
-  lit_ = std::move(lit);
+void TimelineView::set_faded(std::vector<bool> faded) {
+  if (faded == faded_) return;
+  faded_ = std::move(faded);
   redraw();
 }
 
@@ -102,7 +103,7 @@ void TimelineView::lay_out() {
 
   // Cards get a whole number of pixels for each SM where they can, and the lanes what that leaves.
   int room = std::max(0, height() - ruler_height() - (heading * static_cast<int>(bands_.size())));
-  const int for_each_card = (room - std::min(lanes * (heading + 1), room * 11 / 20)) / std::max(cards, 1);
+  const int for_each_card = (room - std::min(lanes * (heading + 1), room * 3 / 5)) / std::max(cards, 1);
   const auto card_height = [&](const Band& band) {
     const int sms = std::max(1, static_cast<int>(band.level().rows.size()));
     return for_each_card < 2 * sms ? for_each_card : std::min(for_each_card / sms, kTallestRow) * sms;
@@ -197,7 +198,7 @@ void TimelineView::paint_picture() {
   }
   for (Band& band : bands_) {
     const Traced& traced = band.level().traced;
-    band.set_colors([&](const trace::Label& label) { return lit_(traced, label); });
+    band.set_colors(traced == traces_.front() ? faded_ : std::vector<bool>());
     band.paint(picture_, painter, axis_, chosen_[std::ranges::find(traces_, traced) - traces_.begin()]);
   }
 }

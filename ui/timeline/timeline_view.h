@@ -18,7 +18,6 @@ class TimelineView : public QWidget {
   enum class Levels : std::uint8_t { Both, Card, Block };
   /// With no item once the mouse has left one.
   using Pointed = std::function<void(const Level& level, const Track::Item* item)>;
-  using Lit = std::function<bool(const Traced& traced, const trace::Label& label)>;
 
   TimelineView();
 
@@ -26,8 +25,8 @@ class TimelineView : public QWidget {
   void set_traces(std::vector<Traced> traces, Levels levels);
   /// What stands in place of the picture while there are no traces.
   void set_placeholder(const QString& text);
-  /// Fades the spans that are not lit.
-  void set_lit(Lit lit);
+  /// For each label of the first trace, whether its spans are faded. Empty: none is.
+  void set_faded(std::vector<bool> faded);
   void on_pointed(Pointed pointed) { pointed_ = std::move(pointed); }
   void fit();
 
@@ -69,7 +68,7 @@ class TimelineView : public QWidget {
   Levels levels_ = Levels::Both;
   std::deque<Band> bands_;
   QString placeholder_;
-  Lit lit_ = [](const Traced&, const trace::Label&) { return true; };
+  std::vector<bool> faded_;
   Pointed pointed_;
   TimeAxis axis_;
   double limit_ = 1;

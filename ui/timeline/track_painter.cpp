@@ -30,6 +30,14 @@ QColor color_of(trace::Activity activity) {
   return colors.tint(colors.muted, 0.65);
 }
 
+QString caption_of(trace::Activity activity) {
+  static constexpr std::array kCaptions{
+      "set-up", "products", "copy",        "wait for data", "wait for a stage", "barrier", "reduction",
+      "fix-up", "epilogue", "side kernel", "in flight",     "prefetched",       "in use"};
+  static_assert(kCaptions.size() == static_cast<std::size_t>(trace::Activity::InUse) + 1);
+  return kCaptions.at(static_cast<std::size_t>(activity));
+}
+
 TrackPainter::TrackPainter(const Track& track, const std::vector<QColor>& colors)
     : track_(&track), before_(1) {
   colors_.reserve(track.items.size());

@@ -14,6 +14,8 @@ namespace tilewright::ui {
 
 /// Arithmetic is blue, copies are amber, and a wait for data is red.
 QColor color_of(trace::Activity activity);
+/// A word or two, for the legend and for narrow spans.
+QString caption_of(trace::Activity activity);
 
 /// Draws a track at a cost that goes by its pixels, not its spans. A pixel that several spans share takes the
 /// mean of their colours by time, so a wait looks as large as it is at any zoom.

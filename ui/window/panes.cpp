@@ -32,6 +32,17 @@ constexpr std::array kShares{0.65, 0.47, 0.39, 0.53, 0.3};
 /// The settings know a tab by its place, so a new pane goes after the others.
 constexpr int kProblemsTab = 5;
 
+/// Gives a group at least three fifths of the width and of the height that it shares with its neighbours.
+void widen(QWidget* group) {
+  for (QWidget* part : {group, group->parentWidget()}) {
+    auto* splitter = static_cast<QSplitter*>(part->parentWidget());
+    const QList<int> sizes = splitter->sizes();
+    const int own = splitter->indexOf(part);
+    if (2 * sizes[own] >= 3 * sizes[1 - own] && sizes[own] > 0) continue;
+    splitter->setSizes(own == 0 ? QList{6000, 4000} : QList{4000, 6000});
+  }
+}
+
 }  // namespace
 
 Panes::Panes(Workbench& bench, Lab& lab, std::function<void(Document&)> close)
@@ -99,6 +110,7 @@ void Panes::show_pane(const QString& title) {
       if (tabs->tabText(index).section(" (", 0, 0) != title) continue;
       tabs->setCurrentIndex(index);
       if (enlarged_ != tabs) toggle_enlarged(nullptr);
+      if (title == "Timeline" && enlarged_ == nullptr) widen(tabs);
     }
   }
 }

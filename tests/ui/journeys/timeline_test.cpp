@@ -1,5 +1,3 @@
-#include <QAbstractButton>
-#include <QComboBox>
 #include <QDropEvent>
 #include <QFileDialog>
 #include <QMimeData>
@@ -8,9 +6,7 @@
 #include <QTreeWidget>
 
 #include "tests/ui/journeys/fixture.h"
-#include "trace/chrome.h"
 #include "ui/common/text.h"
-#include "ui/common/theme.h"
 #include "ui/edit/schedule_editor.h"
 #include "ui/explain/advice_pane.h"
 #include "ui/model/samples.h"
@@ -128,13 +124,13 @@ TEST_F(Timeline, PointingLightsTheStepTheNestTheCudaAndTheTile) {
 TEST_F(Timeline, AClickOnTheCardChoosesTheBlock) {
   take_trace();
   turn_wheel({2, view().bands()[0].area().top()}, 12);
-  const double row_height = view().bands()[0].row_height();
+  const auto rows = view().bands()[0].shown_rows();
   const Track& track = level(0).tracks.back();
   const std::int64_t block = track.items.back().bar->block;
   ASSERT_NE(level(1).block->number, block);
   QTest::mouseClick(&view(), Qt::LeftButton, {}, middle(0, {&track, &track.items.back()}));
   EXPECT_EQ(level(1).block->number, block);
-  EXPECT_EQ(view().bands()[0].row_height(), row_height);
+  EXPECT_EQ(view().bands()[0].shown_rows(), rows);
 }
 
 TEST_F(Timeline, ItZoomsAboutThePointerPansAndMeasures) {
@@ -227,6 +223,51 @@ TEST_F(Timeline, TracesOfTwoCardsNeverShareAnAxis) {
   }
 }
 
+TEST_F(Timeline, WithNoGpuASampleShowsItsRecordedTraceAndCounters) {
+  gpu->present = false;
+  restart();
+  user->show_pane("Timeline");
+  QApplication::processEvents();
+  const trace::Provenance& from = recorded_trace("hopper_persistent.tw")->provenance;
+  EXPECT_EQ(user->shown("Trace badge"), "RECORDED");
+  EXPECT_THAT(user->shown("Trace provenance"), Holds(qt(from.device) + ", " + qt(from.date).left(10)));
+  point_at(1, Activity::WaitFull);
+  EXPECT_THAT(lit(user->find<CodeView>("CUDA")), Holds("mbarrier_wait"));
+  user->click("stages=3");
+  EXPECT_THAT(user->shown("Trace notes"), Holds("another text"));
+
+  user->show_pane("Counters");
+  const auto& counters = user->find<QTreeWidget>("Counters");
+  EXPECT_EQ(counters.topLevelItemCount(), 0);
+  user->click("stages=4");
+  EXPECT_THAT(user->shown("Counters note"), Holds("Recorded on " + qt(from.device) + ", 20"));
+  ASSERT_GT(counters.topLevelItemCount(), 0);
+  EXPECT_EQ(counters.topLevelItem(0)->text(0), "Tensor pipe busy");
+}
+
+TEST_F(Timeline, ALessonIsOfferedTheOneBefore) {
+  user->open_sample("10_warp_roles.tw");
+  user->show_pane("Timeline");
+  EXPECT_EQ(view().bands().size(), 2U);
+  user->choose("Stacked trace", "over 09_wgmma_and_tma");
+  ASSERT_EQ(view().bands().size(), 4U);
+  EXPECT_EQ(level(2).rows.front(), "producer");
+  EXPECT_EQ(level(3).rows.front(), "consumers");
+}
+
+TEST_F(Timeline, PointingAtAStepFadesTheOtherSpans) {
+  take_trace();
+  const auto color_at = [&](Activity activity) {
+    return view().grab().toImage().pixelColor(middle(1, span_of(1, activity)));
+  };
+  QTest::mouseDClick(&view(), Qt::LeftButton, {}, middle(1, span_of(1, Activity::Epilogue)));
+  const QColor plain = color_at(Activity::Epilogue);
+  user->point_at(user->editor(), "tensorize(");
+  EXPECT_NE(color_at(Activity::Epilogue), plain);
+  user->point_at(user->editor(), "size m");
+  EXPECT_EQ(color_at(Activity::Epilogue), plain);
+}
+
 TEST_F(Timeline, StopCancelsATrace) {
   gpu->allowance = 0;
   user->command("Trace");
@@ -234,7 +275,7 @@ TEST_F(Timeline, StopCancelsATrace) {
   EXPECT_EQ(user->window.lab().probe().title(), "Tracing");
   user->command("Stop");
   user->finish();
-  EXPECT_TRUE(view().bands().empty());
+  EXPECT_EQ(user->window.bench().document().version()->trace, nullptr);
 }
 
 TEST_F(Timeline, AdviceUsesTheTraceOfItsOwnKernelOnly) {
