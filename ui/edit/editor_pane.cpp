@@ -2,7 +2,6 @@
 
 #include <QTabBar>
 #include <QTabWidget>
-#include <QToolButton>
 
 #include "language/edit.h"
 #include "ui/common/banner.h"
@@ -11,7 +10,6 @@
 #include "ui/edit/problems_pane.h"
 #include "ui/edit/schedule_editor.h"
 #include "ui/model/lab.h"
-#include "ui/model/samples.h"
 
 namespace tilewright::ui {
 namespace {
@@ -38,23 +36,13 @@ EditorPane::EditorPane(Workbench& bench, Lab& lab, std::function<void(Document&)
     : bench_(bench),
       tabs_(named("Documents", new QTabWidget)),
       conflict_(new Banner("Conflict")),
-      fixes_(new Banner("Fixes")),
-      lesson_bar_(new QWidget) {
+      fixes_(new Banner("Fixes")) {
   tabs_->setDocumentMode(true);
   tabs_->setTabsClosable(true);
   tabs_->setMovable(true);
-  const auto turn = [this](int offset) {
-    if (const Sample* lesson = neighbouring_lesson(bench_.document().name(), offset))
-      bench_.open_sample(lesson->name);
-  };
-  previous_ = button("◀ Previous lesson", {}, [turn] { turn(-1); });
-  next_ = button("Next lesson ▶", {}, [turn] { turn(1); });
-  lesson_bar_->setLayout(row({previous_, nullptr, next_}));
   auto* layout = column(this);
-  for (QWidget* part : std::initializer_list<QWidget*>{tabs_, conflict_, fixes_, lesson_bar_})
-    layout->addWidget(part);
+  for (QWidget* part : std::initializer_list<QWidget*>{tabs_, conflict_, fixes_}) layout->addWidget(part);
   for (const auto& document : bench.documents()) add_tab(*document);
-  show_lesson();
 
   const auto document_at = [this](int index) -> Document& {
     return static_cast<ScheduleEditor*>(tabs_->widget(index))->edited();
@@ -70,7 +58,6 @@ EditorPane::EditorPane(Workbench& bench, Lab& lab, std::function<void(Document&)
     tabs_->setCurrentWidget(&editor());
     editor().setFocus();
     show_state(bench_.document());
-    show_lesson();
   });
   // A line half typed is an error too: it gets its squiggle at once, and its sentence after a pause.
   connect(&bench, &Workbench::built, this, [this] { show_problems(false); });
@@ -139,13 +126,6 @@ void EditorPane::show_focus() {
   }
   editor().set_marks(CodeView::Mark::Linked, lines);
   if (focus.pane != &editor()) editor().reveal(lines);
-}
-
-void EditorPane::show_lesson() {
-  const QString& name = bench_.document().name();
-  previous_->setEnabled(neighbouring_lesson(name, -1) != nullptr);
-  next_->setEnabled(neighbouring_lesson(name, 1) != nullptr);
-  lesson_bar_->setVisible(neighbouring_lesson(name, 0) != nullptr);
 }
 
 }  // namespace tilewright::ui

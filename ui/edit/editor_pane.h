@@ -4,7 +4,6 @@
 #include <functional>
 
 class QTabWidget;
-class QToolButton;
 
 namespace tilewright::ui {
 
@@ -30,15 +29,11 @@ class EditorPane : public QWidget {
   void show_state(Document& document);
   void show_problems(bool spelt_out);
   void show_focus();
-  void show_lesson();
 
   Workbench& bench_;
   QTabWidget* tabs_;
   Banner* conflict_;
   Banner* fixes_;
-  QWidget* lesson_bar_;
-  QToolButton* previous_;
-  QToolButton* next_;
 };
 
 }  // namespace tilewright::ui

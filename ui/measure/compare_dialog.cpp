@@ -31,8 +31,7 @@ QString verdict(const Version& before, const Version& after) {
   if (shape_text(a) != shape_text(b) || a.device != b.device)
     return "They ran different problems, or on different cards.";
   const double factor = std::max(a.us(), b.us()) / std::min(a.us(), b.us());
-  const bool overlap = a.times.ours.p20 <= b.times.ours.p80 && b.times.ours.p20 <= a.times.ours.p80;
-  if (overlap || factor < 1.01) return "A tie: the measurements cannot tell them apart.";
+  if (is_tie(a, b)) return "A tie: the measurements cannot tell them apart.";
   return QString("%1 is %2 as fast.").arg(name_of(a.us() < b.us() ? before : after), ratio_text(factor));
 }
 

@@ -131,6 +131,11 @@ QString speed_text(const Measurement& measurement) {
   return measurement.speedup() > 0 ? ratio_text(measurement.speedup()) + " cuBLAS · " + rate : rate;
 }
 
+bool is_tie(const Measurement& a, const Measurement& b) {
+  const bool overlap = a.times.ours.p20 <= b.times.ours.p80 && b.times.ours.p20 <= a.times.ours.p80;
+  return overlap || std::max(a.us(), b.us()) < 1.01 * std::min(a.us(), b.us());
+}
+
 QString describe(const Measurement& measurement) {
   QStringList lines{shape_text(measurement)};
   if (!measurement.ok) return lines[0] + "\nFailed: " + qt(measurement.failure);

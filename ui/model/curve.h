@@ -57,6 +57,9 @@ QString shape_text(const Measurement& measurement);
 /// "0.98× cuBLAS · 741 TFLOPS"
 QString speed_text(const Measurement& measurement);
 
+/// Whether their bands overlap, or their medians are within 1%.
+bool is_tie(const Measurement& a, const Measurement& b);
+
 /// All that is known of a measurement, a fact a line.
 QString describe(const Measurement& measurement);
 

@@ -272,7 +272,7 @@ void Lab::load_recordings() {
     // The user's own curves keep the plot. Beside a lesson stands the one before, to show what its idea is
     // worth.
     const bool occupied = std::ranges::any_of(curves_, &Curve::shown);
-    for (const Sample* measured : {sample, neighbouring_lesson(sample->name, -1)}) {
+    for (const Sample* measured : {sample, baseline_of(sample->name)}) {
       const auto results = measured != nullptr ? recorded_results(measured->name) : std::nullopt;
       if (!results) continue;
       for (Curve& curve : curves_of(*results, Curve::Source::Sample)) {

@@ -82,12 +82,11 @@ const Sample* sample_in(const Document& document) {
                                                                                              : nullptr;
 }
 
-const Sample* neighbouring_lesson(const QString& name, int offset) {
+const Sample* baseline_of(const QString& name) {
   const Sample* sample = find_sample(name);
-  if (sample == nullptr || sample->group != kLessons) return nullptr;
-  const auto index = sample - samples().data() + offset;
-  const bool exists = index >= 0 && index < std::ssize(samples()) && samples()[index].group == kLessons;
-  return exists ? &samples()[index] : nullptr;
+  if (sample == nullptr || sample->group != kLessons || sample->is_baseline()) return nullptr;
+  const Sample* before = sample - 1;  // Another group comes first.
+  return before->group == kLessons ? before : nullptr;
 }
 
 std::optional<jobs::Results> recorded_results(const QString& name) {

@@ -21,6 +21,7 @@ struct Sample {
 
   /// Its opening comment.
   [[nodiscard]] QString summary() const;
+  [[nodiscard]] bool is_baseline() const { return name.endsWith("_baseline.tw"); }
 };
 
 /// Group by group, in the order of their names.
@@ -31,8 +32,9 @@ const Sample* find_sample(const QString& name);
 /// The sample that a tab was opened from, or null.
 const Sample* sample_in(const Document& document);
 
-/// The lesson `offset` places on from the one of that name, or null.
-const Sample* neighbouring_lesson(const QString& name, int offset);
+/// What the lesson of that name is compared with, or null: the file before it. That is the lesson before, or
+/// a baseline of its own if it changes the problem.
+const Sample* baseline_of(const QString& name);
 
 /// What was once measured for the sample of that name.
 std::optional<jobs::Results> recorded_results(const QString& name);

@@ -100,8 +100,7 @@ std::vector<Traced> rivals_of(const Traced& shown, const Workbench& bench) {
   for (const auto& document : bench.documents()) {
     if (document.get() != &bench.document()) offer_pinned(*document);
   }
-  if (const Sample* sample = sample_in(bench.document()))
-    offer(recording_of(neighbouring_lesson(sample->name, -1)));
+  if (const Sample* sample = sample_in(bench.document())) offer(recording_of(baseline_of(sample->name)));
   return rivals;
 }
 

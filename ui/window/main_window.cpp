@@ -20,6 +20,7 @@
 #include "ui/common/theme.h"
 #include "ui/edit/editor_pane.h"
 #include "ui/edit/schedule_editor.h"
+#include "ui/lessons/lesson_pane.h"
 #include "ui/measure/search_pane.h"
 #include "ui/model/samples.h"
 #include "ui/window/machine_button.h"
@@ -66,11 +67,13 @@ MainWindow::MainWindow(BackendFactory factory)
       files_(bench_, lab_, this),
       banner_(new Banner("Message")),
       problem_bar_(new ProblemBar(bench_)),
-      panes_(new Panes(bench_, lab_, [this](Document& document) { files_.close(document); })) {
+      panes_(new Panes(bench_, lab_, [this](Document& document) { files_.close(document); })),
+      lessons_(new LessonPane(bench_, lab_, [this](const QString& title) { panes_->show_pane(title); })) {
   setCentralWidget(new QWidget);
   QVBoxLayout* layout = column(centralWidget());
   layout->addWidget(banner_);
   layout->addWidget(panes_, 1);
+  addDockWidget(Qt::LeftDockWidgetArea, lessons_);
   setStatusBar(new StatusBar(bench_, lab_));
   setAcceptDrops(true);
   add_file_menu();
@@ -104,7 +107,10 @@ MainWindow::MainWindow(BackendFactory factory)
 }
 
 /// The panes refer to the workbench, so they go first.
-MainWindow::~MainWindow() { delete centralWidget(); }
+MainWindow::~MainWindow() {
+  delete lessons_;
+  delete centralWidget();
+}
 
 void MainWindow::start(const QStringList& paths) {
   bool opened = false;
@@ -237,10 +243,7 @@ void MainWindow::add_view_menu() {
 
 void MainWindow::add_help_menu() {
   QMenu* menu = menuBar()->addMenu("&Help");
-  add(menu, "Start the &lessons", QKeySequence::HelpContents, [this] {
-    const auto first = std::ranges::find(samples(), "Lessons", &Sample::group);
-    if (first != samples().end()) bench_.open_sample(first->name);
-  });
+  add(menu, "Start the &lessons", QKeySequence::HelpContents, [this] { lessons_->start(); });
   add(menu, "&About", {}, [this] {
     QMessageBox::about(
         this, "About",

@@ -8,6 +8,7 @@
 namespace tilewright::ui {
 
 class Banner;
+class LessonPane;
 class Panes;
 class ProblemBar;
 
@@ -48,6 +49,7 @@ class MainWindow : public QMainWindow {
   Banner* banner_;
   ProblemBar* problem_bar_;
   Panes* panes_;
+  LessonPane* lessons_;
   QString sought_;
 };
 

@@ -244,12 +244,5 @@ TEST_F(Files, EachKindOfExportHasItsOwnNameAndAnOpenedOneKeepsItsTab) {
   EXPECT_EQ(user->find<QTabWidget>("Documents").count(), 3);
 }
 
-TEST_F(Files, LessonsFollowOneAnotherInOneTab) {
-  user->command("Start the lessons");
-  user->click("Next lesson ▶");
-  EXPECT_EQ(user->window.windowTitle(), "02_coalescing.tw[*]");
-  EXPECT_EQ(user->find<QTabWidget>("Documents").count(), 2);
-}
-
 }  // namespace
 }  // namespace tilewright::ui

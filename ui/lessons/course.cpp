@@ -1,0 +1,157 @@
+#include "ui/lessons/course.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ui/model/samples.h"
+
+namespace tilewright::ui {
+namespace {
+
+constexpr auto kCourse = std::to_array<Lesson>({
+    {.file = "01_naive.tw",
+     .title = "A naive kernel",
+     .idea = "A schedule rewrites the loops over m, n and k. To give each element of C a thread, `tile` cuts "
+             "m and n into blocks of threads, "
+             "and `bind` hands each loop to the GPU, so only k is still a loop. Drag the slider under the "
+             "loop nest to watch each step.",
+     .view = "Memory",
+     .why =
+         "The lanes of a warp stand in different rows of A. Each fetches a whole sector to use one number."},
+    {.file = "02_coalescing.tw",
+     .title = "Coalescing",
+     .idea =
+         "A warp is 32 threads along `threadIdx.x`. Swapping the two bindings stands them side by side in "
+         "one row of B and C, so that their accesses merge.",
+     .view = "Memory",
+     .why = "Choose the read of B: every byte of every sector is used. All lanes read the same number of A."},
+    {.file = "03_shared_memory.tw",
+     .title = "Shared memory",
+     .idea = "At each step of `ko`, the block copies a tile of A and one of B into shared memory, where all "
+             "its threads reuse them. From `cache_read`, the compiler derives the copy, each thread's share "
+             "of it, and the barriers.",
+     .view = "Counters",
+     .why = "Most global loads have become shared loads. Each product still needs two loads, which limits "
+            "the gain."},
+    {.file = "04_register_tiles.tw",
+     .title = "Register tiles",
+     .idea = "Each thread now keeps 8×8 accumulators, so 16 loads from shared memory feed 64 products. Turn "
+             "`each` and watch the registers under Resources.",
+     .view = "Tiles",
+     .why =
+         "Point at a thread: it owns a square of C, and uses each number that it loads along a whole side."},
+    {.file = "05_vectors.tw",
+     .title = "Vector loads",
+     .idea = "With `vector=4`, one instruction moves 16 bytes. For that, a thread takes its rows and columns "
+             "in runs of four, and `As` is stored with m contiguous and padded rows.",
+     .view = "Counters",
+     .why = "Shared memory serves the same products in fewer wavefronts, so the FMA pipe is busier."},
+    {.file = "06_pipelining.tw",
+     .title = "Pipelining",
+     .idea = "`pipeline` gives the shared tiles several stages, and fetches the next while this one is "
+             "multiplied. With one stage, this is lesson 5.",
+     .view = "Timeline",
+     .why = "A block now spends little of its time on copies. The gain is modest, because lesson 5 fitted "
+            "two blocks on an SM, and one multiplied while the other copied. Here the registers allow only "
+            "one. Small sizes gain more: see Speed."},
+    {.file = "07_tensor_cores.tw",
+     .title = "Tensor cores",
+     .idea = "The problem is now `f16`, and the baseline is lesson 6 on it. `tensorize` turns the three "
+             "innermost loops into one `mma` instruction. A whole warp runs it, so loops are bound to warps.",
+     .view = "Roofline",
+     .why = "The roof is now the tensor cores', far above that of the FMA pipe. The kernel is still well "
+            "under it, for a reason that the next lesson removes."},
+    {.file = "08_swizzling.tw",
+     .title = "Swizzling",
+     .idea =
+         "One `ldmatrix` reads eight rows of a shared tile at once, and rows of 64 bytes fall on the same "
+         "banks. `swizzle` permutes the pieces of each row so that they do not.",
+     .view = "Memory",
+     .why = "Choose the read of `As`: its words lie in one layer across the banks. In lesson 7 they pile "
+            "up, and each layer costs a pass."},
+    {.file = "09_wgmma_and_tma.tw",
+     .title = "wgmma and TMA",
+     .idea = "On Hopper, a warpgroup of four warps runs one `wgmma` straight from shared memory, and one "
+             "thread asks TMA for a whole tile. No operand passes through registers.",
+     .view = "Counters",
+     .why = "The warps issue far fewer instructions, and the tensor pipe is busy for most of the time."},
+    {.file = "10_warp_roles.tw",
+     .title = "Warp roles",
+     .idea = "`specialize` adds a producer warpgroup that only copies, and refills each stage as soon as it "
+             "is free. The others, the consumers, only multiply. Ping-pong, in lesson 14, builds on this.",
+     .view = "Timeline",
+     .why =
+         "Expect no gain here. The consumers no longer copy, but `wgmma` is asynchronous, so in lesson 9 "
+         "they did that while the tensor cores worked. The time is lost between tiles, which the next two "
+         "lessons attack. A producer does help when stages are scarce: set `stages` to 2 in both lessons."},
+    {.file = "11_persistence.tw",
+     .title = "Persistent blocks",
+     .idea = "With `persistent`, one block stays on each SM and walks through many tiles. `fuse` orders the "
+             "tiles in bands, so that those in work at one time share more of A and B in L2.",
+     .view = "Timeline",
+     .why = "The gaps between an SM's tiles are gone: no new block has to start, and the producer fills the "
+            "stages for the next tile during this one's epilogue. The bands give part of the gain: set "
+            "`band` to 1."},
+    {.file = "12_bulk_stores.tw",
+     .title = "Bulk stores",
+     .idea = "Results now leave by TMA too, through a small shared tile, 64 columns at a time. The consumers "
+             "move on without waiting for global memory.",
+     .view = "Timeline",
+     .why = "The epilogue, during which the tensor cores are idle, is much shorter than in lesson 11."},
+    {.file = "13_clusters.tw",
+     .title = "Clusters",
+     .idea = "Two blocks form a cluster along m. They need the same tile of B, so each fetches half of it, "
+             "and TMA multicasts it to both.",
+     .view = "Counters",
+     .why = "Expect little or no gain here. L2 traffic falls, but L2 was not the limit: the tensor pipe was "
+            "already busy nearly all the time. Smaller tiles fetch more for each product, and have more to "
+            "gain."},
+    {.file = "14_ping_pong.tw",
+     .title = "Ping-pong",
+     .idea =
+         "With a short k, epilogues take a large share of the time. In the baseline, two warpgroups share "
+         "a tile, and both stop multiplying to store it. With `consumers=2`, each has a tile of its own, "
+         "and they take turns at the tensor cores.",
+     .view = "Timeline",
+     .why = "In one block, each group's epilogue lies under the other's products. A long k leaves little to "
+            "hide, and ping-pong can then lose: see Speed."},
+    {.file = "15_split_k.tw",
+     .title = "Split-K for few rows",
+     .idea = "With 16 rows, as in decoding, the work is to read B, and C has too few tiles to occupy the "
+             "SMs. So k is split over the blocks of a cluster, which add their sums through shared memory. "
+             "Here and in the baseline, the 64 rows of `wgmma` run along n.",
+     .view = "Timeline",
+     .why = "Four times as many blocks read B, each a quarter of k. Once n alone gives enough tiles to keep "
+            "DRAM busy, the gain is gone: see Speed."},
+    {.file = "16_last_wave.tw",
+     .title = "The last wave",
+     .idea = "This shape has 133 tiles, and an H100 SXM has 132 SMs, so one tile takes a second wave alone. "
+             "`stream_k` shares out the steps of k evenly instead of whole tiles. Blocks that share a tile "
+             "add their sums in a fix-up.",
+     .view = "Timeline",
+     .why = "The baseline's second wave is gone, and the SMs finish together. The price is the fix-up, and "
+            "that blocks at different k share less in L2. At other sizes that can outweigh the gain: see "
+            "Speed."},
+});
+
+}  // namespace
+
+int Lesson::number() const { return static_cast<int>(this - kCourse.data()) + 1; }
+
+QString Lesson::rival() const {
+  const Sample* baseline = baseline_of(file);
+  if (baseline == nullptr) return {};
+  return baseline->is_baseline() ? "the baseline" : QString("lesson %1").arg(number() - 1);
+}
+
+std::span<const Lesson> course() { return kCourse; }
+
+const Lesson* lesson_for(const QString& name) {
+  const auto found = std::ranges::find_if(course(), [&](const Lesson& lesson) {
+    const Sample* baseline = baseline_of(lesson.file);
+    return name == lesson.file || (baseline != nullptr && baseline->is_baseline() && name == baseline->name);
+  });
+  return found == course().end() ? nullptr : &*found;
+}
+
+}  // namespace tilewright::ui

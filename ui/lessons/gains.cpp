@@ -1,0 +1,104 @@
+#include "ui/lessons/gains.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "schedule/schedule.h"
+#include "ui/common/text.h"
+#include "ui/lessons/course.h"
+#include "ui/model/lab.h"
+#include "ui/model/samples.h"
+
+namespace tilewright::ui {
+namespace {
+
+/// The recording of a sample at its own sizes, as a gain over nothing.
+std::optional<Gain> recorded_alone(const Sample& sample) {
+  const std::string text = sample.text.toStdString();
+  const auto results = recorded_results(sample.name);
+  const auto schedule = read_schedule(text);
+  if (!results || !schedule) return std::nullopt;
+  const auto own = std::ranges::find_if(results->rows, [&](const jobs::ResultRow& row) {
+    return row.measurement.ok && row.measurement.sizes == schedule->workload.sample_sizes() &&
+           is_schedule_of(row, text);
+  });
+  if (own == results->rows.end()) return std::nullopt;
+  return Gain{.after = own->measurement,
+              .provenance = Curve{.source = Curve::Source::Sample, .results = *results}.provenance()};
+}
+
+}  // namespace
+
+QString Gain::factor() const {
+  if (!before) return {};
+  return is_tie(*before, after) ? "tie" : ratio_text(before->us() / after.us());
+}
+
+std::optional<Gain> recorded_gain(const Lesson& lesson) {
+  auto gain = recorded_alone(*find_sample(lesson.file));
+  const Sample* baseline = baseline_of(lesson.file);
+  if (!gain || baseline == nullptr) return gain;
+  const auto before = recorded_alone(*baseline);
+  if (!before || before->after.device != gain->after.device) return std::nullopt;
+  gain->before = before->after;
+  return gain;
+}
+
+LiveGains::LiveGains(Workbench& bench, Lab& lab) : bench_(bench), lab_(lab) {
+  connect(&lab, &Lab::version_changed, this, [this] { collect(); });
+}
+
+void LiveGains::collect() {
+  const Document& document = bench_.document();
+  const Measurement* measurement = lab_.measurement();
+  if (measurement == nullptr || !measurement->ok || lesson_for(document.name()) == nullptr ||
+      document.text() != find_sample(document.name())->text) {
+    return;
+  }
+  timed_[document.name()] = {*measurement, bench_.machine().spec().name};
+  emit changed();
+}
+
+void LiveGains::measure(const Lesson& lesson) {
+  if (!lab_.require_gpu()) return;
+  const Machine& machine = bench_.machine();
+  std::map<QString, Request> requests;
+  for (const Sample* sample : {baseline_of(lesson.file), find_sample(lesson.file)}) {
+    if (sample != nullptr) requests[sample->name] = machine.request(sample->text.toStdString());
+  }
+  const auto keep = [this, card = machine.spec().name](const QString& name,
+                                                       const Result<Measurement>& result) {
+    if (!result) return bench_.report(result.error());
+    if (!result->ok) return bench_.report(name + " failed: " + qt(result->failure));
+    timed_[name] = {*result, card};
+    emit changed();
+  };
+  lab_.probe().start(
+      "Measuring", 0,
+      [keep, requests, backend = machine.backend()](const Lane::Job& job, const Control& control) {
+        for (const auto& request : requests) {
+          if (control.stop.stop_requested()) return;
+          job.post([keep, name = request.first, result = backend->bench(request.second, control)] {
+            keep(name, result);
+          });
+        }
+      });
+}
+
+std::optional<Gain> LiveGains::of(const Lesson& lesson) const {
+  const auto after = timed_.find(lesson.file);
+  if (after == timed_.end()) return std::nullopt;
+  Gain gain{.after = after->second.measurement,
+            .provenance = "Measured live on " + qt(after->second.measurement.device)};
+  if (const Sample* baseline = baseline_of(lesson.file)) {
+    const auto before = timed_.find(baseline->name);
+    if (before == timed_.end() || before->second.made_for != after->second.made_for ||
+        before->second.measurement.device != gain.after.device) {
+      return std::nullopt;
+    }
+    gain.before = before->second.measurement;
+  }
+  return gain;
+}
+
+}  // namespace tilewright::ui
