@@ -128,7 +128,7 @@ QVBoxLayout* AdvicePane::new_sheet(const QString& heading) {
 
 QString AdvicePane::describe(const analyze::Finding& finding) const {
   QString html = rich_text(finding.text);
-  if (finding.step < 0) return html;
+  if (finding.step < 0 || finding.step >= std::ssize(advised_->schedule->steps)) return html;
   return html + QString(" (<a href='%1'>line&nbsp;%2</a>)")
                     .arg(finding.step)
                     .arg(advised_->schedule->steps[finding.step].span.line);

@@ -205,6 +205,10 @@ void TilePicture::paint_problem(QPainter& painter) const {
   painter.fillRect(QRectF(tile.topLeft(), size), lit);
   painter.fillRect(QRectF(areas.a.left(), tile.top(), areas.a.width(), size.height()), colors.tint(lit, 0.6));
   painter.fillRect(QRectF(tile.left(), areas.b.top(), size.width(), areas.b.height()), colors.tint(lit, 0.6));
+  if (linked_) {
+    painter.setPen(QPen(colors.text, 2));
+    painter.drawRect(QRectF(tile.topLeft(), size).adjusted(-1, -1, 1, 1));
+  }
 }
 
 void TilePicture::paint_block(QPainter& painter) const {

@@ -142,7 +142,7 @@ void Band::paint_tracks(QImage& image, QPainter& painter, const TimeAxis& axis) 
       if (metrics.horizontalAdvance(text) > box.width() || label.activity >= trace::Activity::InFlight)
         text = caption_of(label.activity);
       if (metrics.horizontalAdvance(text) > box.width()) continue;
-      painter.setPen(qGray(colors_[item->label].rgb()) > 140 ? Qt::black : Qt::white);
+      painter.setPen(qGray(colors_[item->label].rgb()) > 125 ? Qt::black : Qt::white);
       painter.drawText(box, Qt::AlignVCenter | Qt::TextDontClip | Qt::TextSingleLine, text);
     }
   }

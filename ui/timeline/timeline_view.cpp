@@ -210,6 +210,7 @@ void TimelineView::paint_measured(QPainter& painter) const {
   QColor wash = theme().text;
   wash.setAlpha(28);
   painter.fillRect(left, 0, right - left, height(), wash);
+  painter.fillRect(left, 0, right - left, ruler_height(), theme().tint(theme().text, 0.11));
   for (const int x : {left, right}) painter.fillRect(x, 0, 1, height(), theme().text);
   painter.fillRect(left, ruler_height() / 2, right - left, 1, theme().text);
   const QString text = duration_text(measured_->end - measured_->begin);
