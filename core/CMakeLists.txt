@@ -39,6 +39,8 @@ tilewright_module(analyze ${basics} tw_ir tw_language tw_schedule tw_lower tw_ch
 foreach(hot tw_check tw_simulate tw_analyze)
   target_compile_options(${hot} PRIVATE -O3)
 endforeach()
+# GCC 12 takes the empty string of an aggregate within an aggregate for uninitialised.
+target_compile_options(tw_analyze PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 tilewright_module(gpu ${basics} tw_ir tw_check ${CMAKE_DL_LIBS})

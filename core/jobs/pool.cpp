@@ -18,24 +18,6 @@ constexpr int kCallsPerCard = 2;
 /// A machine whose worker is lost this often, with no answer in between, is not tried again.
 constexpr int kMostLosses = 2;
 
-struct Machine {
-  Runner* runner = nullptr;
-  gpu::Inventory inventory;
-  int losses = 0;
-  int generation = 0;  ///< Counts losses, so that the calls that one loss fails count it once.
-};
-
-struct DeviceSlot {
-  Machine* machine = nullptr;
-  gpu::Card card;
-  int calls = 0;
-
-  [[nodiscard]] double load() const {
-    const gpu::Inventory& inventory = machine->inventory;
-    return (calls + 1) / (kCallsPerCard + (inventory.cores / static_cast<double>(inventory.cards.size())));
-  }
-};
-
 /// Starts all the workers at once. What Slurm says of a queued job is passed on, from the calling thread.
 std::vector<Result<gpu::Inventory>> ask_all(const std::vector<Runner*>& runners, const Control& control) {
   std::mutex mutex;
@@ -71,6 +53,24 @@ std::vector<Result<gpu::Inventory>> ask_all(const std::vector<Runner*>& runners,
 bool is_same_kind(const gpu::Card& one, const gpu::Card& other) {
   return one.name == other.name && one.multiprocessors == other.multiprocessors;
 }
+
+struct Machine {
+  Runner* runner = nullptr;
+  gpu::Inventory inventory;
+  int losses = 0;
+  int generation = 0;  ///< Counts losses, so that the calls that one loss fails count it once.
+};
+
+struct DeviceSlot {
+  Machine* machine = nullptr;
+  gpu::Card card;
+  int calls = 0;
+
+  [[nodiscard]] double load() const {
+    const gpu::Inventory& inventory = machine->inventory;
+    return (calls + 1) / (kCallsPerCard + (inventory.cores / static_cast<double>(inventory.cards.size())));
+  }
+};
 
 struct Pool::State {
   /// Null if every machine is given up.
