@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 
@@ -80,11 +81,12 @@ class ScheduleEvaluator : public explore::Evaluator {
     std::vector<double> times;
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
       Result<double> us = fail(FailureKind::Cancelled, "interrupted");
-      run_until(stop, [&] {
+      const bool finished = run_until(stop, [&] {
         us = lowered(config, shape)
                  .and_then([&](const Lowered& kernel) { return analyze::analyze(kernel.program, model_); })
                  .map(&analyze::Analysis::estimated_us);
       });
+      if (!finished) cut_short_ = true;
       if (!us && us.error().kind == FailureKind::Internal) note_fault(row_of(config, shape), us.error());
       if (!us) return std::nullopt;
       times.push_back(*us);
@@ -318,6 +320,8 @@ class ScheduleEvaluator : public explore::Evaluator {
             .value();
     if (tuned.stopped || last_failure_) {
       reason = tuned.stopped ? *tuned.stopped : *last_failure_;
+    } else if (cut_short_) {
+      reason.diagnostics[0].message = "the time ran out before any kernel was generated; raise --seconds";
     } else {
       run_until(options_.stop, deadline_in(kExplanationSeconds), [&] {
         const Result<Lowered> own = lowered({0, plan_.spaces[0].origin()}, &row - tuned.rows.data());
@@ -337,6 +341,8 @@ class ScheduleEvaluator : public explore::Evaluator {
   const Target& target_;
   analyze::Options model_;
   std::map<Config, std::vector<std::optional<StoredResult>>> stored_;
+
+  std::atomic<bool> cut_short_ = false;  ///< An estimate was abandoned.
 
   std::mutex mutex_;  ///< Guards all that follows.
   std::map<Config, std::vector<Measurement>> latest_;
