@@ -9,21 +9,21 @@
 #include "ui/common/widgets.h"
 #include "ui/edit/problems_pane.h"
 #include "ui/edit/schedule_editor.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
 
 constexpr std::size_t kMostOffers = 2;
 
-std::vector<Banner::Offer> offers_for(Workbench& bench) {
+std::vector<Banner::Offer> offers_for(Session& session) {
   std::vector<Banner::Offer> offers;
-  for (const Diagnostic& problem : problems_of(bench)) {
+  for (const Diagnostic& problem : problems_of(session)) {
     for (const Fix& fix : problem.fixes) {
       if (offers.size() == kMostOffers) break;
-      offers.push_back({qt(fix.title), [&bench, fix, basis = bench.document().latest()] {
-                          if (qt(basis->text) == bench.document().text())
-                            bench.edit(language::apply_fix(basis->text, fix));
+      offers.push_back({qt(fix.title), [&session, fix, basis = session.document().latest()] {
+                          if (qt(basis->text) == session.document().text())
+                            session.edit(language::apply_fix(basis->text, fix));
                         }});
     }
   }
@@ -32,8 +32,8 @@ std::vector<Banner::Offer> offers_for(Workbench& bench) {
 
 }  // namespace
 
-EditorPane::EditorPane(Workbench& bench, Lab& lab, std::function<void(Document&)> close)
-    : bench_(bench),
+EditorPane::EditorPane(Session& session, Runs& runs, std::function<void(Document&)> close)
+    : session_(session),
       tabs_(named("Documents", new QTabWidget)),
       conflict_(new Banner("Conflict")),
       fixes_(new Banner("Fixes")) {
@@ -42,34 +42,34 @@ EditorPane::EditorPane(Workbench& bench, Lab& lab, std::function<void(Document&)
   tabs_->setMovable(true);
   auto* layout = column(this);
   for (QWidget* part : std::initializer_list<QWidget*>{tabs_, conflict_, fixes_}) layout->addWidget(part);
-  for (const auto& document : bench.documents()) add_tab(*document);
+  for (const auto& document : session.documents()) add_tab(*document);
 
   const auto document_at = [this](int index) -> Document& {
     return static_cast<ScheduleEditor*>(tabs_->widget(index))->edited();
   };
   connect(tabs_, &QTabWidget::tabCloseRequested, this,
           [document_at, ask = std::move(close)](int index) { ask(document_at(index)); });
-  connect(tabs_, &QTabWidget::currentChanged, &bench, [this, document_at](int index) {
-    if (index >= 0) bench_.select(document_at(index));
+  connect(tabs_, &QTabWidget::currentChanged, &session, [this, document_at](int index) {
+    if (index >= 0) session_.select(document_at(index));
   });
-  connect(&bench, &Workbench::opened, this, [this](Document* document) { add_tab(*document); });
-  connect(&bench, &Workbench::closing, this, [this](Document* document) { delete editor_of(document); });
-  connect(&bench, &Workbench::switched, this, [this] {
+  connect(&session, &Session::opened, this, [this](Document* document) { add_tab(*document); });
+  connect(&session, &Session::closing, this, [this](Document* document) { delete editor_of(document); });
+  connect(&session, &Session::switched, this, [this] {
     tabs_->setCurrentWidget(&editor());
     editor().setFocus();
-    show_state(bench_.document());
+    show_state(session_.document());
   });
   // A line half typed is an error too: it gets its squiggle at once, and its sentence after a pause.
-  connect(&bench, &Workbench::built, this, [this] { show_problems(false); });
-  connect(&bench, &Workbench::settled, this, [this] { show_problems(true); });
-  connect(&bench, &Workbench::compiled, this, [this] { show_problems(true); });
-  connect(&lab, &Lab::version_changed, this, [this] { show_problems(true); });
-  connect(&bench, &Workbench::pointed, this, [this] { show_focus(); });
+  connect(&session, &Session::built, this, [this] { show_problems(false); });
+  connect(&session, &Session::settled, this, [this] { show_problems(true); });
+  connect(&session, &Session::compiled, this, [this] { show_problems(true); });
+  connect(&runs, &Runs::version_changed, this, [this] { show_problems(true); });
+  connect(&session, &Session::pointed, this, [this] { show_focus(); });
 }
 
-EditorPane::~EditorPane() { tabs_->disconnect(&bench_); }
+EditorPane::~EditorPane() { tabs_->disconnect(&session_); }
 
-ScheduleEditor& EditorPane::editor() const { return *editor_of(&bench_.document()); }
+ScheduleEditor& EditorPane::editor() const { return *editor_of(&session_.document()); }
 
 ScheduleEditor* EditorPane::editor_of(const Document* document) const {
   for (int index = 0; index < tabs_->count(); ++index) {
@@ -80,7 +80,7 @@ ScheduleEditor* EditorPane::editor_of(const Document* document) const {
 }
 
 void EditorPane::apply_first_fix() {
-  if (const auto offers = offers_for(bench_); !offers.empty()) offers.front().take();
+  if (const auto offers = offers_for(session_); !offers.empty()) offers.front().take();
 }
 
 void EditorPane::add_tab(Document& document) {
@@ -89,9 +89,9 @@ void EditorPane::add_tab(Document& document) {
   show_state(document);
   connect(&document, &Document::state_changed, this, [this, &document] { show_state(document); });
   added->on_pointed([this, added](int line) {
-    const Document& current = bench_.document();
+    const Document& current = session_.document();
     if (current.readable() && current.readable() == current.latest()) {
-      bench_.point_at(focus_on_text(*current.readable(), line), added);
+      session_.point_at(focus_on_text(*current.readable(), line), added);
     }
   });
 }
@@ -100,23 +100,23 @@ void EditorPane::show_state(Document& document) {
   const int index = tabs_->indexOf(editor_of(&document));
   tabs_->setTabText(index, QString(document.name()).replace("&", "&&") + (document.modified() ? " •" : ""));
   tabs_->setTabToolTip(index, as_tip(document.path()));
-  if (&document != &bench_.document()) return;
+  if (&document != &session_.document()) return;
   if (!document.conflict()) return conflict_->announce({}, {});
   conflict_->announce("The file has changed on disk.",
-                      {{"Reload", [this] { bench_.document().resolve_conflict(true); }},
-                       {"Keep mine", [this] { bench_.document().resolve_conflict(false); }}});
+                      {{"Reload", [this] { session_.document().resolve_conflict(true); }},
+                       {"Keep mine", [this] { session_.document().resolve_conflict(false); }}});
 }
 
 void EditorPane::show_problems(bool spelt_out) {
-  if (bench_.document().building()) return;
-  editor().show_problems(problems_of(bench_), spelt_out);
-  const auto offers = offers_for(bench_);
+  if (session_.document().building()) return;
+  editor().show_problems(problems_of(session_), spelt_out);
+  const auto offers = offers_for(session_);
   fixes_->announce(offers.empty() || !spelt_out ? "" : "Fix:", offers);
 }
 
 void EditorPane::show_focus() {
-  const Document& document = bench_.document();
-  const Focus& focus = bench_.focus();
+  const Document& document = session_.document();
+  const Focus& focus = session_.focus();
   std::vector<int> lines;
   if (document.readable() && document.readable() == document.latest()) {
     const auto& steps = document.readable()->schedule->steps;

@@ -9,15 +9,15 @@ namespace tilewright::ui {
 
 class Banner;
 class Document;
-class Lab;
+class Runs;
 class ScheduleEditor;
-class Workbench;
+class Session;
 
 /// A tab for each open schedule, with the fixes on offer below.
 class EditorPane : public QWidget {
  public:
   /// `close` is called when the user asks to close a tab.
-  EditorPane(Workbench& bench, Lab& lab, std::function<void(Document&)> close);
+  EditorPane(Session& session, Runs& runs, std::function<void(Document&)> close);
   ~EditorPane() override;
 
   [[nodiscard]] ScheduleEditor& editor() const;
@@ -30,7 +30,7 @@ class EditorPane : public QWidget {
   void show_problems(bool spelt_out);
   void show_focus();
 
-  Workbench& bench_;
+  Session& session_;
   QTabWidget* tabs_;
   Banner* conflict_;
   Banner* fixes_;

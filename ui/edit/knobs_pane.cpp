@@ -9,7 +9,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 namespace {
@@ -72,19 +72,19 @@ class KnobsPane::Choice : public QAbstractButton {
   }
 };
 
-KnobsPane::KnobsPane(Workbench& bench) : bench_(bench) {
+KnobsPane::KnobsPane(Session& session) : session_(session) {
   named("Knobs", this);
   setWidgetResizable(true);
   setFrameShape(QFrame::NoFrame);
   setBackgroundRole(QPalette::Base);
   lay_out();
-  connect(&bench, &Workbench::built, this, [this] { show_knobs(); });
-  connect(&bench, &Workbench::settled, this, [this] { judge_choices(); });
+  connect(&session, &Session::built, this, [this] { show_knobs(); });
+  connect(&session, &Session::settled, this, [this] { judge_choices(); });
 }
 
 void KnobsPane::show_knobs() {
-  lane_.cancel();
-  const Document& document = bench_.document();
+  job_thread_.cancel();
+  const Document& document = session_.document();
   std::vector<Knob> knobs;
   if (document.latest() && document.latest()->knobs) {
     knobs = *document.latest()->knobs;
@@ -128,7 +128,7 @@ void KnobsPane::lay_out() {
 
 QWidget* KnobsPane::control_for(const Knob& knob) {
   const auto set = [this, name = knob.name](const std::string& value) {
-    bench_.override_with({.knobs = {{name, value}}});
+    session_.override_with({.knobs = {{name, value}}});
   };
   const std::vector<std::string> values = offered(knob);
   if (values.empty()) {
@@ -175,9 +175,9 @@ void KnobsPane::resizeEvent(QResizeEvent* event) {
 }
 
 void KnobsPane::judge_choices() {
-  const BuildPtr built = bench_.document().latest();
+  const BuildPtr built = session_.document().latest();
   if (!built || !built->knobs) return;
-  lane_.start([this, built](const Lane::Job& job) {
+  job_thread_.start([this, built](const JobThread::Job& job) {
     for (const Knob& knob : *built->knobs) {
       std::map<std::string, std::string> reasons;
       for (const std::string& value : offered(knob)) {

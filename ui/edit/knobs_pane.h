@@ -5,21 +5,21 @@
 #include <vector>
 
 #include "schedule/schedule.h"
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 
 class QSpinBox;
 
 namespace tilewright::ui {
 
-class Workbench;
+class Session;
 
 /// A control for each `param`. Values that the compiler would refuse are struck out, with the reason.
 class KnobsPane : public QScrollArea {
  public:
-  explicit KnobsPane(Workbench& bench);
+  explicit KnobsPane(Session& session);
 
   /// Whether it is still finding out which values are refused.
-  [[nodiscard]] bool judging() const { return lane_.busy(); }
+  [[nodiscard]] bool judging() const { return job_thread_.busy(); }
 
  protected:
   void resizeEvent(QResizeEvent* event) override;
@@ -33,11 +33,11 @@ class KnobsPane : public QScrollArea {
   void wrap_choices();
   void judge_choices();
 
-  Workbench& bench_;
+  Session& session_;
   std::vector<Knob> knobs_;
   std::map<std::pair<std::string, std::string>, Choice*> choices_;  ///< By knob and value.
   std::map<std::string, QSpinBox*> numbers_;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

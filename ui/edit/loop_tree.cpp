@@ -13,8 +13,8 @@
 #include "ui/common/widgets.h"
 #include "ui/model/assist.h"
 #include "ui/model/loop_edits.h"
+#include "ui/model/session.h"
 #include "ui/model/tiling.h"
-#include "ui/model/workbench.h"
 
 namespace tilewright::ui {
 namespace {
@@ -52,7 +52,7 @@ void grey_if_useless(QMenu* menu) {
 
 }  // namespace
 
-LoopTree::LoopTree(Workbench& bench) : bench_(bench) {
+LoopTree::LoopTree(Session& session) : session_(session) {
   named("Loop tree", this);
   setHeaderLabels({"Loop", "Extent", "Kind", "Runs as"});
   headerItem()->setToolTip(0, "Drag a loop to reorder; right-click it for steps");
@@ -60,20 +60,20 @@ LoopTree::LoopTree(Workbench& bench) : bench_(bench) {
   setUniformRowHeights(true);
   setFrameShape(QFrame::NoFrame);
   setMouseTracking(true);
-  connect(&bench, &Workbench::built, this, [this] { show_loops(); });
-  connect(&bench, &Workbench::pointed, this, [this] { show_focus(); });
+  connect(&session, &Session::built, this, [this] { show_loops(); });
+  connect(&session, &Session::pointed, this, [this] { show_focus(); });
 }
 
-bool LoopTree::editable() const { return shown_ && qt(shown_->text) == bench_.document().text(); }
+bool LoopTree::editable() const { return shown_ && qt(shown_->text) == session_.document().text(); }
 
 void LoopTree::show_loops() {
   const QString current = currentItem() != nullptr ? currentItem()->text(0).trimmed() : QString();
-  shown_ = bench_.document().readable();
+  shown_ = session_.document().readable();
   held_ = gap_ = hovered_ = -1;
   clear();
   if (!shown_) return;
   const Nest& nest = shown_->schedule->nest;
-  const bool stale = shown_ != bench_.document().latest();
+  const bool stale = shown_ != session_.document().latest();
   for (const LoopId id : nest.order) {
     const Loop& loop = nest.loops[id];
     const QString extent =
@@ -93,8 +93,8 @@ void LoopTree::show_loops() {
 }
 
 void LoopTree::show_focus() {
-  if (!shown_ || shown_ != bench_.document().readable()) return;
-  const Focus& focus = bench_.focus();
+  if (!shown_ || shown_ != session_.document().readable()) return;
+  const Focus& focus = session_.focus();
   for (int row = 0; row < topLevelItemCount(); ++row) {
     const bool lit = focus.covers({focus_on_loop(*shown_, loop_in(row)).steps, loop_in(row)});
     for (int cell = 0; cell < columnCount(); ++cell) {
@@ -135,7 +135,7 @@ void LoopTree::open_menu(int row, const QPoint& where) {
 
   // A step may be legal and yet leave no kernel until others follow. It stays on offer, with a warning.
   if (!shown_->program) return;
-  lane_.start([legal, card = shown_->card](const Lane::Job& job) {
+  job_thread_.start([legal, card = shown_->card](const JobThread::Job& job) {
     for (const auto& entry : legal) {
       if (job.cancelled()) return;
       const auto refusal = refusal_of(entry.second, {}, card);
@@ -147,11 +147,11 @@ void LoopTree::open_menu(int row, const QPoint& where) {
       });
     }
   });
-  connect(menu, &QMenu::aboutToHide, this, [this] { lane_.cancel(); });
+  connect(menu, &QMenu::aboutToHide, this, [this] { job_thread_.cancel(); });
 }
 
 void LoopTree::apply(const BuildPtr& basis, const Result<std::string>& text) {
-  if (qt(basis->text) == bench_.document().text()) bench_.edit(text);
+  if (qt(basis->text) == session_.document().text()) session_.edit(text);
 }
 
 void LoopTree::ask_number(int row, bool split) {
@@ -189,8 +189,8 @@ void LoopTree::mousePressEvent(QMouseEvent* event) {
 void LoopTree::mouseMoveEvent(QMouseEvent* event) {
   const int row = indexAt(event->pos()).row();
   if (held_ < 0) {
-    if (std::exchange(hovered_, row) != row && row >= 0 && shown_ == bench_.document().readable()) {
-      bench_.point_at(focus_on_loop(*shown_, loop_in(row)), this);
+    if (std::exchange(hovered_, row) != row && row >= 0 && shown_ == session_.document().readable()) {
+      session_.point_at(focus_on_loop(*shown_, loop_in(row)), this);
     }
     return;
   }

@@ -2,17 +2,17 @@
 
 #include <QTreeWidget>
 
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/build.h"
 
 namespace tilewright::ui {
 
-class Workbench;
+class Session;
 
 /// The loops, outermost first. Dragging one reorders them, and its menu offers the steps that apply to it.
 class LoopTree : public QTreeWidget {
  public:
-  explicit LoopTree(Workbench& bench);
+  explicit LoopTree(Session& session);
 
  protected:
   void contextMenuEvent(QContextMenuEvent* event) override;
@@ -36,12 +36,12 @@ class LoopTree : public QTreeWidget {
   /// `gap` counts the rows above the loop's new place.
   void move_loop(int row, int gap);
 
-  Workbench& bench_;
+  Session& session_;
   BuildPtr shown_;
   int held_ = -1;
   int gap_ = -1;
   int hovered_ = -1;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

@@ -7,12 +7,12 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 
-Diagnostics problems_of(const Workbench& bench) {
-  const Document& document = bench.document();
+Diagnostics problems_of(const Session& session) {
+  const Document& document = session.document();
   if (!document.latest()) return {};
   Diagnostics problems = document.latest()->diagnostics;
   if (!document.has_kernel()) return problems;
@@ -23,7 +23,7 @@ Diagnostics problems_of(const Workbench& bench) {
       }
     }
   };
-  if (const auto* compiled = bench.compilation(); compiled != nullptr && *compiled) {
+  if (const auto* compiled = session.compilation(); compiled != nullptr && *compiled) {
     add((*compiled)->warnings);
   } else if (compiled != nullptr && compiled->error().kind != FailureKind::Missing &&
              compiled->error().kind != FailureKind::Cancelled) {
@@ -37,17 +37,17 @@ Diagnostics problems_of(const Workbench& bench) {
   return problems;
 }
 
-ProblemsPane::ProblemsPane(Workbench& bench, Lab& lab, std::function<void(Span)> go_to,
+ProblemsPane::ProblemsPane(Session& session, Runs& runs, std::function<void(Span)> go_to,
                            std::function<void(int)> counted)
-    : bench_(bench), table_(table("Problems", {"", "Line", "Message"})), counted_(std::move(counted)) {
+    : session_(session), table_(table("Problems", {"", "Line", "Message"})), counted_(std::move(counted)) {
   column(this)->addWidget(table_);
   wrap_last_column(table_);
   connect(table_, &QTreeWidget::itemClicked, this, [this, show = std::move(go_to)](QTreeWidgetItem* item) {
     if (!problems_.empty()) show(problems_[table_->indexOfTopLevelItem(item)].span);
   });
-  connect(&bench, &Workbench::built, this, [this] { show_problems(); });
-  connect(&bench, &Workbench::compiled, this, [this] { show_problems(); });
-  connect(&lab, &Lab::version_changed, this, [this] { show_problems(); });
+  connect(&session, &Session::built, this, [this] { show_problems(); });
+  connect(&session, &Session::compiled, this, [this] { show_problems(); });
+  connect(&runs, &Runs::version_changed, this, [this] { show_problems(); });
 }
 
 void ProblemsPane::changeEvent(QEvent* event) {
@@ -55,7 +55,7 @@ void ProblemsPane::changeEvent(QEvent* event) {
 }
 
 void ProblemsPane::show_problems() {
-  problems_ = problems_of(bench_);
+  problems_ = problems_of(session_);
   table_->clear();
   for (const Diagnostic& problem : problems_) {
     const bool error = problem.severity == Severity::Error;

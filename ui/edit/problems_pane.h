@@ -9,16 +9,17 @@ class QTreeWidget;
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// Every error and warning about the current text: the compiler's, NVRTC's, and those of its runs.
-Diagnostics problems_of(const Workbench& bench);
+Diagnostics problems_of(const Session& session);
 
 class ProblemsPane : public QWidget {
  public:
   /// `go_to` shows a place in the text; `counted` is told how many problems there are.
-  ProblemsPane(Workbench& bench, Lab& lab, std::function<void(Span)> go_to, std::function<void(int)> counted);
+  ProblemsPane(Session& session, Runs& runs, std::function<void(Span)> go_to,
+               std::function<void(int)> counted);
 
  protected:
   void changeEvent(QEvent* event) override;
@@ -26,7 +27,7 @@ class ProblemsPane : public QWidget {
  private:
   void show_problems();
 
-  Workbench& bench_;
+  Session& session_;
   QTreeWidget* table_;
   Diagnostics problems_;
   std::function<void(int)> counted_;

@@ -160,7 +160,7 @@ void ScheduleEditor::make_knob() {
   const auto [line, index] = caret();
   const std::string source = text().toStdString();
   const auto span = language::number_at(source, line + 1, index + 1);
-  if (!span) return emit document_.trouble("Put the caret on a number in a step to make it a knob.");
+  if (!span) return emit document_.warned("Put the caret on a number in a step to make it a knob.");
   const qlonglong value = qt(language::text_of(source, *span)).toLongLong();
   QStringList around{QString::number(value), QString::number(std::max(1LL, value * 2))};
   if (value > 1) around.prepend(QString::number(value / 2));

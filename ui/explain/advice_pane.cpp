@@ -8,7 +8,7 @@
 #include "analyze/advice.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/model/traces.h"
 
 namespace tilewright::ui {
@@ -26,23 +26,23 @@ QLabel* paragraph(const QString& html, QPalette::ColorRole role = QPalette::Text
 
 }  // namespace
 
-AdvicePane::AdvicePane(Workbench& bench, Lab& lab) : bench_(bench), scroll_(new QScrollArea) {
+AdvicePane::AdvicePane(Session& session, Runs& runs) : session_(session), scroll_(new QScrollArea) {
   named("Advice", this);
   scroll_->setWidgetResizable(true);
   scroll_->setFrameShape(QFrame::NoFrame);
   scroll_->setBackgroundRole(QPalette::Base);
   column(this)->addWidget(scroll_);
-  connect(&bench, &Workbench::built, this, [this] {
-    lane_.cancel();
+  connect(&session, &Session::built, this, [this] {
+    job_thread_.cancel();
     advised_.reset();
     scroll_->setEnabled(false);
   });
-  connect(&bench, &Workbench::settled, this, [this] { invalidate(); });
-  connect(&lab, &Lab::version_changed, this, [this] { invalidate(); });
+  connect(&session, &Session::settled, this, [this] { invalidate(); });
+  connect(&runs, &Runs::version_changed, this, [this] { invalidate(); });
 }
 
 void AdvicePane::refresh() {
-  Document& document = bench_.document();
+  Document& document = session_.document();
   if (!document.has_kernel()) {
     new_sheet("Advice needs a kernel.");
     return;
@@ -60,11 +60,11 @@ void AdvicePane::find_advice(double seconds) {
   QVBoxLayout* sheet = new_sheet({});
   const QPointer progress = paragraph("Trying edits…", QPalette::PlaceholderText);
   const auto stop = [this, seconds] {
-    lane_.cancel();
+    job_thread_.cancel();
     offer_more(new_sheet({}), "Stopped.", seconds);
   };
   sheet->insertLayout(0, row({progress, nullptr, queued_button("Stop", "Stop trying edits", stop)}));
-  lane_.start([this, progress, seconds, built = advised_, trace = trace_](const Lane::Job& job) {
+  job_thread_.start([this, progress, seconds, built = advised_, trace = trace_](const JobThread::Job& job) {
     const auto tell = [&](int tried, int proposed) {
       job.post([=] {
         if (progress) progress->setText(QString("Trying edits: %1 of %2").arg(tried).arg(proposed));
@@ -145,14 +145,14 @@ void AdvicePane::add(QVBoxLayout* sheet, const QStringList& findings,
   }
   QLabel* words = paragraph(html);
   connect(words, &QLabel::linkActivated, this, [this](const QString& step) {
-    bench_.point_at({.steps = {step.toInt()}, .by_steps = true}, this);
+    session_.point_at({.steps = {step.toInt()}, .by_steps = true}, this);
   });
   auto* line = new QHBoxLayout;
   line->addWidget(words, 1);
   if (remedy) {
     line->addWidget(button("Apply", "Make this edit; Undo takes it back",
                            [this, text = remedy->text] {
-                             if (bench_.document().has_kernel()) bench_.edit(text);
+                             if (session_.document().has_kernel()) session_.edit(text);
                            }),
                     0, Qt::AlignTop);
   }

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "trace/trace.h"
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/common/widgets.h"
 #include "ui/model/build.h"
 
@@ -17,16 +17,16 @@ struct Remedy;
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// What slows the kernel, the weightiest first, each with the step to blame and an edit that one click
 /// applies.
 class AdvicePane : public LazyPane {
  public:
-  AdvicePane(Workbench& bench, Lab& lab);
+  AdvicePane(Session& session, Runs& runs);
 
-  [[nodiscard]] bool thinking() const { return lane_.busy(); }
+  [[nodiscard]] bool thinking() const { return job_thread_.busy(); }
 
  protected:
   void refresh() override;
@@ -41,12 +41,12 @@ class AdvicePane : public LazyPane {
   [[nodiscard]] QString describe(const analyze::Finding& finding) const;
   void add(QVBoxLayout* sheet, const QStringList& findings, const std::optional<analyze::Remedy>& remedy);
 
-  Workbench& bench_;
+  Session& session_;
   QScrollArea* scroll_;
   BuildPtr advised_;
   std::shared_ptr<const trace::Trace> trace_;  ///< Of that kernel on its card, or null.
   QString trace_source_;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

@@ -7,7 +7,7 @@
 
 #include "ui/common/text.h"
 #include "ui/measure/chart.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/model/samples.h"
 #include "ui/model/traces.h"
 
@@ -34,14 +34,14 @@ std::optional<RecordedProfile> recorded_profile_of(const Document& document) {
 
 }  // namespace
 
-CountersPane::CountersPane(Workbench& bench, Lab& lab)
-    : bench_(bench),
+CountersPane::CountersPane(Session& session, Runs& runs)
+    : session_(session),
       rival_(named("Rival", new QComboBox)),
       note_(new Note("Counters note")),
       table_(table("Counters", {"Counter", "Ours", "cuBLAS"})),
       stalls_(named("Stalls", new Chart)) {
   auto* layout = column(this);
-  layout->addLayout(row({button("Profile", "Read the hardware's counters (F9)", [&lab] { lab.profile(); }),
+  layout->addLayout(row({button("Profile", "Read the hardware's counters (F9)", [&runs] { runs.profile(); }),
                          new QLabel("against"), rival_, note_}));
   auto* sides = new QHBoxLayout;
   sides->addWidget(table_, 3);
@@ -49,14 +49,14 @@ CountersPane::CountersPane(Workbench& bench, Lab& lab)
   layout->addLayout(sides);
   stalls_->on_described([this](int id) { return tips_.value(id); });
   connect(rival_, &QComboBox::activated, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::built, this, [this] { invalidate(); });
-  connect(&lab, &Lab::version_changed, this, [this] { invalidate(); });
+  connect(&session, &Session::built, this, [this] { invalidate(); });
+  connect(&runs, &Runs::version_changed, this, [this] { invalidate(); });
 }
 
 void CountersPane::refresh() {
-  const Version* version = bench_.document().version();
+  const Version* version = session_.document().version();
   const ProfileReport* report = version != nullptr && version->profile ? &*version->profile : nullptr;
-  const auto recorded = report == nullptr ? recorded_profile_of(bench_.document()) : std::nullopt;
+  const auto recorded = report == nullptr ? recorded_profile_of(session_.document()) : std::nullopt;
   if (recorded) report = &recorded->report;
   const gpu::Profile* profile = report != nullptr ? &report->profile : nullptr;
   const gpu::CallProfile* rival =
@@ -89,7 +89,7 @@ const gpu::CallProfile* CountersPane::choose_rival(const gpu::CallProfile* cubla
   rival_->clear();
   rival_->addItem("cuBLAS");
   const gpu::CallProfile* rival = cublas;
-  for (const Version& version : bench_.document().history().versions()) {
+  for (const Version& version : session_.document().history().versions()) {
     if (!version.pinned || !version.profile || (!device.empty() && version.profile->device != device))
       continue;
     const QString name = QString("v%1").arg(version.number);

@@ -13,13 +13,13 @@ struct CallProfile;
 namespace tilewright::ui {
 
 class Chart;
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// The hardware's counters and stall reasons, ours beside cuBLAS's or a pinned version's.
 class CountersPane : public LazyPane {
  public:
-  CountersPane(Workbench& bench, Lab& lab);
+  CountersPane(Session& session, Runs& runs);
 
  protected:
   void refresh() override;
@@ -30,7 +30,7 @@ class CountersPane : public LazyPane {
   void fill_table(const gpu::CallProfile& ours, const gpu::CallProfile* rival);
   void plot_stalls(const gpu::CallProfile& ours, const gpu::CallProfile* rival);
 
-  Workbench& bench_;
+  Session& session_;
   QComboBox* rival_;
   Note* note_;
   QTreeWidget* table_;

@@ -8,7 +8,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/explain/badges.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 namespace {
@@ -116,7 +116,7 @@ QString paint_sectors(QPainter& painter, QRectF area, const analyze::Access& acc
 
 }  // namespace
 
-MemoryPane::MemoryPane(Workbench& bench) : bench_(bench), chooser_(named("Access", new QComboBox)) {
+MemoryPane::MemoryPane(Session& session) : session_(session), chooser_(named("Access", new QComboBox)) {
   chooser_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   auto* layout = column(this);
   layout->addLayout(row({chooser_}));
@@ -124,18 +124,18 @@ MemoryPane::MemoryPane(Workbench& bench) : bench_(bench), chooser_(named("Access
   connect(chooser_, &QComboBox::currentIndexChanged, this, [this] { update(); });
   connect(chooser_, &QComboBox::activated, this, [this](int index) {
     const ir::Origin& origin = accesses_[index].origin;
-    bench_.point_at({.steps = origin.steps, .operation = origin.operation}, this);
+    session_.point_at({.steps = origin.steps, .operation = origin.operation}, this);
   });
-  connect(&bench, &Workbench::analyzed, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::switched, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::built, this,
-          [this] { set_stale(bench_.document().is_stale(bench_.document().good())); });
-  connect(&bench, &Workbench::pointed, this, [this] { follow_focus(); });
+  connect(&session, &Session::analyzed, this, [this] { invalidate(); });
+  connect(&session, &Session::switched, this, [this] { invalidate(); });
+  connect(&session, &Session::built, this,
+          [this] { set_stale(session_.document().is_stale(session_.document().good())); });
+  connect(&session, &Session::pointed, this, [this] { follow_focus(); });
 }
 
 void MemoryPane::refresh() {
   const QString subject = chooser_->currentText().section(':', 0, 0) + ":";
-  accesses_ = bench_.analysis() != nullptr ? bench_.analysis()->accesses : std::vector<analyze::Access>();
+  accesses_ = session_.analysis() != nullptr ? session_.analysis()->accesses : std::vector<analyze::Access>();
   std::ranges::stable_sort(accesses_, std::greater(), [](const analyze::Access& access) {
     return std::pair(access.worst.lanes != 0, is_wasteful(access) ? access.excess() : 0);
   });
@@ -146,8 +146,8 @@ void MemoryPane::refresh() {
 }
 
 void MemoryPane::follow_focus() {
-  const Focus& focus = bench_.focus();
-  if (focus.pane == this || bench_.analysis() == nullptr) return;
+  const Focus& focus = session_.focus();
+  if (focus.pane == this || session_.analysis() == nullptr) return;
   const auto found =
       std::ranges::find_if(accesses_, [&](const auto& access) { return focus.covers(access.origin); });
   if (found != accesses_.end()) chooser_->setCurrentIndex(static_cast<int>(found - accesses_.begin()));

@@ -9,12 +9,12 @@ class QComboBox;
 
 namespace tilewright::ui {
 
-class Workbench;
+class Session;
 
 /// One warp's lanes over the banks or the sectors that an access of the kernel touches.
 class MemoryPane : public LazyPane {
  public:
-  explicit MemoryPane(Workbench& bench);
+  explicit MemoryPane(Session& session);
 
  protected:
   void refresh() override;
@@ -23,7 +23,7 @@ class MemoryPane : public LazyPane {
  private:
   void follow_focus();
 
-  Workbench& bench_;
+  Session& session_;
   QComboBox* chooser_;
   std::vector<analyze::Access> accesses_;  ///< The most wasteful first.
 };

@@ -5,7 +5,7 @@
 #include "analyze/analyze.h"
 #include "ui/common/text.h"
 #include "ui/measure/chart.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
@@ -22,35 +22,35 @@ Series roof(const QString& name, int color, double bytes_per_second, double peak
 
 }  // namespace
 
-RooflinePane::RooflinePane(Workbench& bench, Lab& lab)
-    : bench_(bench), lab_(lab), chart_(named("Roofline", new Chart)) {
+RooflinePane::RooflinePane(Session& session, Runs& runs)
+    : session_(session), runs_(runs), chart_(named("Roofline", new Chart)) {
   column(this)->addWidget(chart_);
   chart_->on_described([this](int id) { return tips_.value(id); });
-  connect(&bench, &Workbench::analyzed, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::switched, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::built, this,
-          [this] { set_stale(bench_.document().is_stale(bench_.document().good())); });
-  connect(&lab, &Lab::version_changed, this, [this] { invalidate(); });
+  connect(&session, &Session::analyzed, this, [this] { invalidate(); });
+  connect(&session, &Session::switched, this, [this] { invalidate(); });
+  connect(&session, &Session::built, this,
+          [this] { set_stale(session_.document().is_stale(session_.document().good())); });
+  connect(&runs, &Runs::version_changed, this, [this] { invalidate(); });
 }
 
 void RooflinePane::refresh() {
   ChartData plot{"FLOP a byte", "TFLOPS", true, true};
   plot.placeholder = "No kernel to analyse.";
   tips_.clear();
-  const analyze::Analysis* analysis = bench_.analysis();
+  const analyze::Analysis* analysis = session_.analysis();
   if (analysis == nullptr || analysis->flops <= 0 || analysis->estimated_us <= 0)
     return chart_->set_data(plot);
 
-  const Version* current = bench_.document().version();
+  const Version* current = session_.document().version();
   // A speed is shown only under the roofs of the card that reached it.
-  const Machine& machine = bench_.machine();
+  const Machine& machine = session_.machine();
   const CardSpec& card = analysis->card;
   const auto ran_on_card = [&](const Version& version) {
     return version.measurement && version.measurement->ok && version.measured_for == card.name &&
            machine.spec_is_own() && version.measurement->device == machine.card()->name;
   };
   const bool live = current != nullptr && ran_on_card(*current);
-  const Measurement* measured = live ? &*current->measurement : lab_.recording();
+  const Measurement* measured = live ? &*current->measurement : runs_.recording();
   const QString kind = live ? "" : (measured != nullptr ? " (recorded)" : " (estimate)");
   const double ours =
       measured != nullptr ? measured->tflops() : analysis->flops / analysis->estimated_us / 1e6;
@@ -67,7 +67,7 @@ void RooflinePane::refresh() {
   };
 
   Series earlier{"other versions, by L2", 3, Series::Shape::Dots};
-  for (const Version& version : bench_.document().history().versions()) {
+  for (const Version& version : session_.document().history().versions()) {
     if (&version == current || !ran_on_card(version) || version.l2_intensity <= 0) continue;
     earlier.points.push_back(point(QString("v%1, ").arg(version.number) + version.change,
                                    version.l2_intensity, version.measurement->tflops()));

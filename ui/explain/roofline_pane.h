@@ -5,20 +5,20 @@
 namespace tilewright::ui {
 
 class Chart;
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// The kernel, cuBLAS and the earlier versions under the roofs that DRAM, L2 and arithmetic set.
 class RooflinePane : public LazyPane {
  public:
-  RooflinePane(Workbench& bench, Lab& lab);
+  RooflinePane(Session& session, Runs& runs);
 
  protected:
   void refresh() override;
 
  private:
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   Chart* chart_;
   QStringList tips_;
 };

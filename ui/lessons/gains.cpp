@@ -6,7 +6,7 @@
 #include "schedule/schedule.h"
 #include "ui/common/text.h"
 #include "ui/lessons/course.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/model/samples.h"
 
 namespace tilewright::ui {
@@ -44,38 +44,38 @@ std::optional<Gain> recorded_gain(const Lesson& lesson) {
   return gain;
 }
 
-LiveGains::LiveGains(Workbench& bench, Lab& lab) : bench_(bench), lab_(lab) {
-  connect(&lab, &Lab::version_changed, this, [this] { collect(); });
+LiveGains::LiveGains(Session& session, Runs& runs) : session_(session), runs_(runs) {
+  connect(&runs, &Runs::version_changed, this, [this] { collect(); });
 }
 
 void LiveGains::collect() {
-  const Document& document = bench_.document();
-  const Measurement* measurement = lab_.measurement();
+  const Document& document = session_.document();
+  const Measurement* measurement = runs_.measurement();
   if (measurement == nullptr || !measurement->ok || lesson_for(document.name()) == nullptr ||
       document.text() != find_sample(document.name())->text) {
     return;
   }
-  timed_[document.name()] = {*measurement, bench_.machine().spec().name};
+  timed_[document.name()] = {*measurement, session_.machine().spec().name};
   emit changed();
 }
 
 void LiveGains::measure(const Lesson& lesson) {
-  if (!lab_.require_gpu()) return;
-  const Machine& machine = bench_.machine();
+  if (!runs_.require_gpu()) return;
+  const Machine& machine = session_.machine();
   std::map<QString, Request> requests;
   for (const Sample* sample : {baseline_of(lesson.file), find_sample(lesson.file)}) {
     if (sample != nullptr) requests[sample->name] = machine.request(sample->text.toStdString());
   }
   const auto keep = [this, card = machine.spec().name](const QString& name,
                                                        const Result<Measurement>& result) {
-    if (!result) return bench_.report(result.error());
-    if (!result->ok) return bench_.report(name + " failed: " + qt(result->failure));
+    if (!result) return session_.report(result.error());
+    if (!result->ok) return session_.report(name + " failed: " + qt(result->failure));
     timed_[name] = {*result, card};
     emit changed();
   };
-  lab_.probe().start(
+  runs_.single().start(
       "Measuring", 0,
-      [keep, requests, backend = machine.backend()](const Lane::Job& job, const Control& control) {
+      [keep, requests, backend = machine.backend()](const JobThread::Job& job, const Control& control) {
         for (const auto& request : requests) {
           if (control.stop.stop_requested()) return;
           job.post([keep, name = request.first, result = backend->bench(request.second, control)] {

@@ -9,8 +9,8 @@
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 struct Lesson;
 
 /// A lesson beside what it is compared with: the same problem on the same card.
@@ -31,7 +31,7 @@ class LiveGains : public QObject {
   Q_OBJECT
 
  public:
-  LiveGains(Workbench& bench, Lab& lab);
+  LiveGains(Session& session, Runs& runs);
 
   /// Measures the lesson and what it is compared with, whatever their tabs hold.
   void measure(const Lesson& lesson);
@@ -48,8 +48,8 @@ class LiveGains : public QObject {
 
   void collect();
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   std::map<QString, Timed> timed_;  ///< By the sample's name.
 };
 

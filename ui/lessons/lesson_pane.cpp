@@ -14,7 +14,7 @@
 #include "ui/common/widgets.h"
 #include "ui/lessons/course.h"
 #include "ui/lessons/ladder.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/model/samples.h"
 
 namespace tilewright::ui {
@@ -71,9 +71,9 @@ QString changes_markup(const Sample& before, const Sample& after, const QString&
 
 }  // namespace
 
-LessonPane::LessonPane(Workbench& bench, Lab& lab, std::function<void(const QString& title)> raise)
-    : bench_(bench),
-      live_(bench, lab),
+LessonPane::LessonPane(Session& session, Runs& runs, std::function<void(const QString& title)> raise)
+    : session_(session),
+      live_(session, runs),
       scroller_(new QScrollArea),
       ladder_(new_ladder([this](const Lesson& lesson) { open(lesson, lesson.file); })) {
   named("Lesson", this);
@@ -92,7 +92,7 @@ LessonPane::LessonPane(Workbench& bench, Lab& lab, std::function<void(const QStr
   parts->setSizes({6500, 3500});
   setWidget(parts);
   hide();
-  connect(&bench, &Workbench::switched, this, [this] { follow_document(); });
+  connect(&session, &Session::switched, this, [this] { follow_document(); });
   connect(&live_, &LiveGains::changed, this, [this] { refresh(); });
 }
 
@@ -143,15 +143,15 @@ void LessonPane::open(const Lesson& lesson, const QString& file) {
   if (lesson_ != &lesson) scroller_->verticalScrollBar()->setValue(0);
   lesson_ = &lesson;
   opened_ = file;
-  bench_.open_sample(file);
+  session_.open_sample(file);
   refresh();
 }
 
 void LessonPane::follow_document() {
-  const QString& name = bench_.document().name();
+  const QString& name = session_.document().name();
   if (name == opened_) return;
   opened_.clear();
-  lesson_ = sample_in(bench_.document()) != nullptr ? lesson_for(name) : nullptr;
+  lesson_ = sample_in(session_.document()) != nullptr ? lesson_for(name) : nullptr;
   refresh();
 }
 
@@ -179,7 +179,7 @@ void LessonPane::refresh() {
   why_->setText("<b>Why.</b> " + prose(lesson.why));
   view_->setText(QString("Show %1").arg(lesson.view));
   before_->setVisible(baseline != nullptr);
-  before_->setChecked(bench_.document().name() != lesson.file);
+  before_->setChecked(session_.document().name() != lesson.file);
   before_->setToolTip("Show " + rival + " in the other panes");
   measure_->setText(baseline != nullptr ? "Measure both" : "Measure");
   changes_->setText(baseline != nullptr ? changes_markup(*baseline, *find_sample(lesson.file), rival) : "");

@@ -16,7 +16,7 @@ namespace tilewright::ui {
 class LessonPane : public QDockWidget {
  public:
   /// `raise` brings the pane of that title to the front.
-  LessonPane(Workbench& bench, Lab& lab, std::function<void(const QString& title)> raise);
+  LessonPane(Session& session, Runs& runs, std::function<void(const QString& title)> raise);
 
   void start();
 
@@ -31,7 +31,7 @@ class LessonPane : public QDockWidget {
   void follow_document();
   void refresh();
 
-  Workbench& bench_;
+  Session& session_;
   LiveGains live_;
   const Lesson* lesson_ = nullptr;
   QString opened_;  ///< The file that open() was last asked for, while it is in front.

@@ -55,7 +55,7 @@ CompareDialog::CompareDialog(const Version& before, const Version& after, const 
   layout->addWidget(tabs);
 
   schedule->show_diff(qt(before.text), qt(after.text));
-  lane_.start([=, from = before.text, to = after.text](const Lane::Job& job) {
+  job_thread_.start([=, from = before.text, to = after.text](const JobThread::Job& job) {
     job.post([=, a = build(from, card), b = build(to, card)] {
       nest->show_diff(qt(a->nest.text), qt(b->nest.text));
       cuda->show_diff(qt(a->cuda.listing.text), qt(b->cuda.listing.text));

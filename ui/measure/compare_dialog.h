@@ -3,7 +3,7 @@
 #include <QDialog>
 
 #include "target/card.h"
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/history.h"
 
 namespace tilewright::ui {
@@ -17,7 +17,7 @@ class CompareDialog : public QDialog {
   CompareDialog(const Version& before, const Version& after, const CardSpec& card, QWidget* parent);
 
  private:
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

@@ -7,7 +7,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/measure/compare_dialog.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
@@ -30,9 +30,9 @@ QStringList cells_of(const Version& version) {
 
 }  // namespace
 
-HistoryPane::HistoryPane(Workbench& bench, Lab& lab)
-    : bench_(bench),
-      lab_(lab),
+HistoryPane::HistoryPane(Session& session, Runs& runs)
+    : session_(session),
+      runs_(runs),
       table_(table("History", {"Version", "Result", "TFLOPS", "µs", "Change"})),
       restore_(button("Restore", "Make this version the text; Undo takes it back", [this] { restore(); })),
       pin_(button("Pin", "Keep this version, and compare counters and traces with it", [this] { pin(); })),
@@ -45,18 +45,18 @@ HistoryPane::HistoryPane(Workbench& bench, Lab& lab)
   layout->addWidget(table_);
   connect(table_, &QTreeWidget::itemSelectionChanged, this, [this] { enable_buttons(); });
   connect(table_, &QTreeWidget::itemDoubleClicked, this, [this] { restore(); });
-  connect(&bench, &Workbench::switched, this, [this] {
+  connect(&session, &Session::switched, this, [this] {
     table_->clear();
     invalidate();
   });
-  connect(&bench, &Workbench::settled, this, [this] { invalidate(); });
-  connect(&lab, &Lab::version_changed, this, [this] { invalidate(); });
+  connect(&session, &Session::settled, this, [this] { invalidate(); });
+  connect(&runs, &Runs::version_changed, this, [this] { invalidate(); });
 }
 
 void HistoryPane::refresh() {
   const std::vector<Version*> chosen = selected();
-  const Version* current = bench_.document().version();
-  const auto& versions = bench_.document().history().versions();
+  const Version* current = session_.document().version();
+  const auto& versions = session_.document().history().versions();
   table_->clear();
   for (const Version& version : versions) {
     auto* item = new QTreeWidgetItem(cells_of(version));
@@ -78,7 +78,7 @@ void HistoryPane::refresh() {
 std::vector<Version*> HistoryPane::selected() const {
   std::vector<Version*> versions;
   for (const QTreeWidgetItem* item : table_->selectedItems()) {
-    if (Version* version = bench_.document().history().numbered(item->data(0, Qt::UserRole).toInt())) {
+    if (Version* version = session_.document().history().numbered(item->data(0, Qt::UserRole).toInt())) {
       versions.push_back(version);
     }
   }
@@ -94,27 +94,27 @@ void HistoryPane::enable_buttons() {
 }
 
 void HistoryPane::restore() {
-  if (const auto versions = selected(); versions.size() == 1) bench_.edit(versions[0]->text);
+  if (const auto versions = selected(); versions.size() == 1) session_.edit(versions[0]->text);
 }
 
 void HistoryPane::pin() {
   for (Version* version : selected()) version->pinned = !version->pinned;
-  emit lab_.version_changed();
+  emit runs_.version_changed();
 }
 
 void HistoryPane::compare() {
   const auto versions = selected();
-  Document& document = bench_.document();
+  Document& document = session_.document();
   const Version* before = versions[0];
   const Version unbuilt{.text = document.text().toStdString()};
   const Version* after = versions.size() == 2 ? versions[1] : document.version();
   if (after == before) {  // The text itself was chosen: show what it changed.
     const Version* previous = document.history().numbered(after->number - 1);
-    if (previous == nullptr) return bench_.report("Choose another version to compare the text with.");
+    if (previous == nullptr) return session_.report("Choose another version to compare the text with.");
     before = previous;
   }
   auto* dialog =
-      new CompareDialog(*before, after != nullptr ? *after : unbuilt, bench_.machine().spec(), this);
+      new CompareDialog(*before, after != nullptr ? *after : unbuilt, session_.machine().spec(), this);
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->show();
 }

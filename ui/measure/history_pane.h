@@ -6,14 +6,14 @@
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 struct Version;
 
 /// Every version of the current schedule with its speed, to pin, restore or compare.
 class HistoryPane : public LazyPane {
  public:
-  HistoryPane(Workbench& bench, Lab& lab);
+  HistoryPane(Session& session, Runs& runs);
 
  protected:
   void refresh() override;
@@ -26,8 +26,8 @@ class HistoryPane : public LazyPane {
   void pin();
   void compare();
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   QTreeWidget* table_;
   QToolButton* restore_;
   QToolButton* pin_;

@@ -30,12 +30,12 @@ ChartPoint point_of(const jobs::ResultRow& row, const gpu::Timing& timing, Metri
 
 /// What the points of a curve have in common. Curves that agree in it share one curve of cuBLAS.
 QString setting_of(const PlottedRow& plotted) {
-  const Abscissa& abscissa = plotted.curve->abscissa;
+  const XAxis& x_axis = plotted.curve->x_axis;
   const Measurement& measurement = plotted.row->measurement;
   QStringList parts;
-  if (abscissa.is_shape()) return {};
+  if (x_axis.is_shape()) return {};
   for (const Axis axis : kAxes) {
-    if (abscissa.sizes[axis] || (axis == Axis::B && measurement.sizes[axis] == 1)) continue;
+    if (x_axis.sizes[axis] || (axis == Axis::B && measurement.sizes[axis] == 1)) continue;
     parts << QString("%1 = %2").arg(qt(name_of(axis))).arg(measurement.sizes[axis]);
   }
   parts << qt(measurement.dtype + " " + measurement.layout);
@@ -51,7 +51,7 @@ QStringList places_of(const std::vector<PlottedRow>& rows) {
   }
   QStringList places;
   for (const auto& [curve, row] : rows) {
-    places << curve->abscissa.value_of(*row);
+    places << curve->x_axis.value_of(*row);
     if (shapes[row->name].size() > 1) places.back() += " " + sizes_text(row->measurement);
   }
   return places;
@@ -64,7 +64,7 @@ QStringList categories_of(const std::vector<PlottedRow>& rows, QStringList place
     place.toDouble(&number);
     return number;
   };
-  const auto is_shape = [](const PlottedRow& plotted) { return plotted.curve->abscissa.is_shape(); };
+  const auto is_shape = [](const PlottedRow& plotted) { return plotted.curve->x_axis.is_shape(); };
   if (std::ranges::none_of(rows, is_shape) && std::ranges::all_of(places, is_number)) return {};
   places.removeDuplicates();
   return places;
@@ -114,7 +114,7 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
     const auto& [curve, row] = rows[id];
     if (id == 0 || curve != rows[id - 1].curve) {
       chart.series.push_back({curve->legend(), curve->color, shape});
-      chart.x_label = curve->abscissa.is_shape() ? "" : curve->abscissa.label();
+      chart.x_label = curve->x_axis.is_shape() ? "" : curve->x_axis.label();
       sources << curve->provenance();
       if (const QString handicap = curve->handicap(); !handicap.isEmpty()) sources << handicap;
     }
@@ -194,7 +194,7 @@ QString totals_of(const std::vector<PlottedRow>& rows) {
   };
   std::map<const Curve*, Total> totals;
   for (const auto& [curve, row] : rows) {
-    if (!curve->abscissa.is_shape() || curve->results.rows.size() < 2) continue;
+    if (!curve->x_axis.is_shape() || curve->results.rows.size() < 2) continue;
     Total& total = totals[curve];
     if (!row->measurement.ok || !row->measurement.times.cublas) {
       ++total.left_out;

@@ -54,8 +54,8 @@ QString settings_of(const Trial& trial, const Trial& best, bool whole) {
 
 }  // namespace
 
-SearchPane::SearchPane(Workbench& bench, Lab& lab)
-    : search_(bench, lab),
+SearchPane::SearchPane(Session& session, Runs& runs)
+    : search_(session, runs),
       scope_(named("Search scope", new QComboBox)),
       seconds_(named("Search seconds", new QSpinBox)),
       best_(new Note("Best")),

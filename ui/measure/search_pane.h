@@ -15,7 +15,7 @@ class HeatMap;
 /// A search's candidates as they arrive, best first, beside a heat map over two knobs.
 class SearchPane : public LazyPane {
  public:
-  SearchPane(Workbench& bench, Lab& lab);
+  SearchPane(Session& session, Runs& runs);
 
   void start_search();
 

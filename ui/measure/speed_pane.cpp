@@ -13,7 +13,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/measure/sweep_controls.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
@@ -45,19 +45,19 @@ Result<std::string> results_of(const std::vector<PlottedRow>& rows) {
 }
 
 /// Whether a sample's recording is on show under a text that is no longer the sample's.
-bool outdated(const Lab& lab, const Document& document) {
+bool outdated(const Runs& runs, const Document& document) {
   const auto is_on_show = [](const Curve& curve) {
     return curve.shown && curve.source == Curve::Source::Sample;
   };
-  return document.modified() && std::ranges::any_of(lab.curves(), is_on_show) &&
-         lab.recording(/*on_any_card=*/true) == nullptr;
+  return document.modified() && std::ranges::any_of(runs.curves(), is_on_show) &&
+         runs.recording(/*on_any_card=*/true) == nullptr;
 }
 
 }  // namespace
 
-SpeedPane::SpeedPane(Workbench& bench, Lab& lab)
-    : bench_(bench),
-      lab_(lab),
+SpeedPane::SpeedPane(Session& session, Runs& runs)
+    : session_(session),
+      runs_(runs),
       metric_(named("Metric", new QComboBox)),
       chart_(named("Speed chart", new Chart)),
       table_(table("Speed table", table_titles())),
@@ -83,15 +83,15 @@ SpeedPane::SpeedPane(Workbench& bench, Lab& lab)
   pages_->addWidget(table_);
   totals_->setContentsMargins(8, 2, 4, 2);
   auto* layout = column(this);
-  layout->addLayout(row({new SweepControls(bench, lab), metric_, as_table, more}));
+  layout->addLayout(row({new SweepControls(session, runs), metric_, as_table, more}));
   layout->addWidget(pages_);
   layout->addWidget(totals_);
 
   chart_->on_described([this](int id) {
     const auto& [curve, row] = rows_.at(id);
-    const QString place = curve->abscissa.knob.empty()
+    const QString place = curve->x_axis.knob.empty()
                               ? qt(row->name)
-                              : curve->abscissa.label() + " = " + curve->abscissa.value_of(*row);
+                              : curve->x_axis.label() + " = " + curve->x_axis.value_of(*row);
     return curve->legend() + " " + place + "\n" + describe(row->measurement) + "\nClick to open it.";
   });
   chart_->on_clicked([this](int id) { open_point(id); });
@@ -103,13 +103,13 @@ SpeedPane::SpeedPane(Workbench& bench, Lab& lab)
   });
   connect(menu, &QMenu::aboutToShow, this, [this, menu] { fill_menu(menu); });
   connect(metric_, &QComboBox::currentIndexChanged, this, [this] { invalidate(); });
-  connect(&lab, &Lab::curves_changed, this, [this] { invalidate(); });
-  connect(&lab.batch(), &Task::changed, this, [this] {
+  connect(&runs, &Runs::curves_changed, this, [this] { invalidate(); });
+  connect(&runs.batch(), &Task::changed, this, [this] {
     if (rows_.empty()) invalidate();
   });
-  connect(&bench.machine(), &Machine::changed, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::built, this, [this] {
-    if (edited_ != outdated(lab_, bench_.document())) invalidate();
+  connect(&session.machine(), &Machine::changed, this, [this] { invalidate(); });
+  connect(&session, &Session::built, this, [this] {
+    if (edited_ != outdated(runs_, session_.document())) invalidate();
   });
 }
 
@@ -120,12 +120,12 @@ ChartData SpeedPane::chart_data() const {
   };
   plotted.log_x = log_x_->isChecked() && plotted.categories.isEmpty() &&
                   std::ranges::all_of(plotted.series, positive) &&
-                  (rows_.empty() || rows_[0].curve->abscissa.knob.empty());
+                  (rows_.empty() || rows_[0].curve->x_axis.knob.empty());
   plotted.log_y = log_y_->isChecked();
   if (edited_) plotted.caption += ", before your edits";
-  if (lab_.batch().busy()) {
-    plotted.placeholder = lab_.batch().title() + "…";
-  } else if (bench_.machine().card() != nullptr) {
+  if (runs_.batch().busy()) {
+    plotted.placeholder = runs_.batch().title() + "…";
+  } else if (session_.machine().card() != nullptr) {
     plotted.placeholder = "Press Sweep to plot this schedule against cuBLAS.";
   } else {
     plotted.placeholder = "Timing needs a GPU.\nChoose a runner that has one, or open a results file.";
@@ -134,8 +134,8 @@ ChartData SpeedPane::chart_data() const {
 }
 
 void SpeedPane::refresh() {
-  rows_ = plotted_rows(lab_.curves());
-  edited_ = outdated(lab_, bench_.document());
+  rows_ = plotted_rows(runs_.curves());
+  edited_ = outdated(runs_, session_.document());
   chart_->set_data(chart_data());
   if (pages_->currentWidget() == table_) fill_table();
   totals_->say(totals_of(rows_), Note::Tone::Plain);
@@ -165,14 +165,14 @@ void SpeedPane::fill_table() {
 
 void SpeedPane::fill_menu(QMenu* menu) {
   menu->clear();
-  for (std::size_t index = 0; index < lab_.curves().size(); ++index) {
-    const Curve& curve = lab_.curves()[index];
-    QAction* action = menu->addAction(curve.legend().replace("&", "&&") + " over " + curve.abscissa.label(),
-                                      this, [this, index](bool shown) { lab_.show_curve(index, shown); });
+  for (std::size_t index = 0; index < runs_.curves().size(); ++index) {
+    const Curve& curve = runs_.curves()[index];
+    QAction* action = menu->addAction(curve.legend().replace("&", "&&") + " over " + curve.x_axis.label(),
+                                      this, [this, index](bool shown) { runs_.show_curve(index, shown); });
     action->setCheckable(true);
     action->setChecked(curve.shown);
   }
-  menu->addAction("Clear the plot", this, [this] { lab_.clear_curves(); });
+  menu->addAction("Clear the plot", this, [this] { runs_.clear_curves(); });
   menu->addSeparator();
   menu->addActions({log_x_, log_y_});
   menu->addAction("Fit to the data", this, [this] { chart_->fit(); });
@@ -184,20 +184,20 @@ void SpeedPane::open_point(int id) {
   if (id >= std::ssize(rows_)) return;
   const jobs::ResultRow row = *rows_[id].row;
   const auto text = text_of(row);
-  if (!text) return bench_.report(text.error());
+  if (!text) return session_.report(text.error());
   const QString name = row.source.empty() ? "point.tw" : QFileInfo(qt(row.source)).fileName();
   // A point of an open schedule is an edit of its sizes and knobs, which Undo takes back.
-  const auto same = std::ranges::find_if(bench_.documents(), [&](const auto& open) {
+  const auto same = std::ranges::find_if(session_.documents(), [&](const auto& open) {
     return open->name() == name && is_schedule_of(row, open->text().toStdString());
   });
-  if (same == bench_.documents().end()) {
+  if (same == session_.documents().end()) {
     const Overrides its_card{.sm_count = rows_[id].curve->results.card.multiprocessors};
     const QString measured = qt(write_overrides(*text, its_card).value_or(*text));
-    bench_.add({name, {}, measured}, measured);
+    session_.add({name, {}, measured}, measured);
     return;
   }
-  bench_.select(**same);
-  bench_.edit(text);
+  session_.select(**same);
+  session_.edit(text);
 }
 
 void SpeedPane::ask_to_save() {
@@ -223,7 +223,7 @@ bool SpeedPane::save(const QString& path) {
       saved = ending == "csv" ? write(csv_of(rows_)) : chart_->save(path);
     }
   }
-  if (!saved) bench_.report(saved.error());
+  if (!saved) session_.report(saved.error());
   return saved.has_value();
 }
 

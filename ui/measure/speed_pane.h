@@ -12,13 +12,13 @@ class QStackedWidget;
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// The curves against cuBLAS, as a plot or a table, under the controls of a sweep.
 class SpeedPane : public LazyPane {
  public:
-  SpeedPane(Workbench& bench, Lab& lab);
+  SpeedPane(Session& session, Runs& runs);
 
   /// Writes the plot or its data, by the path's ending: .png, .svg, .pdf, .csv, or .json for a results file.
   bool save(const QString& path);
@@ -33,8 +33,8 @@ class SpeedPane : public LazyPane {
   void open_point(int id);
   void ask_to_save();
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   QComboBox* metric_;
   Chart* chart_;
   QTreeWidget* table_;

@@ -7,7 +7,7 @@
 
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/model/samples.h"
 
 namespace tilewright::ui {
@@ -16,14 +16,14 @@ namespace {
 using Kind = SweepPlan::Kind;
 
 QString title_of(const SweepPlan& plan) {
-  return plan.kind == Kind::Shapes ? QFileInfo(plan.key).fileName() : plan.abscissa().label();
+  return plan.kind == Kind::Shapes ? QFileInfo(plan.key).fileName() : plan.x_axis().label();
 }
 
 }  // namespace
 
-SweepControls::SweepControls(Workbench& bench, Lab& lab)
-    : bench_(bench),
-      lab_(lab),
+SweepControls::SweepControls(Session& session, Runs& runs)
+    : session_(session),
+      runs_(runs),
       over_(named("Sweep over", new QComboBox)),
       values_(named("Sweep values", new QLineEdit)),
       lists_(sample_shape_lists()) {
@@ -40,8 +40,8 @@ SweepControls::SweepControls(Workbench& bench, Lab& lab)
   offer_plans();
   connect(over_, &QComboBox::currentIndexChanged, this, [this](int index) { choose(index); });
   connect(values_, &QLineEdit::textEdited, this, [this] { tell_lab(); });
-  connect(values_, &QLineEdit::returnPressed, &lab, &Lab::sweep);
-  connect(&bench, &Workbench::built, this, [this] { offer_plans(); });
+  connect(values_, &QLineEdit::returnPressed, &runs, &Runs::sweep);
+  connect(&session, &Session::built, this, [this] { offer_plans(); });
 }
 
 void SweepControls::offer_plans() {
@@ -50,7 +50,7 @@ void SweepControls::offer_plans() {
                                {Kind::Sizes, "n", "64..8192"},
                                {Kind::Sizes, "k", "64..8192"},
                                {Kind::Sizes, "b", "1..32"}};
-  if (const BuildPtr& built = bench_.document().readable()) {
+  if (const BuildPtr& built = session_.document().readable()) {
     for (const Knob& knob : built->schedule->knobs) {
       QStringList values;
       for (const std::string& value : knob.choices) values << qt(value);
@@ -66,7 +66,7 @@ void SweepControls::offer_plans() {
   for (const SweepPlan& plan : plans_) over_->addItem(title_of(plan));
   over_->addItem("A shape list…");
   const auto chosen = std::ranges::find_if(plans_, [this](const SweepPlan& plan) {
-    return plan.kind == lab_.plan().kind && plan.key == lab_.plan().key;
+    return plan.kind == runs_.plan().kind && plan.key == runs_.plan().key;
   });
   if (chosen == plans_.end()) return choose(0);
   over_->setCurrentIndex(static_cast<int>(chosen - plans_.begin()));
@@ -91,7 +91,7 @@ void SweepControls::browse() {
 void SweepControls::tell_lab() {
   SweepPlan plan = plans_[over_->currentIndex()];
   plan.values = values_->text();
-  lab_.set_plan(std::move(plan));
+  runs_.set_plan(std::move(plan));
 }
 
 }  // namespace tilewright::ui

@@ -10,13 +10,13 @@ class QLineEdit;
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
-/// Edits the lab's sweep plan: a size, a knob or the shapes of a list, and the values.
+/// Edits the sweep plan: a size, a knob or the shapes of a list, and the values.
 class SweepControls : public QWidget {
  public:
-  SweepControls(Workbench& bench, Lab& lab);
+  SweepControls(Session& session, Runs& runs);
 
  private:
   void offer_plans();
@@ -24,8 +24,8 @@ class SweepControls : public QWidget {
   void browse();
   void tell_lab();
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   QComboBox* over_;  ///< An entry for each of `plans_`, and a last one that asks for a list.
   QLineEdit* values_;
   QStringList lists_;

@@ -12,7 +12,7 @@ struct TuneMachine;
 
 namespace tilewright::ui {
 
-/// The core's jobs on one runner. They block, so only a Lane calls them. Tests stand in for a GPU here.
+/// The core's jobs on one runner. They block, so only a JobThread calls them. Tests stand in for a GPU here.
 class Backend {
  public:
   explicit Backend(const RunnerSpec& runner) : runner_(runner) {}

@@ -24,27 +24,27 @@ std::string knob_value(const Measurement& measurement, const std::string& knob) 
   return found == measurement.knobs.end() ? "" : found->second;
 }
 
-Abscissa abscissa_of(const Rows& rows) {
+XAxis x_axis_of(const Rows& rows) {
   if (!rows[0].name.empty() || varies(rows, [](const Measurement& m) { return m.dtype + m.layout; }))
     return {};
-  Abscissa abscissa;
+  XAxis x_axis;
   std::optional<Axis> first;
   for (const Axis axis : kAxes) {
     if (!varies(rows, [&](const Measurement& m) { return m.sizes[axis]; })) continue;
-    abscissa.sizes[axis] = true;
+    x_axis.sizes[axis] = true;
     first = first.value_or(axis);
     const auto in_step = [&](const auto& row) {
       return row.measurement.sizes[axis] == row.measurement.sizes[*first];
     };
     if (!std::ranges::all_of(rows, in_step)) return {};
   }
-  if (first) return abscissa;
+  if (first) return x_axis;
   for (const auto& knob : rows[0].measurement.knobs) {
     if (!varies(rows, [&](const Measurement& m) { return knob_value(m, knob.first); })) continue;
-    if (!abscissa.knob.empty()) return {};
-    abscissa.knob = knob.first;
+    if (!x_axis.knob.empty()) return {};
+    x_axis.knob = knob.first;
   }
-  return abscissa;
+  return x_axis;
 }
 
 /// One for each schedule, or one in all where each shape has a schedule of its own, as after a search.
@@ -68,7 +68,7 @@ QString spread(const gpu::Timing& timing) {
 
 }  // namespace
 
-QString Abscissa::label() const {
+QString XAxis::label() const {
   QStringList names;
   for (const Axis axis : kAxes) {
     if (sizes[axis]) names << qt(name_of(axis));
@@ -77,7 +77,7 @@ QString Abscissa::label() const {
   return knob.empty() ? "shape" : qt(knob);
 }
 
-QString Abscissa::value_of(const jobs::ResultRow& row) const {
+QString XAxis::value_of(const jobs::ResultRow& row) const {
   for (const Axis axis : kAxes) {
     if (sizes[axis]) return QString::number(row.measurement.sizes[axis]);
   }
@@ -105,7 +105,7 @@ std::vector<Curve> curves_of(const jobs::Results& results, Curve::Source source)
     const bool one_source =
         std::ranges::all_of(rows, [&](const auto& row) { return row.source == rows[0].source; });
     const QString name = one_source ? QFileInfo(qt(rows[0].source)).completeBaseName() : "";
-    Curve curve{source, name.isEmpty() ? "Tilewright" : name, abscissa_of(rows)};
+    Curve curve{source, name.isEmpty() ? "Tilewright" : name, x_axis_of(rows)};
     curve.results = {results.date,   results.tilewright_version,
                      results.card,   results.libraries,
                      results.method, std::move(rows)};

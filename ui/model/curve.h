@@ -9,12 +9,12 @@
 namespace tilewright::ui {
 
 /// What changes from one point of a curve to the next: some sizes together, a knob, or else the whole shape.
-struct Abscissa {
+struct XAxis {
   PerAxis<bool> sizes;
   std::string knob;
 
-  bool operator==(const Abscissa&) const = default;
-  [[nodiscard]] bool is_shape() const { return *this == Abscissa{}; }
+  bool operator==(const XAxis&) const = default;
+  [[nodiscard]] bool is_shape() const { return *this == XAxis{}; }
   /// "m = n = k", "stages", "shape"
   [[nodiscard]] QString label() const;
   /// A row's place along it: "4096", "tma", "qkv_proj".
@@ -31,7 +31,7 @@ struct Curve {
 
   Source source = Source::Live;
   QString name;
-  Abscissa abscissa;
+  XAxis x_axis;
   jobs::Results results;
   bool shown = true;
   int color = 0;

@@ -44,7 +44,7 @@ Document::Document(TextFile file, QString saved, const CardSpec& card)
   connect(&draft_timer_, &QTimer::timeout, this, [this] {
     const auto kept = keep_draft();
     if (!std::exchange(draft_failed_, !kept) && !kept) {
-      emit trouble("Unsaved text would not survive a crash: " + qt(kept.error().message()));
+      emit warned("Unsaved text would not survive a crash: " + qt(kept.error().message()));
     }
   });
   disk_timer_.setSingleShot(true);
@@ -102,8 +102,8 @@ void Document::resolve_conflict(bool reload) {
 }
 
 void Document::rebuild() {
-  lane_.start(
-      [this, source = text().toStdString(), card = card_](const Lane::Job& job) {
+  job_thread_.start(
+      [this, source = text().toStdString(), card = card_](const JobThread::Job& job) {
         run_until(job.stop(), [&] { job.post([this, result = build(source, card)] { accept(result); }); });
       },
       [this](const QString& error) {
@@ -139,7 +139,7 @@ void Document::look_at_disk() {
     if (saved_.isEmpty()) return;
     saved_.clear();  // The tab now holds the only copy.
     draft_timer_.start();
-    emit trouble(name() + " was deleted or replaced on disk; its text is still here, unsaved.");
+    emit warned(name() + " was deleted or replaced on disk; its text is still here, unsaved.");
     emit state_changed();
     return;
   }

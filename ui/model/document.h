@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/build.h"
 #include "ui/model/history.h"
 #include "ui/model/recovery.h"
@@ -44,7 +44,7 @@ class Document : public QObject {
   [[nodiscard]] const BuildPtr& good() const { return good_; }
   /// Whether one of those has given way to a text that is refused.
   [[nodiscard]] bool is_stale(const BuildPtr& build) const { return build && build != latest_; }
-  [[nodiscard]] bool building() const { return lane_.busy(); }
+  [[nodiscard]] bool building() const { return job_thread_.busy(); }
   /// Whether good() is the kernel of the text as it stands.
   [[nodiscard]] bool has_kernel() const { return !building() && good_ && good_ == latest_; }
 
@@ -57,7 +57,7 @@ class Document : public QObject {
   /// The name, the path, modified() or conflict() may have changed.
   void state_changed();
   void built();
-  void trouble(const QString& message);
+  void warned(const QString& message);
 
  private:
   void rebuild();
@@ -78,7 +78,7 @@ class Document : public QObject {
   QTimer draft_timer_;
   QTimer disk_timer_;
   QFileSystemWatcher watcher_;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 struct LoadedFile {

@@ -25,8 +25,8 @@ void Machine::look_for_gpu(const RunnerSpec& runner, bool keep_choice) {
   runner_ = runner;
   inventory_ = {};
   auto previous = std::exchange(backend_, factory_(runner));
-  lane_.start(
-      [this, backend = backend_, old = std::move(previous)](const Lane::Job& job) mutable {
+  job_thread_.start(
+      [this, backend = backend_, old = std::move(previous)](const JobThread::Job& job) mutable {
         old.reset();  // Ending a worker may take a moment.
         auto found = backend->devices({job.stop()});
         if (!found) found = gpu::Inventory{.why_no_gpu = found.error().message()};

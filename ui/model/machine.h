@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "target/card.h"
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/backend.h"
 
 namespace tilewright::ui {
@@ -40,7 +40,7 @@ class Machine : public QObject {
     return factory_(runner);
   }
 
-  [[nodiscard]] bool searching() const { return lane_.busy(); }
+  [[nodiscard]] bool searching() const { return job_thread_.busy(); }
   [[nodiscard]] const gpu::Inventory& inventory() const { return inventory_; }
   /// Null without a GPU.
   [[nodiscard]] const gpu::Card* card() const;
@@ -75,7 +75,7 @@ class Machine : public QObject {
   CardSpec choice_ = typical_card(default_target());  ///< The user's, or else the GPU.
   const Target* followed_ = nullptr;
   CardSpec spec_ = choice_;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

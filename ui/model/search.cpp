@@ -7,7 +7,7 @@
 #include "jobs/tune_list.h"
 #include "language/syntax.h"
 #include "ui/common/text.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
@@ -39,7 +39,7 @@ void complete(std::vector<explore::Shape>& shapes, const Build& built, bool buil
 struct Search::SearchJob {
   std::vector<jobs::TuneSource> sources;  ///< None: the built-in ones.
   std::vector<explore::Shape> shapes;
-  std::optional<Abscissa> abscissa;  ///< Set if the winners are plotted.
+  std::optional<XAxis> x_axis;  ///< Set if the winners are plotted.
   int seconds = 0;
   CardSpec made_for;
   std::shared_ptr<Backend> backend;  ///< Null with no GPU.
@@ -48,57 +48,58 @@ struct Search::SearchJob {
 };
 
 void Search::start(const SearchOrder& order) {
-  if (!order.each_point) return lab_.when_built([=, this] { launch(order, {{}}, std::nullopt); });
-  if (order.built_in && lab_.plan().kind == SweepPlan::Kind::Knob) {
-    return bench_.report("The built-in schedules have knobs of their own. Sweep a size or a shape list.");
+  if (!order.each_point) return runs_.when_built([=, this] { launch(order, {{}}, std::nullopt); });
+  if (order.built_in && runs_.plan().kind == SweepPlan::Kind::Knob) {
+    return session_.report("The built-in schedules have knobs of their own. Sweep a size or a shape list.");
   }
-  if (!lab_.require_gpu()) return;
-  lab_.with_points([=, this](const Abscissa& abscissa, const Lab::Points& shapes) {
-    lab_.when_built([=, this] { launch(order, shapes, abscissa); });
+  if (!runs_.require_gpu()) return;
+  runs_.with_points([=, this](const XAxis& x_axis, const Runs::Points& shapes) {
+    runs_.when_built([=, this] { launch(order, shapes, x_axis); });
   });
 }
 
 void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
-                    const std::optional<Abscissa>& abscissa) {
-  Document& document = bench_.document();
+                    const std::optional<XAxis>& x_axis) {
+  Document& document = session_.document();
   const BuildPtr built = document.latest();
   if (!built->workload)
-    return bench_.report("There is nothing to search: " + qt(built->diagnostics.front().message));
+    return session_.report("There is nothing to search: " + qt(built->diagnostics.front().message));
   // A problem alone has nothing of its own to search.
   order.built_in = order.built_in || language::parse(built->text).steps.empty();
   if (!order.built_in &&
       std::ranges::all_of(*built->knobs, [](const Knob& knob) { return knob.choices.size() < 2; })) {
-    return bench_.report(
+    return session_.report(
         "This schedule has no knob with choices. Add some, or search the built-in schedules.");
   }
-  if (abscissa && !lab_.require_gpu()) return;
+  if (x_axis && !runs_.require_gpu()) return;
   complete(shapes, *built, order.built_in);
   SearchJob work{
-      .shapes = std::move(shapes), .abscissa = abscissa, .seconds = order.seconds, .made_for = built->card};
+      .shapes = std::move(shapes), .x_axis = x_axis, .seconds = order.seconds, .made_for = built->card};
   if (!order.built_in) work.sources.push_back({document.name().toStdString(), built->text});
-  const Machine& machine = bench_.machine();
+  const Machine& machine = session_.machine();
   estimated_ = machine.card() == nullptr;
   if (!estimated_) {
     work.backend = machine.backend();
     work.card = *machine.card();
     work.partners = machine.partners();
   }
-  searched_ = order.built_in || abscissa ? nullptr : &document;
-  plotted_ = abscissa.has_value();
+  searched_ = order.built_in || x_axis ? nullptr : &document;
+  plotted_ = x_axis.has_value();
   begin({});
   const QString one_problem = estimated_ ? "Ranking by the model" : "Searching";
-  lab_.batch().start(abscissa ? "Tuning" : one_problem, order.seconds * static_cast<int>(work.shapes.size()),
-                     [this, work](const Lane::Job& job, const Control& control) { run(work, job, control); });
-  if (!abscissa) return;
+  runs_.batch().start(
+      x_axis ? "Tuning" : one_problem, order.seconds * static_cast<int>(work.shapes.size()),
+      [this, work](const JobThread::Job& job, const Control& control) { run(work, job, control); });
+  if (!x_axis) return;
   const QString name = order.built_in ? "built-in" : QFileInfo(document.name()).completeBaseName();
-  lab_.begin_curve(name + ", tuned", *abscissa);
+  runs_.begin_curve(name + ", tuned", *x_axis);
 }
 
-void Search::run(const SearchJob& work, const Lane::Job& job, const Control& control) {
-  const auto tell = [&](const std::string& news) { job.post([this, news] { bench_.report(qt(news)); }); };
+void Search::run(const SearchJob& work, const JobThread::Job& job, const Control& control) {
+  const auto tell = [&](const std::string& news) { job.post([this, news] { session_.report(qt(news)); }); };
   const auto cards = work.backend ? work.backend->tune_machine(work.card, work.partners, {control.stop, tell})
                                   : std::make_shared<jobs::TuneMachine>();
-  if (!cards) return job.post([this, failure = cards.error()] { bench_.report(failure); });
+  if (!cards) return job.post([this, failure = cards.error()] { session_.report(failure); });
   const auto recorder = work.backend ? std::make_unique<jobs::Recorder>() : nullptr;
 
   int seconds_before = 0;
@@ -112,11 +113,11 @@ void Search::run(const SearchJob& work, const Lane::Job& job, const Control& con
           [&](const jobs::TuneProgress& progress) {
             const int done =
                 seconds_before + std::min(work.seconds, static_cast<int>(progress.counts.seconds));
-            job.post([this, done] { lab_.batch().set_done(done); });
+            job.post([this, done] { runs_.batch().set_done(done); });
           },
       .on_trial = [&](const jobs::Trial& trial) { job.post([this, trial] { add(trial_of(trial)); }); }};
   const auto on_start = [&](const jobs::ListedSearch& search) {
-    const Abscissa along = work.abscissa.value_or(Abscissa{});
+    const XAxis along = work.x_axis.value_or(XAxis{});
     const QString point = (along.is_shape() ? "" : along.label() + " = ") +
                           along.value_of(jobs::row_for(work.shapes[search.shapes[0]]));
     const QString source = work.sources.empty() ? "the built-ins" : qt(work.sources[0].name);
@@ -126,11 +127,11 @@ void Search::run(const SearchJob& work, const Lane::Job& job, const Control& con
   };
   const auto on_result = [&](const jobs::ListedSearch&, const jobs::Tuned& tuned) {
     job.post([this, tuned] { conclude(tuned); });
-    if (work.abscissa && !tuned.stopped) job.post([this, row = tuned.rows.front()] { lab_.add_row(row); });
+    if (work.x_axis && !tuned.stopped) job.post([this, row = tuned.rows.front()] { runs_.add_row(row); });
   };
   const Result<void> done = jobs::tune_list(**cards, work.sources, work.shapes, options,
                                             {.on_start = on_start, .on_result = on_result});
-  if (!done) job.post([this, failure = done.error()] { bench_.report(failure); });
+  if (!done) job.post([this, failure = done.error()] { session_.report(failure); });
 }
 
 void Search::begin(const QString& subject) {
@@ -152,28 +153,28 @@ void Search::conclude(const jobs::Tuned& tuned) {
     for (const jobs::RankedSchedule& ranked : tuned.ranking) add(trial_of({ranked}));
   }
   if (tuned.stopped) {
-    bench_.report(*tuned.stopped);
+    session_.report(*tuned.stopped);
   } else if (!tuned.faults.empty()) {
-    bench_.report(count_text(std::ssize(tuned.faults), "candidate") +
-                  " failed, which is a bug in Tilewright: " + qt(tuned.faults.front().measurement.failure));
+    session_.report(count_text(std::ssize(tuned.faults), "candidate") +
+                    " failed, which is a bug in Tilewright: " + qt(tuned.faults.front().measurement.failure));
   } else if (tuned.ranking.empty()) {
-    bench_.report("The search found no kernel: " + qt(tuned.rows.front().measurement.failure));
+    session_.report("The search found no kernel: " + qt(tuned.rows.front().measurement.failure));
   } else if (!tuned.warnings.empty()) {
     QStringList warnings;
     for (const std::string& warning : tuned.warnings) warnings << "Warning: " + qt(warning);
     warnings.removeDuplicates();
-    bench_.report(warnings.join('\n'));
+    session_.report(warnings.join('\n'));
   }
 }
 
 void Search::adopt(const Trial& trial) {
   if (searched_.isNull()) {
-    bench_.add({trial.source, {}, qt(trial.text)}, {});
+    session_.add({trial.source, {}, qt(trial.text)}, {});
     return;
   }
   // Only the knobs are taken, so that edits made since the search stay.
-  bench_.select(*searched_);
-  bench_.override_with({.knobs = trial.knobs});
+  session_.select(*searched_);
+  session_.override_with({.knobs = trial.knobs});
 }
 
 }  // namespace tilewright::ui

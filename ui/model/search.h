@@ -9,7 +9,7 @@
 
 #include "explore/shapes.h"
 #include "runner/control.h"
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/curve.h"
 #include "ui/model/document.h"
 
@@ -19,8 +19,8 @@ struct Tuned;
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// One point that a search has tried.
 struct Trial {
@@ -35,7 +35,7 @@ struct Trial {
 
 struct SearchOrder {
   bool built_in = false;    ///< The built-in schedules, in place of the current one.
-  bool each_point = false;  ///< Each point of the lab's sweep plan, in place of the current problem.
+  bool each_point = false;  ///< Each point of the sweep plan, in place of the current problem.
   int seconds = 10;         ///< For each problem.
 };
 
@@ -44,7 +44,7 @@ class Search : public QObject {
   Q_OBJECT
 
  public:
-  Search(Workbench& bench, Lab& lab) : bench_(bench), lab_(lab) {}
+  Search(Session& session, Runs& runs) : session_(session), runs_(runs) {}
 
   /// The winners of a sweep's points become a curve. With no GPU, one problem is ranked by the cost model.
   void start(const SearchOrder& order);
@@ -66,14 +66,14 @@ class Search : public QObject {
  private:
   struct SearchJob;
 
-  void launch(SearchOrder order, std::vector<explore::Shape> shapes, const std::optional<Abscissa>& abscissa);
-  void run(const SearchJob& work, const Lane::Job& job, const Control& control);
+  void launch(SearchOrder order, std::vector<explore::Shape> shapes, const std::optional<XAxis>& x_axis);
+  void run(const SearchJob& work, const JobThread::Job& job, const Control& control);
   void begin(const QString& subject);
   void add(Trial trial);
   void conclude(const jobs::Tuned& tuned);
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   QPointer<Document> searched_;
   std::vector<Trial> trials_;
   QString subject_;

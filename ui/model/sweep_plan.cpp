@@ -45,8 +45,8 @@ Points points_of_knob(const QString& knob, const QString& values) {
 
 }  // namespace
 
-Abscissa SweepPlan::abscissa() const {
-  Abscissa along{.knob = kind == Kind::Knob ? key.toStdString() : ""};
+XAxis SweepPlan::x_axis() const {
+  XAxis along{.knob = kind == Kind::Knob ? key.toStdString() : ""};
   for (const Axis axis : kAxes) along.sizes[axis] = kind == Kind::Sizes && key.contains(qt(name_of(axis)));
   return along;
 }

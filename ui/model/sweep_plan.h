@@ -18,7 +18,7 @@ struct SweepPlan {
   QString values;  ///< As typed: "256..8192", "2, 3", "tokens=1..4096 random 8 seed 3".
 
   bool operator==(const SweepPlan&) const = default;
-  [[nodiscard]] Abscissa abscissa() const;
+  [[nodiscard]] XAxis x_axis() const;
   /// At least one. It reads the list, which may be a log of many megabytes.
   [[nodiscard]] Result<std::vector<explore::Shape>> points() const;
 };

@@ -9,8 +9,8 @@ void Task::start(const QString& title, int steps, Work work) {
   stage_.clear();
   done_ = 0;
   steps_ = steps;
-  lane_.start(
-      [this, run = std::move(work)](const Lane::Job& job) {
+  job_thread_.start(
+      [this, run = std::move(work)](const JobThread::Job& job) {
         const auto progress = [&](const std::string& stage) {
           job.post([this, stage] {
             stage_ = qt(stage);
@@ -27,7 +27,7 @@ void Task::start(const QString& title, int steps, Work work) {
 }
 
 void Task::cancel() {
-  lane_.cancel();
+  job_thread_.cancel();
   emit changed();
 }
 

@@ -3,7 +3,7 @@
 #include <QObject>
 
 #include "runner/control.h"
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 
 namespace tilewright::ui {
 
@@ -12,14 +12,14 @@ class Task : public QObject {
   Q_OBJECT
 
  public:
-  using Work = std::function<void(const Lane::Job& job, const Control& control)>;
+  using Work = std::function<void(const JobThread::Job& job, const Control& control)>;
 
   /// Cancels what it was doing. `steps` is 0 if they cannot be counted.
   void start(const QString& title, int steps, Work work);
   void cancel();
   void set_done(int steps);
 
-  [[nodiscard]] bool busy() const { return lane_.busy(); }
+  [[nodiscard]] bool busy() const { return job_thread_.busy(); }
   [[nodiscard]] const QString& title() const { return title_; }
   /// "Measuring: compiling"
   [[nodiscard]] QString label() const { return stage_.isEmpty() ? title_ : title_ + ": " + stage_; }
@@ -35,7 +35,7 @@ class Task : public QObject {
   QString stage_;
   int done_ = 0;
   int steps_ = 0;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

@@ -6,7 +6,7 @@
 
 #include "ui/common/text.h"
 #include "ui/model/samples.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 namespace {
@@ -81,7 +81,7 @@ std::optional<Traced> latest_trace(Document& document) {
   return older ? older : recording_of(sample_in(document));
 }
 
-std::vector<Traced> rivals_of(const Traced& shown, const Workbench& bench) {
+std::vector<Traced> rivals_of(const Traced& shown, const Session& session) {
   std::vector<Traced> rivals;
   const auto offer = [&](const std::optional<Traced>& rival) {
     if (rival && rival->trace != shown.trace &&
@@ -96,11 +96,11 @@ std::vector<Traced> rivals_of(const Traced& shown, const Workbench& bench) {
       if (version.pinned) offer(trace_of(document, version));
     });
   };
-  offer_pinned(bench.document());
-  for (const auto& document : bench.documents()) {
-    if (document.get() != &bench.document()) offer_pinned(*document);
+  offer_pinned(session.document());
+  for (const auto& document : session.documents()) {
+    if (document.get() != &session.document()) offer_pinned(*document);
   }
-  if (const Sample* sample = sample_in(bench.document())) offer(recording_of(baseline_of(sample->name)));
+  if (const Sample* sample = sample_in(session.document())) offer(recording_of(baseline_of(sample->name)));
   return rivals;
 }
 

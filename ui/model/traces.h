@@ -13,7 +13,7 @@
 namespace tilewright::ui {
 
 class Document;
-class Workbench;
+class Session;
 
 struct Traced {
   std::shared_ptr<const trace::Trace> trace;
@@ -38,7 +38,7 @@ std::optional<Traced> latest_trace(Document& document);
 
 /// What may share a time axis with `shown`: the pinned versions of all tabs, the current tab's newest first,
 /// and then the lesson before. All were traced on its card.
-std::vector<Traced> rivals_of(const Traced& shown, const Workbench& bench);
+std::vector<Traced> rivals_of(const Traced& shown, const Session& session);
 
 /// A trace's origin as `built` knows it. Another release may have numbered the operations otherwise: then
 /// only the steps are left.

@@ -7,12 +7,12 @@
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/explain/badges.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 
-CodePane::CodePane(Workbench& bench)
-    : bench_(bench),
+CodePane::CodePane(Session& session)
+    : session_(session),
       cuda_(named("CUDA", new CodeView(Syntax::Cuda))),
       ptx_(named("PTX", new CodeView(Syntax::Assembly))),
       sass_(named("SASS", new CodeView(Syntax::Assembly))),
@@ -20,11 +20,11 @@ CodePane::CodePane(Workbench& bench)
   for (CodeView* view : {cuda_, ptx_, sass_}) addTab(view, view->objectName());
   add_heading_note(this, staleness_);
 
-  connect(&bench, &Workbench::switched, this, [this] { shown_.reset(); });
-  connect(&bench, &Workbench::built, this, [this] { show_build(); });
-  connect(&bench, &Workbench::compiled, this, [this] { show_assembly(); });
-  connect(&bench, &Workbench::analyzed, this, [this] { show_badges(); });
-  connect(&bench, &Workbench::pointed, this, [this] { show_focus(); });
+  connect(&session, &Session::switched, this, [this] { shown_.reset(); });
+  connect(&session, &Session::built, this, [this] { show_build(); });
+  connect(&session, &Session::compiled, this, [this] { show_assembly(); });
+  connect(&session, &Session::analyzed, this, [this] { show_badges(); });
+  connect(&session, &Session::pointed, this, [this] { show_focus(); });
   connect(this, &QTabWidget::currentChanged, this, [this] { show_focus(); });
   cuda_->on_pointed([this](int line) { point_at_cuda(line, cuda_); });
   for (CodeView* view : {ptx_, sass_}) {
@@ -37,7 +37,7 @@ CodePane::CodePane(Workbench& bench)
 }
 
 void CodePane::show_build() {
-  const Document& document = bench_.document();
+  const Document& document = session_.document();
   const BuildPtr before = std::exchange(shown_, document.good());
   const bool stale = document.is_stale(shown_);
   cuda_->set_stale(stale);
@@ -62,14 +62,14 @@ void CodePane::show_build() {
 }
 
 void CodePane::show_badges() {
-  if (shown_ && bench_.analysis() != nullptr)
-    cuda_->set_badges(badges_for(*bench_.analysis(), shown_->cuda.listing));
+  if (shown_ && session_.analysis() != nullptr)
+    cuda_->set_badges(badges_for(*session_.analysis(), shown_->cuda.listing));
 }
 
 void CodePane::show_assembly() {
-  const Result<CompileReport>* compiled = bench_.compilation();
+  const Result<CompileReport>* compiled = session_.compilation();
   for (CodeView* view : {ptx_, sass_}) {
-    view->set_stale(compiled == nullptr || shown_ != bench_.document().latest());
+    view->set_stale(compiled == nullptr || shown_ != session_.document().latest());
     if (compiled == nullptr) continue;
     if (!*compiled) {
       view->show_message(qt(compiled->error().message()));
@@ -82,27 +82,27 @@ void CodePane::show_assembly() {
 }
 
 const Assembly* CodePane::assembly_in(const CodeView* view) const {
-  const Result<CompileReport>* compiled = bench_.compilation();
+  const Result<CompileReport>* compiled = session_.compilation();
   if (compiled == nullptr || !*compiled) return nullptr;
   return view == ptx_ ? &(*compiled)->ptx : &(*compiled)->sass;
 }
 
 void CodePane::point_at_cuda(int line, const CodeView* pane) {
   // The steps of a stale kernel are not those of the text.
-  if (!shown_ || shown_ != bench_.document().readable()) return;
+  if (!shown_ || shown_ != session_.document().readable()) return;
   Focus focus = focus_on_code(shown_->cuda.listing, line);
   focus.cuda_line = line;
-  bench_.point_at(std::move(focus), pane);
+  session_.point_at(std::move(focus), pane);
 }
 
 void CodePane::show_focus() {
-  const Focus& focus = bench_.focus();
+  const Focus& focus = session_.focus();
   const auto light = [&](CodeView* view, const std::vector<int>& lines) {
     view->set_marks(CodeView::Mark::Linked, lines);
     if (focus.pane != view) view->reveal(lines);
   };
   std::vector<int> lines;
-  if (shown_ && shown_ == bench_.document().readable()) lines = focus.lines_in(shown_->cuda.listing);
+  if (shown_ && shown_ == session_.document().readable()) lines = focus.lines_in(shown_->cuda.listing);
   const std::vector<int> exact = focus.cuda_line >= 0 ? std::vector{focus.cuda_line} : lines;
   light(cuda_, focus.pane == cuda_ && !lines.empty() ? lines : exact);
 

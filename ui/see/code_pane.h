@@ -9,12 +9,12 @@ namespace tilewright::ui {
 
 class CodeView;
 class Note;
-class Workbench;
+class Session;
 
 /// The kernel as CUDA, PTX and SASS. While the text is refused it keeps the last good one, marked stale.
 class CodePane : public QTabWidget {
  public:
-  explicit CodePane(Workbench& bench);
+  explicit CodePane(Session& session);
 
  private:
   void show_build();
@@ -25,7 +25,7 @@ class CodePane : public QTabWidget {
   /// What the PTX or the SASS view shows, or null while it is not that of the CUDA.
   [[nodiscard]] const Assembly* assembly_in(const CodeView* view) const;
 
-  Workbench& bench_;
+  Session& session_;
   CodeView* cuda_;
   CodeView* ptx_;
   CodeView* sass_;

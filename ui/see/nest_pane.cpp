@@ -8,12 +8,12 @@
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/explain/badges.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 
-NestPane::NestPane(Workbench& bench)
-    : bench_(bench),
+NestPane::NestPane(Session& session)
+    : session_(session),
       view_(named("Loop nest", new CodeView(Syntax::Nest))),
       slider_(named("Step", new QSlider(Qt::Horizontal))),
       title_(new Note("Step title")),
@@ -34,13 +34,13 @@ NestPane::NestPane(Workbench& bench)
   layout->addLayout(row({back, slider_, forward, home}));
 
   connect(slider_, &QSlider::valueChanged, this, [this] { show_frame(); });
-  connect(&bench, &Workbench::switched, this, [this] { shown_.reset(); });
-  connect(&bench, &Workbench::built, this, [this] { show_build(); });
-  connect(&bench, &Workbench::settled, this, [this] { load_frames(); });
-  connect(&bench, &Workbench::analyzed, this, [this] { show_badges(); });
-  connect(&bench, &Workbench::pointed, this, [this] { show_focus(); });
+  connect(&session, &Session::switched, this, [this] { shown_.reset(); });
+  connect(&session, &Session::built, this, [this] { show_build(); });
+  connect(&session, &Session::settled, this, [this] { load_frames(); });
+  connect(&session, &Session::analyzed, this, [this] { show_badges(); });
+  connect(&session, &Session::pointed, this, [this] { show_focus(); });
   view_->on_pointed([this](int line) {
-    if (shown_) bench_.point_at(focus_on_code(listing(), line), view_);
+    if (shown_) session_.point_at(focus_on_code(listing(), line), view_);
   });
 }
 
@@ -53,14 +53,14 @@ const ir::Listing& NestPane::listing() const {
 }
 
 void NestPane::show_build() {
-  const Document& document = bench_.document();
+  const Document& document = session_.document();
   const bool stale = document.is_stale(document.readable());
   view_->set_stale(stale);
   staleness_->say(stale ? "stale: the last good nest" : "", Note::Tone::Error);
   if (document.readable() && document.readable() == shown_) return;
 
   const BuildPtr before = std::exchange(shown_, document.readable());
-  lane_.cancel();
+  job_thread_.cancel();
   frames_.clear();
   if (!shown_) {
     view_->show_message(document.latest() ? "The loop nest appears once the schedule can be read." : "");
@@ -77,8 +77,8 @@ void NestPane::show_build() {
 }
 
 void NestPane::load_frames() {
-  if (!shown_ || !frames_.empty() || lane_.busy()) return;
-  lane_.start([this, built = shown_](const Lane::Job& job) {
+  if (!shown_ || !frames_.empty() || job_thread_.busy()) return;
+  job_thread_.start([this, built = shown_](const JobThread::Job& job) {
     job.post([this, frames = replay(*built, job.stop())] {
       slider_->setMaximum(static_cast<int>(frames.size()) - 1);
       frames_ = frames;
@@ -106,17 +106,17 @@ void NestPane::show_frame() {
   show_badges();
   if (frames_.empty()) return;
   const bool on_step = index > 0 && index < home;
-  bench_.point_at(on_step ? Focus{.steps = {index - 1}, .by_steps = true} : Focus{}, slider_);
+  session_.point_at(on_step ? Focus{.steps = {index - 1}, .by_steps = true} : Focus{}, slider_);
 }
 
 void NestPane::show_badges() {
-  if (at_home() && shown_ == bench_.document().good() && bench_.analysis() != nullptr) {
-    view_->set_badges(badges_for(*bench_.analysis(), shown_->nest));
+  if (at_home() && shown_ == session_.document().good() && session_.analysis() != nullptr) {
+    view_->set_badges(badges_for(*session_.analysis(), shown_->nest));
   }
 }
 
 void NestPane::show_focus() {
-  const Focus& focus = bench_.focus();
+  const Focus& focus = session_.focus();
   const auto lines = shown_ && focus.pane != slider_ ? focus.lines_in(listing()) : std::vector<int>();
   view_->set_marks(CodeView::Mark::Linked, lines);
   if (focus.pane != view_) view_->reveal(lines);

@@ -3,7 +3,7 @@
 #include <QWidget>
 #include <vector>
 
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/build.h"
 
 class QSlider;
@@ -12,12 +12,12 @@ namespace tilewright::ui {
 
 class CodeView;
 class Note;
-class Workbench;
+class Session;
 
 /// The loop nest, over a slider that replays the steps and then the lowering passes.
 class NestPane : public QWidget {
  public:
-  explicit NestPane(Workbench& bench);
+  explicit NestPane(Session& session);
 
   /// Says that the nest is not that of the text; it belongs in the pane's heading.
   [[nodiscard]] Note* staleness() const { return staleness_; }
@@ -32,14 +32,14 @@ class NestPane : public QWidget {
   [[nodiscard]] bool at_home() const;
   [[nodiscard]] const ir::Listing& listing() const;
 
-  Workbench& bench_;
+  Session& session_;
   CodeView* view_;
   QSlider* slider_;
   Note* title_;
   Note* staleness_;
   BuildPtr shown_;
   std::vector<Frame> frames_;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

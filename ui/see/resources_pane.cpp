@@ -8,7 +8,7 @@
 #include "analyze/analyze.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 namespace {
@@ -97,7 +97,7 @@ void add_analysis(QTreeWidget* table, const analyze::Analysis& analysis) {
 
 }  // namespace
 
-ResourcesPane::ResourcesPane(Workbench& bench) : bench_(bench), table_(table("Resources", {"", "", ""})) {
+ResourcesPane::ResourcesPane(Session& session) : session_(session), table_(table("Resources", {"", "", ""})) {
   table_->setHeaderHidden(true);
   table_->setIndentation(12);
   table_->header()->setMinimumSectionSize(20);
@@ -105,15 +105,15 @@ ResourcesPane::ResourcesPane(Workbench& bench) : bench_(bench), table_(table("Re
   table_->setSelectionMode(QAbstractItemView::NoSelection);
   table_->setItemDelegateForColumn(kGaugeColumn, new GaugeDelegate(this));
   column(this)->addWidget(table_);
-  connect(&bench, &Workbench::built, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::analyzed, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::compiled, this, [this] { invalidate(); });
+  connect(&session, &Session::built, this, [this] { invalidate(); });
+  connect(&session, &Session::analyzed, this, [this] { invalidate(); });
+  connect(&session, &Session::compiled, this, [this] { invalidate(); });
 }
 
 void ResourcesPane::refresh() {
   table_->clear();
-  const BuildPtr& built = bench_.document().good();
-  set_stale(bench_.document().is_stale(built));
+  const BuildPtr& built = session_.document().good();
+  set_stale(session_.document().is_stale(built));
   if (!built) {
     add(table_, "No kernel yet.", {});
     return;
@@ -122,11 +122,11 @@ void ResourcesPane::refresh() {
   add_counted(table_, "Threads", kernel.threads(), kMaxThreadsPerBlock);
   if (kernel.cluster > 1)
     add_counted(table_, "Blocks a cluster", kernel.cluster, built->card.target->max_cluster);
-  add_compiled(table_, kernel, bench_.compilation());
+  add_compiled(table_, kernel, session_.compilation());
   add_shared(table_, kernel, built->card.target->shared_bytes_per_block);
   if (built->program->kernels.size() > 1)
     add(table_, "Kernels", QString::number(built->program->kernels.size()));
-  if (bench_.analysis() != nullptr) add_analysis(table_, *bench_.analysis());
+  if (session_.analysis() != nullptr) add_analysis(table_, *session_.analysis());
   fit_columns(table_);
 }
 

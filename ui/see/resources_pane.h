@@ -4,18 +4,18 @@
 
 namespace tilewright::ui {
 
-class Workbench;
+class Session;
 
 /// What one block uses, each figure beside the architecture's limit.
 class ResourcesPane : public LazyPane {
  public:
-  explicit ResourcesPane(Workbench& bench);
+  explicit ResourcesPane(Session& session);
 
  protected:
   void refresh() override;
 
  private:
-  Workbench& bench_;
+  Session& session_;
   QTreeWidget* table_;
 };
 

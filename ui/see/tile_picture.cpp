@@ -7,7 +7,7 @@
 
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 namespace {
@@ -45,19 +45,19 @@ Share share_of(const Tiling& tiling, int thread) {
 
 }  // namespace
 
-TilePicture::TilePicture(Workbench& bench) : bench_(bench) {
+TilePicture::TilePicture(Session& session) : session_(session) {
   named("Tiles", this);
   setMouseTracking(true);
   setMinimumSize(160, 110);
-  connect(&bench, &Workbench::built, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::pointed, this, [this] {
-    if (std::exchange(linked_, bench_.focus().tile) || linked_) update();
+  connect(&session, &Session::built, this, [this] { invalidate(); });
+  connect(&session, &Session::pointed, this, [this] {
+    if (std::exchange(linked_, session_.focus().tile) || linked_) update();
   });
 }
 
 void TilePicture::refresh() {
-  const BuildPtr built = bench_.document().readable();
-  set_stale(bench_.document().is_stale(built));
+  const BuildPtr built = session_.document().readable();
+  set_stale(session_.document().is_stale(built));
   tiling_.reset();
   block_ = -1;
   thread_ = Tiling::kNobody;

@@ -8,12 +8,12 @@
 
 namespace tilewright::ui {
 
-class Workbench;
+class Session;
 
 /// A, B and C twice over: the whole problem cut into blocks, and one block cut into warps and threads.
 class TilePicture : public LazyPane {
  public:
-  explicit TilePicture(Workbench& bench);
+  explicit TilePicture(Session& session);
 
   /// The two lines under the picture, which tell of what the mouse is on.
   [[nodiscard]] QString caption() const;
@@ -41,7 +41,7 @@ class TilePicture : public LazyPane {
   void paint_block(QPainter& painter) const;
   void paint_thread(QPainter& painter, const Frames& frames) const;
 
-  Workbench& bench_;
+  Session& session_;
   std::optional<Tiling> tiling_;
   bool tensorized_ = false;
   QImage owners_;

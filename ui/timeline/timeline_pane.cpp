@@ -12,7 +12,7 @@
 #include "trace/chrome.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
@@ -34,9 +34,9 @@ QLabel* wrapping_label(const QString& name, Qt::TextFormat format) {
 
 }  // namespace
 
-TimelinePane::TimelinePane(Workbench& bench, Lab& lab)
-    : bench_(bench),
-      lab_(lab),
+TimelinePane::TimelinePane(Session& session, Runs& runs)
+    : session_(session),
+      runs_(runs),
       levels_(named("Levels", new QComboBox)),
       pin_(named("Pin trace",
                  button("Pin", "Keep this version under the ones that follow", [this] { pin(); }))),
@@ -71,8 +71,9 @@ TimelinePane::TimelinePane(Workbench& bench, Lab& lab)
   heading->addWidget(account_);
   heading->addWidget(notes_);
   QVBoxLayout* layout = column(this);
-  layout->addLayout(row({button("Trace", "Run with time stamps in the kernel (F10)", [&lab] { lab.trace(); }),
-                         levels_, pin_, rival_, nullptr, fit_, save_}));
+  layout->addLayout(
+      row({button("Trace", "Run with time stamps in the kernel (F10)", [&runs] { runs.trace(); }), levels_,
+           pin_, rival_, nullptr, fit_, save_}));
   layout->addWidget(header_);
   layout->addWidget(view_, 1);
   layout->addWidget(legend_);
@@ -83,18 +84,18 @@ TimelinePane::TimelinePane(Workbench& bench, Lab& lab)
     wish_ = rival_->currentText();
     invalidate();
   });
-  connect(&bench, &Workbench::switched, this, [this] {
+  connect(&session, &Session::switched, this, [this] {
     wish_.reset();
     view_->fit();
   });
-  connect(&bench, &Workbench::built, this, [this] { invalidate(); });
-  connect(&bench, &Workbench::pointed, this, [this] { show_focus(); });
-  connect(&bench.machine(), &Machine::changed, this, [this] { invalidate(); });
-  connect(&lab, &Lab::version_changed, this, [this] { invalidate(); });
+  connect(&session, &Session::built, this, [this] { invalidate(); });
+  connect(&session, &Session::pointed, this, [this] { show_focus(); });
+  connect(&session.machine(), &Machine::changed, this, [this] { invalidate(); });
+  connect(&runs, &Runs::version_changed, this, [this] { invalidate(); });
 }
 
 void TimelinePane::refresh() {
-  Document& document = bench_.document();
+  Document& document = session_.document();
   shown_ = latest_trace(document);
   const bool is_current =
       shown_ && document.latest() && document.latest()->program && shown_->is_of(*document.latest());
@@ -105,7 +106,7 @@ void TimelinePane::refresh() {
   if (shown_) traces.push_back(*shown_);
   if (const auto rival = choose_rival()) traces.push_back(*rival);
   view_->set_traces(std::move(traces), static_cast<TimelineView::Levels>(levels_->currentIndex()));
-  const QString why = bench_.machine().why_no_timing();
+  const QString why = session_.machine().why_no_timing();
   view_->set_placeholder(why.isEmpty() ? "Trace shows what each SM does, and when."
                                        : "Nothing can be traced: " + why +
                                              "\nThe samples and lessons have recorded traces.");
@@ -122,7 +123,7 @@ void TimelinePane::refresh() {
 }
 
 std::optional<Traced> TimelinePane::choose_rival() {
-  const std::vector<Traced> rivals = shown_ ? rivals_of(*shown_, bench_) : std::vector<Traced>();
+  const std::vector<Traced> rivals = shown_ ? rivals_of(*shown_, session_) : std::vector<Traced>();
   rival_->clear();
   rival_->addItem(kNoRival);
   for (const Traced& rival : rivals) rival_->addItem("over " + rival.name);
@@ -156,7 +157,7 @@ void TimelinePane::show_header() {
   QStringList notes;
   if (is_stale_) {
     notes << "Stale: this trace is of another text of the schedule, so it lights no code";
-  } else if (trace.provenance.arch != bench_.machine().target().name) {
+  } else if (trace.provenance.arch != session_.machine().target().name) {
     notes << "This trace is of the kernel for " + qt(trace.provenance.arch) + ", so it lights no code";
   }
   const Note::Tone tone = notes.isEmpty() ? Note::Tone::Muted : Note::Tone::Error;
@@ -188,7 +189,7 @@ void TimelinePane::show_legend() {
 
 void TimelinePane::show_focus() {
   if (!shown_) return;
-  const Focus& focus = bench_.focus();
+  const Focus& focus = session_.focus();
   const std::vector<trace::Label>& labels = shown_->trace->labels;
   std::vector<bool> faded(labels.size(), is_stale_);
   if (linked_ && focus.pane != this) {
@@ -201,24 +202,24 @@ void TimelinePane::show_focus() {
 
 void TimelinePane::point_at(const Level& level, const Track::Item* item) {
   Focus focus;
-  if (item != nullptr && linked_ && linked_ == bench_.document().latest() && level.traced == *shown_) {
+  if (item != nullptr && linked_ && linked_ == session_.document().latest() && level.traced == *shown_) {
     const ir::Origin origin = origin_in(*linked_, level.traced.trace->labels[item->label].origin);
     focus = {.steps = origin.steps, .operation = origin.operation, .by_steps = origin.operation < 0};
     if (item->bar != nullptr && item->bar->tile) focus.tile = {item->bar->tile->m, item->bar->tile->n};
   }
-  bench_.point_at(std::move(focus), this);
+  session_.point_at(std::move(focus), this);
 }
 
 void TimelinePane::pin() {
-  if (Version* version = bench_.document().history().numbered(shown_->version))
+  if (Version* version = session_.document().history().numbered(shown_->version))
     version->pinned = !version->pinned;
   wish_.reset();
-  emit lab_.version_changed();
+  emit runs_.version_changed();
 }
 
 void TimelinePane::save() {
   const auto trace = shown_->trace;
-  const Document& document = bench_.document();
+  const Document& document = session_.document();
   const QDir folder = document.path().isEmpty() ? QDir::current() : QFileInfo(document.path()).dir();
   QFileDialog dialog(this, "Save the trace",
                      folder.filePath(QFileInfo(document.name()).completeBaseName() + ".trace.json"),
@@ -227,7 +228,7 @@ void TimelinePane::save() {
   dialog.setDefaultSuffix("json");
   if (dialog.exec() != QDialog::Accepted) return;
   const auto saved = save_file(dialog.selectedFiles().front().toStdString(), trace::to_chrome_json(*trace));
-  if (!saved) bench_.report(saved.error());
+  if (!saved) session_.report(saved.error());
 }
 
 }  // namespace tilewright::ui

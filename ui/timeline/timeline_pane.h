@@ -10,13 +10,13 @@ class QComboBox;
 
 namespace tilewright::ui {
 
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// Where the time goes inside a kernel: a trace, its account, and a pinned version's under it.
 class TimelinePane : public LazyPane {
  public:
-  TimelinePane(Workbench& bench, Lab& lab);
+  TimelinePane(Session& session, Runs& runs);
 
  protected:
   void refresh() override;
@@ -31,8 +31,8 @@ class TimelinePane : public LazyPane {
   void pin();
   void save();
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   std::optional<Traced> shown_;
   BuildPtr linked_;              ///< The build whose steps and lines the shown trace's origins name, or null.
   bool is_stale_ = false;        ///< The shown trace is of other statements than the text has.

@@ -72,8 +72,8 @@ ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
 void ExportDialog::generate() {
   const ExportChoice* kind = &kKinds[kind_->currentIndex()];
   save_->setEnabled(false);
-  lane_.start(
-      [this, kind, built = built_, name = name_->text().toStdString()](const Lane::Job& job) {
+  job_thread_.start(
+      [this, kind, built = built_, name = name_->text().toStdString()](const JobThread::Job& job) {
         const ScheduledProgram program{
             write_overrides(built->text, {.sm_count = built->card.sm_count}).value_or(built->text),
             *built->program};

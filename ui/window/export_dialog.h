@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/build.h"
 
 class QComboBox;
@@ -33,7 +33,7 @@ class ExportDialog : public QDialog {
   QPushButton* save_;
   std::string text_;
   QString confirmed_;  ///< An existing file that the user has agreed to replace.
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

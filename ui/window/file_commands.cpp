@@ -7,7 +7,7 @@
 
 #include "ui/common/text.h"
 #include "ui/edit/new_dialog.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/model/samples.h"
 #include "ui/window/export_dialog.h"
 
@@ -31,7 +31,7 @@ void FileCommands::create() {
   NewDialog dialog(window_);
   if (dialog.exec() != QDialog::Accepted) return;
   const QString text = starter_text(dialog.starter());
-  bench_.add({kUntitled, {}, text}, text);
+  session_.add({kUntitled, {}, text}, text);
 }
 
 void FileCommands::browse() {
@@ -51,7 +51,7 @@ void FileCommands::browse_results() {
 
 bool FileCommands::open(const QString& path) {
   const bool opened =
-      path.endsWith(".json", Qt::CaseInsensitive) ? lab_.open_results(path) : bench_.open(path);
+      path.endsWith(".json", Qt::CaseInsensitive) ? runs_.open_results(path) : session_.open(path);
   if (opened) remember(path);
   return opened;
 }
@@ -77,7 +77,7 @@ bool FileCommands::save_as(Document& document) {
 
 bool FileCommands::save_to(Document& document, const QString& path) {
   if (const auto saved = document.save_as(path); !saved) {
-    bench_.report(saved.error());
+    session_.report(saved.error());
     return false;
   }
   remember(path);
@@ -85,8 +85,8 @@ bool FileCommands::save_to(Document& document, const QString& path) {
 }
 
 void FileCommands::export_kernel() {
-  lab_.with_kernel([this] {
-    const Document& document = bench_.document();
+  runs_.with_kernel([this] {
+    const Document& document = session_.document();
     const QString stem = QFileInfo(document.name()).completeBaseName();
     auto* dialog = new ExportDialog(document.good(), QDir(folder()).filePath(stem), window_);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
@@ -95,12 +95,12 @@ void FileCommands::export_kernel() {
 }
 
 void FileCommands::close(Document& document) {
-  if (may_discard(document)) bench_.close(document);
+  if (may_discard(document)) session_.close(document);
 }
 
 bool FileCommands::may_discard(Document& document) {
   if (!document.modified()) return true;
-  bench_.select(document);
+  session_.select(document);
   QMessageBox question(QMessageBox::Question, "Unsaved edits", "Save the edits to " + document.name() + "?",
                        QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, window_);
   question.setTextFormat(Qt::PlainText);
@@ -124,13 +124,13 @@ void FileCommands::fill_samples(QMenu* menu) {
       holder = menu->addMenu(sample.group);
     }
     holder->setToolTipsVisible(true);
-    holder->addAction(sample.name, menu, [this, &sample] { bench_.open_sample(sample.name); })
+    holder->addAction(sample.name, menu, [this, &sample] { session_.open_sample(sample.name); })
         ->setToolTip(as_tip(sample.summary()));
   }
 }
 
 QString FileCommands::folder() const {
-  const QString& path = bench_.document().path();
+  const QString& path = session_.document().path();
   return path.isEmpty() ? QDir::currentPath() : QFileInfo(path).path();
 }
 

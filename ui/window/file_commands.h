@@ -8,13 +8,14 @@ class QWidget;
 namespace tilewright::ui {
 
 class Document;
-class Lab;
-class Workbench;
+class Runs;
+class Session;
 
 /// The File menu's commands, with the questions that they ask.
 class FileCommands {
  public:
-  FileCommands(Workbench& bench, Lab& lab, QWidget* window) : bench_(bench), lab_(lab), window_(window) {}
+  FileCommands(Session& session, Runs& runs, QWidget* window)
+      : session_(session), runs_(runs), window_(window) {}
 
   void create();
   void browse();
@@ -35,8 +36,8 @@ class FileCommands {
   bool save_to(Document& document, const QString& path);
   [[nodiscard]] QString folder() const;
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   QWidget* window_;
 };
 

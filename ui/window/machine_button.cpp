@@ -6,7 +6,7 @@
 #include "runner/settings.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 #include "ui/window/runner_dialog.h"
 
 namespace tilewright::ui {
@@ -20,18 +20,18 @@ void add_choice(QMenu* menu, QString title, bool chosen, const std::function<voi
 
 }  // namespace
 
-MachineButton::MachineButton(Workbench& bench) : bench_(bench) {
+MachineButton::MachineButton(Session& session) : session_(session) {
   named("Machine", this);
   setMenu(new QMenu(this));
   setPopupMode(InstantPopup);
   setAutoRaise(true);
   show_machine();
-  connect(&bench.machine(), &Machine::changed, this, [this] { show_machine(); });
+  connect(&session.machine(), &Machine::changed, this, [this] { show_machine(); });
   connect(menu(), &QMenu::aboutToShow, this, [this] { fill_menu(); });
 }
 
 void MachineButton::show_machine() {
-  const Machine& machine = bench_.machine();
+  const Machine& machine = session_.machine();
   QString card = machine.searching() ? "…" : "No GPU";
   if (machine.card() != nullptr) card = qt(machine.card()->name).remove("NVIDIA ");
   const QString runner = machine.runner() == RunnerSpec{} ? "" : qt(machine.runner().name) + ": ";
@@ -46,7 +46,7 @@ void MachineButton::show_machine() {
 }
 
 void MachineButton::fill_menu() {
-  Machine& machine = bench_.machine();
+  Machine& machine = session_.machine();
   menu()->clear();
   for (int index = 0; const gpu::Card& card : machine.inventory().cards) {
     add_choice(menu(), QString("GPU %1: ").arg(card.index) + qt(card.name), &card == machine.card(),
@@ -72,15 +72,15 @@ void MachineButton::fill_menu() {
   }
   add_partners(runners.value_or(std::vector<RunnerSpec>()));
   menu()->addAction("Runners…", this, [this, runners] {
-    if (!runners) return bench_.report(runners.error());
-    auto* dialog = new RunnerDialog({runners->begin() + 1, runners->end()}, bench_.machine(), window());
+    if (!runners) return session_.report(runners.error());
+    auto* dialog = new RunnerDialog({runners->begin() + 1, runners->end()}, session_.machine(), window());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->open();
   });
 }
 
 void MachineButton::add_partners(const std::vector<RunnerSpec>& runners) {
-  Machine& machine = bench_.machine();
+  Machine& machine = session_.machine();
   QMenu* partners = menu()->addMenu("Tune also on");
   connect(menu(), &QMenu::aboutToHide, partners, &QObject::deleteLater);
   const std::vector<RunnerSpec> chosen = machine.partners();

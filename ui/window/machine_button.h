@@ -7,19 +7,19 @@
 
 namespace tilewright::ui {
 
-class Workbench;
+class Session;
 
 /// Names the GPU and the architecture, and offers the others.
 class MachineButton : public QToolButton {
  public:
-  explicit MachineButton(Workbench& bench);
+  explicit MachineButton(Session& session);
 
  private:
   void show_machine();
   void fill_menu();
   void add_partners(const std::vector<RunnerSpec>& runners);
 
-  Workbench& bench_;
+  Session& session_;
 };
 
 }  // namespace tilewright::ui

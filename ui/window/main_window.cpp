@@ -62,19 +62,19 @@ void set_up_application() {
 }
 
 MainWindow::MainWindow(BackendFactory factory)
-    : bench_(std::move(factory)),
-      lab_(bench_),
-      files_(bench_, lab_, this),
+    : session_(std::move(factory)),
+      runs_(session_),
+      files_(session_, runs_, this),
       banner_(new Banner("Message")),
-      problem_bar_(new ProblemBar(bench_)),
-      panes_(new Panes(bench_, lab_, [this](Document& document) { files_.close(document); })),
-      lessons_(new LessonPane(bench_, lab_, [this](const QString& title) { panes_->show_pane(title); })) {
+      problem_bar_(new ProblemBar(session_)),
+      panes_(new Panes(session_, runs_, [this](Document& document) { files_.close(document); })),
+      lessons_(new LessonPane(session_, runs_, [this](const QString& title) { panes_->show_pane(title); })) {
   setCentralWidget(new QWidget);
   QVBoxLayout* layout = column(centralWidget());
   layout->addWidget(banner_);
   layout->addWidget(panes_, 1);
   addDockWidget(Qt::LeftDockWidgetArea, lessons_);
-  setStatusBar(new StatusBar(bench_, lab_));
+  setStatusBar(new StatusBar(session_, runs_));
   setAcceptDrops(true);
   add_file_menu();
   add_edit_menu();
@@ -84,15 +84,15 @@ MainWindow::MainWindow(BackendFactory factory)
   add_tool_bar();
 
   const auto dismiss = [this] { banner_->announce({}, {}); };
-  connect(&bench_, &Workbench::reported, this,
+  connect(&session_, &Session::reported, this,
           [this, dismiss](const QString& message) { banner_->announce(message, {{"Dismiss", dismiss}}); });
   const auto follow = [this, dismiss](const Document* document) {
     connect(document, &Document::state_changed, this, [this] { show_title(); });
     connect(document, &Document::text_changed, this, dismiss);
   };
-  follow(&bench_.document());
-  connect(&bench_, &Workbench::opened, this, follow);
-  connect(&bench_, &Workbench::switched, this, [this] { show_title(); });
+  follow(&session_.document());
+  connect(&session_, &Session::opened, this, follow);
+  connect(&session_, &Session::switched, this, [this] { show_title(); });
   show_title();
 
   const QSettings settings;
@@ -106,7 +106,7 @@ MainWindow::MainWindow(BackendFactory factory)
   }
 }
 
-/// The panes refer to the workbench, so they go first.
+/// The panes refer to the session, so they go first.
 MainWindow::~MainWindow() {
   delete lessons_;
   delete centralWidget();
@@ -117,12 +117,12 @@ void MainWindow::start(const QStringList& paths) {
   for (const QString& path : paths) opened = (files_.open(path) && !path.endsWith(".json")) || opened;
   if (paths.isEmpty()) {
     for (const QString& tab : QSettings().value("tabs").toStringList()) {
-      if (QFileInfo(tab).isAbsolute() && QFileInfo::exists(tab)) opened = bench_.open(tab) || opened;
+      if (QFileInfo(tab).isAbsolute() && QFileInfo::exists(tab)) opened = session_.open(tab) || opened;
     }
     const QString sample = QSettings().value("sample").toString();
-    if (!opened) bench_.open_sample(find_sample(sample) != nullptr ? sample : kFirstSample);
+    if (!opened) session_.open_sample(find_sample(sample) != nullptr ? sample : kFirstSample);
   }
-  bench_.recover();
+  session_.recover();
 }
 
 QAction* MainWindow::add(QMenu* menu, const QString& title, const QKeySequence& keys,
@@ -138,9 +138,9 @@ QAction* MainWindow::add(QMenu* menu, const QString& title, const QKeySequence& 
 void MainWindow::add_file_menu() {
   QMenu* menu = menuBar()->addMenu("&File");
   add(menu, "&New…", QKeySequence::New, [this] {
-    const Document* before = &bench_.document();
+    const Document* before = &session_.document();
     files_.create();
-    if (&bench_.document() != before) panes_->show_pane("Loop tree");
+    if (&session_.document() != before) panes_->show_pane("Loop tree");
   });
   add(menu, "&Open…", QKeySequence::Open, [this] { files_.browse(); });
   QMenu* recent = named("Recent", menu->addMenu("Open &recent"));
@@ -148,13 +148,13 @@ void MainWindow::add_file_menu() {
   files_.fill_samples(named("Samples", menu->addMenu("Open sa&mple")));
   add(menu, "Open res&ults…", {}, [this] { files_.browse_results(); });
   menu->addSeparator();
-  add(menu, "&Save", QKeySequence::Save, [this] { files_.save(bench_.document()); });
-  add(menu, "Save &as…", {"Ctrl+Shift+S"}, [this] { files_.save_as(bench_.document()); });
+  add(menu, "&Save", QKeySequence::Save, [this] { files_.save(session_.document()); });
+  add(menu, "Save &as…", {"Ctrl+Shift+S"}, [this] { files_.save_as(session_.document()); });
   add(menu, "&Export…", {"Ctrl+E"}, [this] {
     files_.export_kernel();
   })->setToolTip("Write a stand-alone CUDA file (Ctrl+E)");
   menu->addSeparator();
-  add(menu, "&Close tab", {"Ctrl+W"}, [this] { files_.close(bench_.document()); });
+  add(menu, "&Close tab", {"Ctrl+W"}, [this] { files_.close(session_.document()); });
   add(menu, "&Quit", {"Ctrl+Q"}, [this] { close(); });
 }
 
@@ -173,7 +173,7 @@ void MainWindow::add_edit_menu() {
     if (ask || sought_.isEmpty())
       sought_ = QInputDialog::getText(this, "Find", "Find", QLineEdit::Normal, sought_);
     if (!sought_.isEmpty() && !(focused != nullptr ? *focused : editor()).find_next(sought_)) {
-      bench_.report("“" + sought_ + "” does not occur there.");
+      session_.report("“" + sought_ + "” does not occur there.");
     }
   };
   add(menu, "&Find…", QKeySequence::Find, [find] { find(true); });
@@ -188,14 +188,14 @@ void MainWindow::add_edit_menu() {
 void MainWindow::add_run_menu() {
   QMenu* menu = menuBar()->addMenu("&Run");
   add(menu, "&Check", {"F5"}, [this] {
-    lab_.check();
+    runs_.check();
   })->setToolTip("Run on random data against a reference, on the GPU or else in the simulator (F5)");
   add(menu, "&Measure", {"F6"}, [this] {
-    lab_.measure();
+    runs_.measure();
   })->setToolTip("Check, then time beside cuBLAS (F6)");
   add(menu, "&Sweep", {"F7"}, [this] {
     panes_->show_pane("Speed");
-    lab_.sweep();
+    runs_.sweep();
   })->setToolTip("Measure over the range given in the Speed pane (F7)");
   add(menu, "T&une", {"F8"}, [this] {
     panes_->show_pane("Search");
@@ -203,20 +203,20 @@ void MainWindow::add_run_menu() {
   })->setToolTip("Search for the fastest knobs (F8)");
   add(menu, "&Profile", {"F9"}, [this] {
     panes_->show_pane("Counters");
-    lab_.profile();
+    runs_.profile();
   });
   add(menu, "T&race", {"F10"}, [this] {
     panes_->show_pane("Timeline");
-    lab_.trace();
+    runs_.trace();
   });
   menu->addSeparator();
   QAction* live = add(menu, "&Live", {"Ctrl+L"}, [] {});
   live->setCheckable(true);
   live->setToolTip("Measure after every edit; with no GPU, check (Ctrl+L)");
-  connect(live, &QAction::toggled, &lab_, &Lab::set_live);
+  connect(live, &QAction::toggled, &runs_, &Runs::set_live);
   add(menu, "S&top", {"Shift+F5"}, [this] {
-    lab_.probe().cancel();
-    lab_.batch().cancel();
+    runs_.single().cancel();
+    runs_.batch().cancel();
   });
 }
 
@@ -264,7 +264,7 @@ void MainWindow::add_tool_bar() {
   bar->addSeparator();
   bar->addWidget(problem_bar_);
   bar->addSeparator();
-  bar->addWidget(new MachineButton(bench_));
+  bar->addWidget(new MachineButton(session_));
   auto* gap = new QWidget;
   gap->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
   bar->addWidget(gap);
@@ -280,15 +280,15 @@ void MainWindow::add_tool_bar() {
 }
 
 void MainWindow::show_title() {
-  setWindowTitle(QString(bench_.document().name()).replace("[*]", "[*][*]") + "[*]");
-  setWindowModified(bench_.document().modified());
+  setWindowTitle(QString(session_.document().name()).replace("[*]", "[*][*]") + "[*]");
+  setWindowModified(session_.document().modified());
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
   problem_bar_->commit();
-  const QString sample = bench_.document().name();
+  const QString sample = session_.document().name();
   QStringList tabs;
-  for (const auto& document : bench_.documents()) {
+  for (const auto& document : session_.documents()) {
     if (!files_.may_discard(*document)) return event->ignore();
     if (!document->path().isEmpty()) tabs << document->path();
   }

@@ -2,7 +2,7 @@
 
 #include <QMainWindow>
 
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/window/file_commands.h"
 
 namespace tilewright::ui {
@@ -24,8 +24,8 @@ class MainWindow : public QMainWindow {
   /// left unsaved.
   void start(const QStringList& paths);
 
-  [[nodiscard]] Workbench& bench() { return bench_; }
-  [[nodiscard]] Lab& lab() { return lab_; }
+  [[nodiscard]] Session& session() { return session_; }
+  [[nodiscard]] Runs& runs() { return runs_; }
   [[nodiscard]] Panes& panes() const { return *panes_; }
 
  protected:
@@ -43,8 +43,8 @@ class MainWindow : public QMainWindow {
   void add_tool_bar();
   void show_title();
 
-  Workbench bench_;
-  Lab lab_;
+  Session session_;
+  Runs runs_;
   FileCommands files_;
   Banner* banner_;
   ProblemBar* problem_bar_;

@@ -17,7 +17,7 @@
 #include "ui/measure/history_pane.h"
 #include "ui/measure/search_pane.h"
 #include "ui/measure/speed_pane.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 #include "ui/see/code_pane.h"
 #include "ui/see/nest_pane.h"
 #include "ui/see/resources_pane.h"
@@ -45,34 +45,34 @@ void widen(QWidget* group) {
 
 }  // namespace
 
-Panes::Panes(Workbench& bench, Lab& lab, std::function<void(Document&)> close)
-    : editors_(new EditorPane(bench, lab, std::move(close))),
-      speed_(new SpeedPane(bench, lab)),
-      search_(new SearchPane(bench, lab)) {
-  auto* nest = new NestPane(bench);
+Panes::Panes(Session& session, Runs& runs, std::function<void(Document&)> close)
+    : editors_(new EditorPane(session, runs, std::move(close))),
+      speed_(new SpeedPane(session, runs)),
+      search_(new SearchPane(session, runs)) {
+  auto* nest = new NestPane(session);
   auto* results = new QTabWidget;
   auto* problems = new ProblemsPane(
-      bench, lab, [this](Span span) { editors_->editor().go_to(span); },
+      session, runs, [this](Span span) { editors_->editor().go_to(span); },
       [results](int count) {
         results->setTabText(kProblemsTab, count == 0 ? "Problems" : QString("Problems (%1)").arg(count));
       });
 
   QTabWidget* controls =
-      group(new QTabWidget, {{"Knobs", new KnobsPane(bench)}, {"Loop tree", new LoopTree(bench)}});
+      group(new QTabWidget, {{"Knobs", new KnobsPane(session)}, {"Loop tree", new LoopTree(session)}});
   QTabWidget* loops = group(new QTabWidget, {{"Loop nest", nest}});
-  QTabWidget* code = group(new CodePane(bench), {});
-  QTabWidget* pictures = group(new QTabWidget, {{"Tiles", new TilePicture(bench)},
-                                                {"Resources", new ResourcesPane(bench)},
-                                                {"Memory", new MemoryPane(bench)},
-                                                {"Advice", new AdvicePane(bench, lab)}});
+  QTabWidget* code = group(new CodePane(session), {});
+  QTabWidget* pictures = group(new QTabWidget, {{"Tiles", new TilePicture(session)},
+                                                {"Resources", new ResourcesPane(session)},
+                                                {"Memory", new MemoryPane(session)},
+                                                {"Advice", new AdvicePane(session, runs)}});
   group(results, {{"Speed", speed_},
                   {"Search", search_},
-                  {"History", new HistoryPane(bench, lab)},
-                  {"Roofline", new RooflinePane(bench, lab)},
-                  {"Counters", new CountersPane(bench, lab)},
+                  {"History", new HistoryPane(session, runs)},
+                  {"Roofline", new RooflinePane(session, runs)},
+                  {"Counters", new CountersPane(session, runs)},
                   {"Problems", problems},
-                  {"Timeline", new TimelinePane(bench, lab)}});
-  connect(&lab, &Lab::trace_opened, this, [this] { show_pane("Timeline"); });
+                  {"Timeline", new TimelinePane(session, runs)}});
+  connect(&runs, &Runs::trace_opened, this, [this] { show_pane("Timeline"); });
   add_heading_note(loops, nest->staleness());
 
   QSplitter* left = split(Qt::Vertical, editors_, controls);

@@ -11,15 +11,15 @@ namespace tilewright::ui {
 
 class Document;
 class EditorPane;
-class Lab;
+class Runs;
 class SearchPane;
 class SpeedPane;
-class Workbench;
+class Session;
 
 /// All the panes, in groups of tabs between splitters.
 class Panes : public QSplitter {
  public:
-  Panes(Workbench& bench, Lab& lab, std::function<void(Document&)> close);
+  Panes(Session& session, Runs& runs, std::function<void(Document&)> close);
 
   [[nodiscard]] EditorPane& editors() const { return *editors_; }
   [[nodiscard]] SpeedPane& speed() const { return *speed_; }

@@ -13,7 +13,7 @@
 #include "ui/common/widgets.h"
 #include "ui/edit/new_dialog.h"
 #include "ui/model/samples.h"
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 namespace tilewright::ui {
 namespace {
@@ -32,7 +32,7 @@ class SizeField : public QLineEdit {
 
 }  // namespace
 
-ProblemBar::ProblemBar(Workbench& bench) : bench_(bench), type_(type_box()), layout_(layout_box()) {
+ProblemBar::ProblemBar(Session& session) : session_(session), type_(type_box()), layout_(layout_box()) {
   QHBoxLayout* fields = row({});
   fields->setContentsMargins(0, 0, 6, 0);
   QToolButton* problems = button("Problem  ", "Make this schedule compute another problem", {});
@@ -54,11 +54,11 @@ ProblemBar::ProblemBar(Workbench& bench) : bench_(bench), type_(type_box()), lay
   setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
 
   connect(type_, &QComboBox::activated, this,
-          [this] { bench_.override_with({.type = parse_type(type_->currentText().toStdString())}); });
+          [this] { session_.override_with({.type = parse_type(type_->currentText().toStdString())}); });
   connect(layout_, &QComboBox::activated, this,
-          [this] { bench_.override_with({.layout = layout_->currentText().toStdString()}); });
-  connect(&bench, &Workbench::built, this, [this] { show_problem(); });
-  connect(&bench, &Workbench::switching, this, [this] { commit(); });
+          [this] { session_.override_with({.layout = layout_->currentText().toStdString()}); });
+  connect(&session, &Session::built, this, [this] { show_problem(); });
+  connect(&session, &Session::switching, this, [this] { commit(); });
 }
 
 QMenu* ProblemBar::problem_menu() {
@@ -66,11 +66,11 @@ QMenu* ProblemBar::problem_menu() {
   menu->setToolTipsVisible(true);
   menu->addAction("C = A @ B", this, [this] {
     const DataType type = parse_type(type_->currentText().toStdString()).value_or(DataType::F32);
-    bench_.choose_problem({"", plain_product(type, layout_->currentText().toStdString())});
+    session_.choose_problem({"", plain_product(type, layout_->currentText().toStdString())});
   });
   for (const EmbeddedFile& file : builtin_problems()) {
     const ProblemFile problem{stem_of(file.name), std::string(file.text)};
-    menu->addAction(qt(problem.name), this, [this, problem] { bench_.choose_problem(problem); })
+    menu->addAction(qt(problem.name), this, [this, problem] { session_.choose_problem(problem); })
         ->setToolTip(as_tip(Sample{.text = qt(problem.text)}.summary()));
   }
   menu->addSeparator();
@@ -79,7 +79,7 @@ QMenu* ProblemBar::problem_menu() {
         QFileDialog::getOpenFileName(window(), "Choose a problem", {}, "Problems (*.tw);;All files (*)");
     if (path.isEmpty()) return;
     const Result<ProblemFile> problem = find_problem(path.toStdString());
-    problem ? bench_.choose_problem(*problem) : bench_.report(problem.error());
+    problem ? session_.choose_problem(*problem) : session_.report(problem.error());
   });
   return menu;
 }
@@ -89,7 +89,7 @@ void ProblemBar::commit() {
 }
 
 void ProblemBar::show_problem() {
-  const BuildPtr& built = bench_.document().latest();
+  const BuildPtr& built = session_.document().latest();
   if (!built || !built->workload) return;
   const Workload& workload = *built->workload;
   for (const Axis axis : kAxes) {
@@ -107,8 +107,8 @@ void ProblemBar::set_size(Axis axis) {
   sizes_[axis]->setModified(false);
   Overrides overrides;
   overrides.sizes[axis] = sizes_[axis]->text().toLongLong();
-  bench_.override_with(overrides);
-  if (!bench_.document().building()) show_problem();  // Refused: the old size comes back.
+  session_.override_with(overrides);
+  if (!session_.document().building()) show_problem();  // Refused: the old size comes back.
 }
 
 }  // namespace tilewright::ui

@@ -10,12 +10,12 @@ class QMenu;
 
 namespace tilewright::ui {
 
-class Workbench;
+class Session;
 
 /// The problem, its sizes, the type and the layout. Changing one edits the text.
 class ProblemBar : public QWidget {
  public:
-  explicit ProblemBar(Workbench& bench);
+  explicit ProblemBar(Session& session);
 
   /// Writes a size that is still being typed into the text.
   void commit();
@@ -25,7 +25,7 @@ class ProblemBar : public QWidget {
   void show_problem();
   void set_size(Axis axis);
 
-  Workbench& bench_;
+  Session& session_;
   PerAxis<QLineEdit*> sizes_;
   QComboBox* type_;
   QComboBox* layout_;

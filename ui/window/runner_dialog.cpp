@@ -100,7 +100,7 @@ void RunnerDialog::remove() {
 }
 
 void RunnerDialog::show_entry() {
-  lane_.cancel();
+  job_thread_.cancel();
   const bool chosen = list_->currentRow() >= 0;
   const Entry entry = chosen ? entries_[list_->currentRow()] : Entry{};
   form_->setEnabled(chosen);
@@ -119,8 +119,8 @@ void RunnerDialog::test(bool copy_first) {
   if (!spec) return outcome_->setText(qt(spec.error().message()));
   copy_->hide();
   outcome_->setText(copy_first ? "Copying the worker…" : "Starting the worker…");
-  lane_.start(
-      [this, copy_first, runner = *spec, backend = machine_.backend_for(*spec)](const Lane::Job& job) {
+  job_thread_.start(
+      [this, copy_first, runner = *spec, backend = machine_.backend_for(*spec)](const JobThread::Job& job) {
         const Result<void> copied = copy_first ? copy_worker(runner, {job.stop()}) : Result<void>();
         const auto found = copied.and_then([&] { return backend->devices({job.stop()}); });
         job.post([this, found, needs_copy = backend->needs_copy()] {

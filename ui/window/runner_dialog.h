@@ -3,7 +3,7 @@
 #include <QDialog>
 #include <vector>
 
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 #include "ui/model/backend.h"
 
 class QLabel;
@@ -45,7 +45,7 @@ class RunnerDialog : public QDialog {
   QLineEdit* program_;
   QToolButton* copy_;
   QLabel* outcome_;
-  Lane lane_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

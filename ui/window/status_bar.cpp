@@ -6,12 +6,12 @@
 #include "jobs/model_report.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
 
-Task& foremost(Lab& lab) { return lab.batch().busy() ? lab.batch() : lab.probe(); }
+Task& foremost(Runs& runs) { return runs.batch().busy() ? runs.batch() : runs.single(); }
 
 QString describe(const CheckOutcome& check) {
   QStringList lines{QString("Relative error %1, bound %2, on %3")
@@ -25,14 +25,15 @@ QString describe(const CheckOutcome& check) {
 
 }  // namespace
 
-StatusBar::StatusBar(Workbench& bench, Lab& lab)
-    : bench_(bench),
-      lab_(lab),
+StatusBar::StatusBar(Session& session, Runs& runs)
+    : session_(session),
+      runs_(runs),
       summary_(new Note("Summary")),
       activity_(new Note("Activity")),
       progress_(named("Progress", new QProgressBar)),
-      cancel_(button("Cancel", "Stop this work; what has finished is kept",
-                     [this] { foremost(lab_).busy() ? foremost(lab_).cancel() : bench_.cancel_compile(); })) {
+      cancel_(button("Cancel", "Stop this work; what has finished is kept", [this] {
+        foremost(runs_).busy() ? foremost(runs_).cancel() : session_.cancel_compile();
+      })) {
   setSizeGripEnabled(false);
   summary_->setContentsMargins(6, 0, 0, 0);
   activity_->setContentsMargins(0, 0, 6, 0);
@@ -46,26 +47,26 @@ StatusBar::StatusBar(Workbench& bench, Lab& lab)
   addPermanentWidget(cancel_);
 
   const auto summarise = [this] { show_summary(); };
-  connect(&bench, &Workbench::built, this, summarise);
-  connect(&bench, &Workbench::compiled, this, summarise);
-  connect(&lab, &Lab::version_changed, this, summarise);
-  connect(&bench.machine(), &Machine::changed, this, [this] { show_activity(); });
-  for (const auto signal : {&Workbench::built, &Workbench::compile_dragging, &Workbench::compiled})
-    connect(&bench, signal, this, [this] { show_activity(); });
-  for (const Task* task : {&lab.probe(), &lab.batch()})
+  connect(&session, &Session::built, this, summarise);
+  connect(&session, &Session::compiled, this, summarise);
+  connect(&runs, &Runs::version_changed, this, summarise);
+  connect(&session.machine(), &Machine::changed, this, [this] { show_activity(); });
+  for (const auto signal : {&Session::built, &Session::compile_dragging, &Session::compiled})
+    connect(&session, signal, this, [this] { show_activity(); });
+  for (const Task* task : {&runs.single(), &runs.batch()})
     connect(task, &Task::changed, this, [this] { show_activity(); });
   show_activity();
 }
 
 void StatusBar::show_summary() {
-  const Document& document = bench_.document();
+  const Document& document = session_.document();
   if (!document.latest()) return summary_->say({});
   if (!document.latest()->program) {
     return summary_->say("Refused: " + qt(document.latest()->diagnostics.front().message), Note::Tone::Error);
   }
   const Version none;
   const Version& version = document.version() != nullptr ? *document.version() : none;
-  const Measurement* measured = lab_.measurement();
+  const Measurement* measured = runs_.measurement();
   if (measured != nullptr && !measured->ok)
     return summary_->say("Failed: " + qt(measured->failure), Note::Tone::Error);
   if (version.check && !version.check->ok && !version.check->inconclusive)
@@ -76,12 +77,12 @@ void StatusBar::show_summary() {
   if (measured != nullptr) {
     parts << speed_text(*measured) << "checked";
     details = qt(measured->device) + ", " + describe(*measured);
-    const gpu::Card* card = bench_.machine().card();
+    const gpu::Card* card = session_.machine().card();
     if (const QString handicap = card != nullptr ? qt(jobs::handicap_of(*card, *measured)) : "";
         !handicap.isEmpty())
       parts.front() += " (" + handicap + ")";
   } else {
-    if (const Measurement* recording = lab_.recording()) {
+    if (const Measurement* recording = runs_.recording()) {
       parts << "Recorded: " + speed_text(*recording);
       details = "Recorded on " + qt(recording->device) + ", " + describe(*recording);
     }
@@ -95,7 +96,7 @@ void StatusBar::show_summary() {
       details = describe(*version.check);
     }
   }
-  if (const auto* compiled = bench_.compilation(); compiled != nullptr && *compiled) {
+  if (const auto* compiled = session_.compilation(); compiled != nullptr && *compiled) {
     const KernelReport& kernel = (*compiled)->kernels[(*compiled)->main_kernel];
     parts << count_text(kernel.registers, "register");
     if (kernel.spill_bytes > 0) parts << bytes_text(kernel.spill_bytes) + " spilled";
@@ -106,13 +107,13 @@ void StatusBar::show_summary() {
 }
 
 void StatusBar::show_activity() {
-  const Task& task = foremost(lab_);
-  const bool busy = task.busy() || bench_.compiling_slowly();
+  const Task& task = foremost(runs_);
+  const bool busy = task.busy() || session_.compiling_slowly();
   progress_->setVisible(busy);
   cancel_->setVisible(busy);
   progress_->setRange(0, task.busy() ? task.steps() : static_cast<int>(!busy));
   progress_->setValue(task.done());
-  const Machine& machine = bench_.machine();
+  const Machine& machine = session_.machine();
   if (task.busy()) {
     activity_->say(task.label(), Note::Tone::Plain);
   } else if (busy) {

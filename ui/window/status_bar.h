@@ -7,21 +7,21 @@ class QToolButton;
 
 namespace tilewright::ui {
 
-class Lab;
+class Runs;
 class Note;
-class Workbench;
+class Session;
 
 /// What is known of the current kernel in one line, and the progress of running work or why nothing is timed.
 class StatusBar : public QStatusBar {
  public:
-  StatusBar(Workbench& bench, Lab& lab);
+  StatusBar(Session& session, Runs& runs);
 
  private:
   void show_summary();
   void show_activity();
 
-  Workbench& bench_;
-  Lab& lab_;
+  Session& session_;
+  Runs& runs_;
   Note* summary_;
   Note* activity_;
   QProgressBar* progress_;

@@ -46,7 +46,7 @@ Driver::Driver(BackendFactory factory, const QStringList& files) : window(std::m
   window.resize(1366, 768);
   window.show();
   window.activateWindow();
-  wait_until([this] { return !window.bench().machine().searching(); }, "the list of GPUs");
+  wait_until([this] { return !window.session().machine().searching(); }, "the list of GPUs");
   settle();
 }
 
@@ -62,14 +62,15 @@ QString Driver::shown(const QString& name) const {
 QString Driver::message() const { return find<Banner>("Message").message(); }
 
 void Driver::settle() {
-  wait_until([this] { return !window.bench().catching_up(); }, "the panes");
+  wait_until([this] { return !window.session().catching_up(); }, "the panes");
 }
 
 void Driver::finish() {
   settle();
   wait_until(
       [this] {
-        return !window.bench().compiling() && !window.lab().probe().busy() && !window.lab().batch().busy();
+        return !window.session().compiling() && !window.runs().single().busy() &&
+               !window.runs().batch().busy();
       },
       "the worker");
 }
@@ -125,7 +126,7 @@ void Driver::point_at(CodeView& view, const QString& words) {
   view.reveal({line});
   bool pointed = false;
   const QObject listener;
-  QObject::connect(&window.bench(), &Workbench::pointed, &listener, [&] { pointed = true; });
+  QObject::connect(&window.session(), &Session::pointed, &listener, [&] { pointed = true; });
   move_mouse(*view.viewport(), view.point_of(line, 0));
   wait_until([&] { return pointed; }, "the highlight");
 }
@@ -140,8 +141,8 @@ void Driver::sweep(const QString& over, const QString& values) {
   fill("Sweep values", values);
   bool answered = false;
   const QObject listener;
-  QObject::connect(&window.lab(), &Lab::curves_changed, &listener, [&] { answered = true; });
-  QObject::connect(&window.bench(), &Workbench::reported, &listener, [&] { answered = true; });
+  QObject::connect(&window.runs(), &Runs::curves_changed, &listener, [&] { answered = true; });
+  QObject::connect(&window.session(), &Session::reported, &listener, [&] { answered = true; });
   command("Sweep");
   wait_until([&] { return answered; }, "the sweep");
 }

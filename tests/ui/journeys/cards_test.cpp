@@ -61,7 +61,7 @@ TEST_F(Cards, ASlowCompileShowsAndCanBeCancelled) {
   user->open_sample("08_swizzling.tw");
   wait_until([&] { return user->shown("Activity") == "Compiling"; });
   user->click("Cancel");
-  EXPECT_FALSE(user->window.bench().compiling());
+  EXPECT_FALSE(user->window.session().compiling());
   EXPECT_THAT(user->shown("Activity"), Holds("Imaginary GPU"));
 }
 

@@ -93,13 +93,13 @@ TEST_F(Editing, TheToolBarEditsSizesTypeAndLayout) {
 
 TEST_F(Editing, ASizeStillBeingTypedBelongsToItsOwnSchedule) {
   restart({write("one.tw", user->text().toUtf8()), write("two.tw", user->text().toUtf8())});
-  Workbench& bench = user->window.bench();
+  Session& session = user->window.session();
   user->find<QLineEdit>("Size m").setFocus();
   user->fill("Size m", "768");
-  bench.select(*bench.documents()[0]);
+  session.select(*session.documents()[0]);
   user->settle();
   EXPECT_THAT(user->text(), Holds("size m = 4096"));
-  EXPECT_THAT(bench.documents()[1]->text(), Holds("size m = 768"));
+  EXPECT_THAT(session.documents()[1]->text(), Holds("size m = 768"));
 
   user->fill("Size k", "512");
   user->command("Save");
@@ -266,7 +266,7 @@ TEST_F(Editing, TypingCompletes) {
 TEST_F(Editing, EditsBesideNonAsciiTextKeepItWhole) {
   restart({write("greek.tw", "# αβγ\n" + user->text().toUtf8())});
   const QString changed = user->text().replace("αβγ", "αδγ");
-  user->window.bench().document().edit(changed);
+  user->window.session().document().edit(changed);
   EXPECT_EQ(user->text(), changed);
 }
 

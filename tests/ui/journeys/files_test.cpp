@@ -85,7 +85,7 @@ TEST_F(Files, AnExportIsWhatThePreviewShowsAndOpensAgain) {
   drop(path("mine.cu"));
   EXPECT_EQ(user->find<QTabWidget>("Documents").count(), 2);
   EXPECT_EQ(user->text(), original);
-  EXPECT_EQ(user->window.bench().document().path(), "");
+  EXPECT_EQ(user->window.session().document().path(), "");
 }
 
 TEST_F(Files, TypeFormulaSizesAndArchitectureSurviveFromSearchToReopening) {
@@ -97,7 +97,7 @@ TEST_F(Files, TypeFormulaSizesAndArchitectureSurviveFromSearchToReopening) {
   };
   const auto arch = [&] {
     user->settle();
-    return user->window.bench().document().good()->program->target.name;
+    return user->window.session().document().good()->program->target.name;
   };
   const auto is_whole = AllOf(Holds("tensor A[m, k] bf16\n"), Holds("tensor C[m, n] f32\n"),
                               Holds("compute C = silu(A @ B + bias)\n"), Holds("size m = 100 dynamic"),

@@ -101,7 +101,7 @@ TEST_F(Measuring, ARecordedPointOpensWithItsResultAndNeverOverOtherEdits) {
   open_point(2, "size m = 3072");
   EXPECT_THAT(user->shown("Summary"), Holds("Recorded: "));
   EXPECT_THAT(plot().caption, Not(Holds("before your edits")));
-  const auto& documents = user->window.bench().documents();
+  const auto& documents = user->window.session().documents();
   ASSERT_THAT(documents, SizeIs(1));
 
   user->type_over("A @ B", "A @ B  # Mine");
@@ -222,14 +222,14 @@ TEST_F(Measuring, AProblemFileOpensWithSizesAndAnotherCanBeChosen) {
   restart({write("layer.tw", QByteArray::fromStdString(problem))});
   user->settle();
   EXPECT_THAT(user->message(), Holds("a problem with open sizes"));
-  EXPECT_TRUE(user->window.bench().document().has_kernel());
-  EXPECT_EQ(user->window.bench().document().path(), "");
+  EXPECT_TRUE(user->window.session().document().has_kernel());
+  EXPECT_EQ(user->window.session().document().path(), "");
 
   user->open_sample("hopper_cooperative.tw");
   entry(user->find<QMenu>("Problem menu"), {"linear_residual"}).trigger();
   user->settle();
   EXPECT_THAT(user->text(), AllOf(Holds("tensor A[m, k] bf16\n"), Holds("compute C = A @ B + bias + R\n")));
-  EXPECT_TRUE(user->window.bench().document().has_kernel());
+  EXPECT_TRUE(user->window.session().document().has_kernel());
 
   user->type_over("tensor C[m, n] bf16", "tensor C[m, n] f32");
   user->choose("Type", "f16");
@@ -247,7 +247,7 @@ TEST_F(Measuring, AnFp8ProblemIsSearchedAndItsWinnerAdopted) {
   user->settle();
   EXPECT_THAT(user->text(), AllOf(Holds("tensor B[n, k] e4m3 constant"), Holds("A @ B * a_scale * b_scale"),
                                   Holds("bind(")));
-  EXPECT_TRUE(user->window.bench().document().has_kernel());
+  EXPECT_TRUE(user->window.session().document().has_kernel());
 }
 
 TEST_F(Measuring, EachShapeOfAModelIsTunedAndItsWinnerOpens) {
@@ -276,8 +276,8 @@ TEST_F(Measuring, ClearingThePlotEndsTheSearchThatFillsIt) {
   gpu->allowance = 0;
   user->command("Tune");
   wait_until([&] { return gpu->started > 0; });
-  user->window.lab().clear_curves();
-  EXPECT_FALSE(user->window.lab().batch().busy());
+  user->window.runs().clear_curves();
+  EXPECT_FALSE(user->window.runs().batch().busy());
 
   user->choose("Sweep over", "stages");
   user->choose("Search scope", "the built-ins, at each point of the sweep");
@@ -365,15 +365,15 @@ TEST_F(Measuring, ARunnerIsTestedAndSaved) {
 }
 
 TEST(Lanes, OnlyTheNewestJobDeliversAndAThrowIsReported) {
-  Lane lane;
+  JobThread lane;
   QSemaphore posted;
   QStringList heard;
-  lane.start([&](const Lane::Job& job) {
+  lane.start([&](const JobThread::Job& job) {
     job.post([&] { heard << "old"; });
     posted.release();
   });
   posted.acquire();
-  lane.start([](const Lane::Job&) { throw std::runtime_error("oops"); },
+  lane.start([](const JobThread::Job&) { throw std::runtime_error("oops"); },
              [&](const QString& error) { heard << error; });
   wait_until([&] { return !lane.busy(); });
   EXPECT_EQ(heard.join('|'), "this is a bug in Tilewright: oops");

@@ -46,7 +46,7 @@ TEST_F(Version1, ADraftIsRecovered) {
 
   EXPECT_THAT(user->message(), AllOf(Holds("Recovered"), Holds("schedule.tw")));
   EXPECT_EQ(user->text(), stored("schedule.tw").replace("stages = 2", "stages = 3"));
-  EXPECT_EQ(user->window.bench().document().path(), path("schedule.tw"));
+  EXPECT_EQ(user->window.session().document().path(), path("schedule.tw"));
   EXPECT_TRUE(user->window.isWindowModified());
 }
 

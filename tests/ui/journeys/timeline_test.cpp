@@ -23,7 +23,7 @@ class Timeline : public WindowTest {
  protected:
   void SetUp() override {
     WindowTest::SetUp();
-    user->window.bench().override_with(
+    user->window.session().override_with(
         {.sizes = {{std::nullopt, 256, 128, 192}}, .knobs = {{"blocks", "1"}, {"tile_n", "64"}}});
     user->settle();
   }
@@ -160,7 +160,7 @@ TEST_F(Timeline, ItZoomsAboutThePointerPansAndMeasures) {
 
 TEST_F(Timeline, ATraceOfAnOlderTextSaysSoAndLightsNothing) {
   take_trace();
-  user->window.bench().edit("# A comment changes no kernel.\n" + user->text().toStdString());
+  user->window.session().edit("# A comment changes no kernel.\n" + user->text().toStdString());
   user->settle();
   point_at(1, Activity::Products);
   EXPECT_THAT(lit(user->editor()), Holds("tensorize"));
@@ -272,10 +272,10 @@ TEST_F(Timeline, StopCancelsATrace) {
   gpu->allowance = 0;
   user->command("Trace");
   wait_until([&] { return gpu->started == 1; });
-  EXPECT_EQ(user->window.lab().probe().title(), "Tracing");
+  EXPECT_EQ(user->window.runs().single().title(), "Tracing");
   user->command("Stop");
   user->finish();
-  EXPECT_EQ(user->window.bench().document().version()->trace, nullptr);
+  EXPECT_EQ(user->window.session().document().version()->trace, nullptr);
 }
 
 TEST_F(Timeline, AdviceUsesTheTraceOfItsOwnKernelOnly) {

@@ -58,21 +58,21 @@ void time_keystrokes(Driver& user) {
     user.open_sample(sample.name);
     user.finish();
     report("keystroke to nest and CUDA, " + sample.name, [&](int round) {
-      return time_until([&] { type_digit(user, round); }, &user.window.bench(), &Workbench::built);
+      return time_until([&] { type_digit(user, round); }, &user.window.session(), &Session::built);
     });
-    user.window.bench().close(user.window.bench().document());
+    user.window.session().close(user.window.session().document());
   }
 }
 
 void time_live_mode(Driver& user) {
-  if (user.window.bench().machine().card() == nullptr) return;
+  if (user.window.session().machine().card() == nullptr) return;
   user.open_sample("hopper_persistent.tw");
   user.command("Live");
   user.finish();
   report("edit to measured point, hopper_persistent.tw", [&](int round) {
     return time_until(
-        [&] { user.window.bench().override_with({.knobs = {{"band", std::to_string(17 + round)}}}); },
-        &user.window.lab(), &Lab::version_changed);
+        [&] { user.window.session().override_with({.knobs = {{"band", std::to_string(17 + round)}}}); },
+        &user.window.runs(), &Runs::version_changed);
   });
   user.command("Live");
 }
@@ -144,7 +144,7 @@ int main(int argc, char** argv) {
     MainWindow window;
     window.start({});
     window.show();
-    wait_until([&] { return window.bench().document().has_kernel(); });
+    wait_until([&] { return window.session().document().has_kernel(); });
     QApplication::processEvents();
     std::printf("%-58s once   %7.1f ms\n", "from main to the first kernel on screen", milliseconds(clock));
   }

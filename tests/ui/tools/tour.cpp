@@ -96,7 +96,7 @@ class Tour {
   }
 
  private:
-  [[nodiscard]] bool timing() { return user_.window.bench().machine().card() != nullptr; }
+  [[nodiscard]] bool timing() { return user_.window.session().machine().card() != nullptr; }
 
   void tell(const QString& news) const {
     std::printf("%6.2f s  %s\n", static_cast<double>(clock_.elapsed()) / 1000, qPrintable(news));
@@ -111,7 +111,7 @@ class Tour {
     user_.sweep(over, values);
     user_.finish();
     require(user_.message().isEmpty(), "the sweep should finish");
-    for (const jobs::ResultRow& row : user_.window.lab().curves().back().results.rows) {
+    for (const jobs::ResultRow& row : user_.window.runs().curves().back().results.rows) {
       tell(describe(row.measurement).section('\n', 0, 1).replace('\n', ": "));
     }
   }

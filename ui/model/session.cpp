@@ -1,4 +1,4 @@
-#include "ui/model/workbench.h"
+#include "ui/model/session.h"
 
 #include <QFileInfo>
 #include <algorithm>
@@ -20,7 +20,7 @@ constexpr int kSlowCompileMilliseconds = 1500;
 
 }  // namespace
 
-Workbench::Workbench(BackendFactory factory) : machine_(std::move(factory)) {
+Session::Session(BackendFactory factory) : machine_(std::move(factory)) {
   settle_.setSingleShot(true);
   connect(&settle_, &QTimer::timeout, this, [this] {
     if (current_->building()) return;
@@ -44,34 +44,34 @@ Workbench::Workbench(BackendFactory factory) : machine_(std::move(factory)) {
   });
   slow_compile_.setSingleShot(true);
   slow_compile_.setInterval(kSlowCompileMilliseconds);
-  connect(&slow_compile_, &QTimer::timeout, this, &Workbench::compile_dragging);
+  connect(&slow_compile_, &QTimer::timeout, this, &Session::compile_dragging);
   open_blank();
 }
 
-void Workbench::open_blank() {
+void Session::open_blank() {
   const QString plain = starter_text({});
-  glanced_ = &add({kUntitled, {}, plain}, plain);
+  previewed_ = &add({kUntitled, {}, plain}, plain);
 }
 
-Document& Workbench::add(TextFile file, const QString& saved) {
-  Document* glanced = current_ == glanced_ ? current_ : nullptr;
+Document& Session::add(TextFile file, const QString& saved) {
+  Document* previewed = current_ == previewed_ ? current_ : nullptr;
   Document* added =
       documents_.emplace_back(std::make_unique<Document>(std::move(file), saved, machine_.spec())).get();
-  connect(added, &Document::trouble, this, &Workbench::reported);
+  connect(added, &Document::warned, this, &Session::reported);
   connect(added, &Document::text_changed, this, [this] { follow_arch(); });
   connect(added, &Document::built, this, [this, added] {
     if (added == current_) announce_build();
   });
   emit opened(added);
   select(*added);
-  if (glanced != nullptr && glanced->path().isEmpty() && !glanced->modified() &&
-      glanced->history().versions().size() <= 1) {
-    close(*glanced);
+  if (previewed != nullptr && previewed->path().isEmpty() && !previewed->modified() &&
+      previewed->history().versions().size() <= 1) {
+    close(*previewed);
   }
   return *added;
 }
 
-bool Workbench::open(const QString& path) {
+bool Session::open(const QString& path) {
   const QFileInfo file(path);
   const auto same = std::ranges::find_if(documents_, [&](const auto& open) {
     return !open->path().isEmpty() && QFileInfo(open->path()) == file;
@@ -109,16 +109,16 @@ bool Workbench::open(const QString& path) {
   return true;
 }
 
-void Workbench::open_sample(const QString& name) {
+void Session::open_sample(const QString& name) {
   const Sample* sample = find_sample(name);
   if (sample == nullptr) return report("There is no sample called " + name);
   const auto same = std::ranges::find_if(
       documents_, [&](const auto& open) { return open->name() == name && open->text() == sample->text; });
   if (same != documents_.end()) return select(**same);
-  glanced_ = &add({name, {}, sample->text}, sample->text);
+  previewed_ = &add({name, {}, sample->text}, sample->text);
 }
 
-void Workbench::recover() {
+void Session::recover() {
   QStringList names;
   QStringList messages = recover_drafts([&](const TextFile& draft, const QString& saved) {
     names << draft.name;
@@ -128,7 +128,7 @@ void Workbench::recover() {
   if (!messages.isEmpty()) report(messages.join('\n'));
 }
 
-void Workbench::select(Document& document) {
+void Session::select(Document& document) {
   if (current_ == &document) return;
   if (current_ != nullptr) emit switching();
   current_ = &document;
@@ -139,12 +139,12 @@ void Workbench::select(Document& document) {
   announce_build();
 }
 
-void Workbench::close(Document& document) {
+void Session::close(Document& document) {
   const auto place = std::ranges::find(documents_, &document, &std::unique_ptr<Document>::get);
   const auto index = place - documents_.begin();
   const std::unique_ptr<Document> closed = std::move(*place);
   documents_.erase(place);
-  if (glanced_ == &document) glanced_ = nullptr;
+  if (previewed_ == &document) previewed_ = nullptr;
   if (documents_.empty()) {
     open_blank();
   } else if (current_ == &document) {
@@ -153,13 +153,13 @@ void Workbench::close(Document& document) {
   emit closing(&document);
 }
 
-void Workbench::edit(const Result<std::string>& text) {
+void Session::edit(const Result<std::string>& text) {
   if (!text) return report(text.error());
   if (qt(*text) != current_->text()) settle_.setInterval(kClickPauseMilliseconds);
   current_->edit(qt(*text));
 }
 
-void Workbench::override_with(const Overrides& overrides) {
+void Session::override_with(const Overrides& overrides) {
   const std::string before = current_->text().toStdString();
   edit(write_overrides(before, overrides));
   if (!overrides.type) return;
@@ -173,7 +173,7 @@ void Workbench::override_with(const Overrides& overrides) {
   if (!news.isEmpty()) report(news.join('\n'));
 }
 
-void Workbench::choose_problem(const ProblemFile& problem) {
+void Session::choose_problem(const ProblemFile& problem) {
   if (const Result<Diagnostics> sound = check_problem(problem.text); !sound) {
     const int line = sound.error().diagnostics.front().span.line;
     return report(qt(problem.name) + (line > 0 ? QString(", line %1").arg(line) : "") + ": " +
@@ -184,32 +184,32 @@ void Workbench::choose_problem(const ProblemFile& problem) {
   edit(write_problem(text, problem.text, {.add_batch = own.schedule.workload.sizes[Axis::B].value != 1}));
 }
 
-void Workbench::point_at(Focus focus, const void* pane) {
+void Session::point_at(Focus focus, const void* pane) {
   focus_ = std::move(focus);
   focus_.pane = pane;
   emit pointed();
 }
 
-const Result<CompileReport>* Workbench::compilation() const {
+const Result<CompileReport>* Session::compilation() const {
   return compilation_ && compiled_build_ == current_->good() ? &*compilation_ : nullptr;
 }
 
-const analyze::Analysis* Workbench::analysis() const {
+const analyze::Analysis* Session::analysis() const {
   return analyzed_build_ == current_->good() ? analysis_.get() : nullptr;
 }
 
-void Workbench::report(const Failure& failure) {
+void Session::report(const Failure& failure) {
   if (failure.kind == FailureKind::Cancelled) return;
   const int line = failure.diagnostics.front().span.line;
   report((line > 0 ? QString("Line %1: ").arg(line) : QString()) + qt(failure.message()));
 }
 
-void Workbench::follow_arch() {
+void Session::follow_arch() {
   const QString& text = current_->text();
   machine_.follow(text.contains("arch") ? declared_target(text.toStdString()) : nullptr);
 }
 
-void Workbench::announce_build() {
+void Session::announce_build() {
   if (compiled_build_ != current_->good()) {
     compiler_.cancel();
     compiled_build_.reset();
@@ -220,14 +220,15 @@ void Workbench::announce_build() {
   settle_.start();
 }
 
-void Workbench::compile() {
+void Session::compile() {
   const BuildPtr good = current_->good();
   if (!good || good == compiled_build_ || good->card != machine_.spec()) return;
   compiled_build_ = good;
   compilation_.reset();
   slow_compile_.start();
   compiler_.start(
-      [this, backend = machine_.backend(), request = machine_.request(good->text)](const Lane::Job& job) {
+      [this, backend = machine_.backend(),
+       request = machine_.request(good->text)](const JobThread::Job& job) {
         job.post([this, result = backend->compile(request, {job.stop()})] { compilation_ = result; });
       },
       [this](const QString& error) {
@@ -237,21 +238,21 @@ void Workbench::compile() {
       });
 }
 
-void Workbench::cancel_compile() {
+void Session::cancel_compile() {
   if (!compiling()) return;
   compiler_.cancel();
   compilation_ = fail(FailureKind::Cancelled, "the compile was cancelled");
   emit compiled();
 }
 
-void Workbench::run_analysis() {
+void Session::run_analysis() {
   const BuildPtr good = current_->good();
   if (!good) return;
   analyze::Options options{good->card};
   if (const auto* report = compilation(); report != nullptr && *report) {
     options.registers = (*report)->kernels[(*report)->main_kernel].registers;
   }
-  analyzer_.start([this, good, options](const Lane::Job& job) {
+  analyzer_.start([this, good, options](const JobThread::Job& job) {
     Result<analyze::Analysis> result;
     run_until(job.stop(), [&] { result = analyze::analyze(*good->program, options); });
     job.post([this, good, result] {

@@ -1,4 +1,4 @@
-#include "ui/model/lab.h"
+#include "ui/model/runs.h"
 
 #include <QFileInfo>
 #include <QPointer>
@@ -25,48 +25,49 @@ QString curve_name(Document& document) {
 
 }  // namespace
 
-Lab::Lab(Workbench& bench) : bench_(bench) {
-  for (const Task* task : {&probe_, &batch_}) connect(task, &Task::crashed, &bench, &Workbench::reported);
-  connect(&bench, &Workbench::switched, this, [this] {
+Runs::Runs(Session& session) : session_(session) {
+  for (const Task* task : {&single_, &batch_}) connect(task, &Task::crashed, &session, &Session::reported);
+  connect(&session, &Session::switched, this, [this] {
     waiting_ = nullptr;
     load_recordings();
   });
-  connect(&bench, &Workbench::built, this, [this] {
+  connect(&session, &Session::built, this, [this] {
     if (waiting_) when_built(std::exchange(waiting_, nullptr));
   });
-  connect(&bench, &Workbench::settled, this, [this] { follow_edit(); });
+  connect(&session, &Session::settled, this, [this] { follow_edit(); });
 }
 
-void Lab::check() {
+void Runs::check() {
   with_kernel([this] {
-    run_probe("Checking", &Backend::check,
-              [](Version& version, const CheckOutcome& outcome) { version.check = outcome; });
+    run_single("Checking", &Backend::check,
+               [](Version& version, const CheckOutcome& outcome) { version.check = outcome; });
   });
 }
 
-void Lab::measure() {
+void Runs::measure() {
   if (!require_gpu()) return;
   with_kernel([this] {
-    run_probe("Measuring", &Backend::bench,
-              [card = bench_.document().good()->card.name](Version& version, const Measurement& measurement) {
-                version.measurement = measurement;
-                version.measured_for = card;
-              });
+    run_single(
+        "Measuring", &Backend::bench,
+        [card = session_.document().good()->card.name](Version& version, const Measurement& measurement) {
+          version.measurement = measurement;
+          version.measured_for = card;
+        });
   });
 }
 
-void Lab::profile() {
+void Runs::profile() {
   if (!require_gpu()) return;
   with_kernel([this] {
-    run_probe("Profiling", &Backend::profile,
-              [](Version& version, const ProfileReport& report) { version.profile = report; });
+    run_single("Profiling", &Backend::profile,
+               [](Version& version, const ProfileReport& report) { version.profile = report; });
   });
 }
 
-void Lab::trace() {
+void Runs::trace() {
   if (!require_gpu()) return;
   with_kernel([this] {
-    run_probe("Tracing", &Backend::trace, [](Version& version, const TraceReport& report) {
+    run_single("Tracing", &Backend::trace, [](Version& version, const TraceReport& report) {
       version.trace = std::make_shared<const trace::Trace>(report.trace);
       version.trace_is_live = true;
     });
@@ -74,33 +75,33 @@ void Lab::trace() {
 }
 
 template <typename Report, typename Keep>
-void Lab::run_probe(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                    Keep keep) {
-  const QPointer document = &bench_.document();
+void Runs::run_single(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
+                      Keep keep) {
+  const QPointer document = &session_.document();
   const Version& version = document->history().visit(document->good()->text);
   const auto file = [this, document, keep, number = version.number](const Result<Report>& result) {
-    if (!result) return bench_.report(result.error());
+    if (!result) return session_.report(result.error());
     if (Version* known = document ? document->history().numbered(number) : nullptr) keep(*known, *result);
     emit version_changed();
   };
-  probe_.start(
+  single_.start(
       title, 0,
-      [file, job, backend = bench_.machine().backend(), request = bench_.machine().request(version.text)](
-          const Lane::Job& lane, const Control& control) {
-        lane.post([file, result = ((*backend).*job)(request, control)] { file(result); });
+      [file, job, backend = session_.machine().backend(), request = session_.machine().request(version.text)](
+          const JobThread::Job& running, const Control& control) {
+        running.post([file, result = ((*backend).*job)(request, control)] { file(result); });
       });
 }
 
-void Lab::sweep() {
+void Runs::sweep() {
   if (!require_gpu()) return;
-  with_points([this](const Abscissa& abscissa, const Points& shapes) {
-    with_kernel([=, this] { start_sweep(abscissa, shapes); });
+  with_points([this](const XAxis& x_axis, const Points& shapes) {
+    with_kernel([=, this] { start_sweep(x_axis, shapes); });
   });
 }
 
-void Lab::start_sweep(const Abscissa& abscissa, const Points& shapes) {
-  Document& document = bench_.document();
-  const Machine& machine = bench_.machine();
+void Runs::start_sweep(const XAxis& x_axis, const Points& shapes) {
+  Document& document = session_.document();
+  const Machine& machine = session_.machine();
   std::vector<jobs::SweepPoint> points;
   for (const explore::Shape& shape : shapes) {
     points.push_back(
@@ -108,93 +109,94 @@ void Lab::start_sweep(const Abscissa& abscissa, const Points& shapes) {
   }
   batch_.start("Sweeping", static_cast<int>(points.size()),
                [this, points, backend = machine.backend(), libraries = machine.inventory().libraries](
-                   const Lane::Job& job, const Control& control) {
+                   const JobThread::Job& job, const Control& control) {
                  jobs::Recorder recorder;
                  const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
                    recorder.add(row, libraries, gpu::Method::Cold);
                    job.post([this, index, row, warning = qt(recorder.take_warning())] {
-                     if (!warning.isEmpty()) bench_.report(warning);
+                     if (!warning.isEmpty()) session_.report(warning);
                      batch_.set_done(static_cast<int>(index) + 1);
                      add_row(row);
                    });
                  };
                  if (const auto stopped = backend->sweep(points, on_point, control).stopped) {
-                   job.post([this, stopped] { bench_.report(*stopped); });
+                   job.post([this, stopped] { session_.report(*stopped); });
                  }
                });
-  begin_curve(curve_name(document), abscissa);
+  begin_curve(curve_name(document), x_axis);
 }
 
-void Lab::with_points(const std::function<void(const Abscissa&, const Points&)>& action) {
-  reader_.start([this, action, plan = plan_](const Lane::Job& job) {
-    job.post([this, action, abscissa = plan.abscissa(), points = plan.points()] {
-      if (!points) return bench_.report("Cannot sweep: " + qt(points.error().message()));
-      action(abscissa, *points);
+void Runs::with_points(const std::function<void(const XAxis&, const Points&)>& action) {
+  reader_.start([this, action, plan = plan_](const JobThread::Job& job) {
+    job.post([this, action, x_axis = plan.x_axis(), points = plan.points()] {
+      if (!points) return session_.report("Cannot sweep: " + qt(points.error().message()));
+      action(x_axis, *points);
     });
   });
 }
 
-void Lab::begin_curve(const QString& name, const Abscissa& abscissa) {
+void Runs::begin_curve(const QString& name, const XAxis& x_axis) {
   std::erase_if(curves_, [&](const Curve& old) {
-    return !old.recorded() && (old.results.rows.empty() || (old.name == name && old.abscissa == abscissa));
+    return !old.recorded() && (old.results.rows.empty() || (old.name == name && old.x_axis == x_axis));
   });
   for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
-  const Machine& machine = bench_.machine();
-  add_curve({Curve::Source::Live, name, abscissa,
+  const Machine& machine = session_.machine();
+  add_curve({Curve::Source::Live, name, x_axis,
              jobs::begin_results(machine.inventory(), machine.card_index(), gpu::Method::Cold)});
-  filler_ = batch_.title();
+  curve_batch_ = batch_.title();
   emit curves_changed();
 }
 
 /// Only clear_curves() and the next begin_curve() remove a live curve, and both end the batch that fills it.
-void Lab::add_row(const jobs::ResultRow& row) {
+void Runs::add_row(const jobs::ResultRow& row) {
   std::ranges::find(curves_.rbegin(), curves_.rend(), Curve::Source::Live, &Curve::source)
       ->results.rows.push_back(row);
   emit curves_changed();
 }
 
-void Lab::set_live(bool live) {
+void Runs::set_live(bool live) {
   live_ = live;
   follow_edit();
 }
 
-bool Lab::require_gpu() {
-  const QString why = bench_.machine().why_no_timing();
-  if (!why.isEmpty()) bench_.report("Nothing can be timed: " + why);
+bool Runs::require_gpu() {
+  const QString why = session_.machine().why_no_timing();
+  if (!why.isEmpty()) session_.report("Nothing can be timed: " + why);
   return why.isEmpty();
 }
 
-void Lab::when_built(std::function<void()> action) {
-  if (!bench_.document().building()) return action();
+void Runs::when_built(std::function<void()> action) {
+  if (!session_.document().building()) return action();
   waiting_ = std::move(action);
 }
 
-void Lab::with_kernel(std::function<void()> action) {
+void Runs::with_kernel(std::function<void()> action) {
   when_built([this, run = std::move(action)] {
-    if (bench_.document().has_kernel()) return run();
-    bench_.report("There is no kernel yet: " + qt(bench_.document().latest()->diagnostics.front().message));
+    if (session_.document().has_kernel()) return run();
+    session_.report("There is no kernel yet: " +
+                    qt(session_.document().latest()->diagnostics.front().message));
   });
 }
 
-void Lab::follow_edit() {
-  if (!live_ || !bench_.document().has_kernel()) return;
-  const Version* version = bench_.document().version();
-  if (const gpu::Card* card = bench_.machine().card()) {
+void Runs::follow_edit() {
+  if (!live_ || !session_.document().has_kernel()) return;
+  const Version* version = session_.document().version();
+  if (const gpu::Card* card = session_.machine().card()) {
     if (measurement() == nullptr || measurement()->device != card->name) measure();
   } else if (version == nullptr || !version->check) {
     check();
   }
 }
 
-bool Lab::open_results(const QString& path) {
+bool Runs::open_results(const QString& path) {
   const auto json = read_file(path.toStdString(), trace::kLargestFile);
   if (json &&
       (json->find("\"traceEvents\"") != std::string::npos || json->starts_with("{\"displayTimeUnit\"")))
     return open_trace(path, *json);
   const auto results = json.and_then(jobs::read_results);
   if (!results || results->rows.empty()) {
-    bench_.report("Cannot show " + path + ": " +
-                  (results ? "it holds no results" : qt(results.error().message())));
+    session_.report("Cannot show " + path + ": " +
+                    (results ? "it holds no results" : qt(results.error().message())));
     return false;
   }
   for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
@@ -203,46 +205,46 @@ bool Lab::open_results(const QString& path) {
   return true;
 }
 
-bool Lab::open_trace(const QString& path, std::string_view json) {
+bool Runs::open_trace(const QString& path, std::string_view json) {
   auto trace = trace::from_chrome_json(json);
   if (!trace) {
-    bench_.report("Cannot show " + path + ": " + qt(trace.error().message()));
+    session_.report("Cannot show " + path + ": " + qt(trace.error().message()));
     return false;
   }
   std::string text = trace->provenance.schedule;
-  const Machine& machine = bench_.machine();
+  const Machine& machine = session_.machine();
   if (const std::string& arch = trace->provenance.arch;
       machine.searching() || arch != machine.chosen_target().name)
     text = language::set_arch(text, arch);
-  Document& document = bench_.add({QFileInfo(path).completeBaseName() + ".tw", {}, qt(text)}, qt(text));
+  Document& document = session_.add({QFileInfo(path).completeBaseName() + ".tw", {}, qt(text)}, qt(text));
   document.history().visit(text).trace = std::make_shared<const trace::Trace>(*std::move(trace));
   emit version_changed();
   emit trace_opened();
   return true;
 }
 
-void Lab::show_curve(std::size_t index, bool shown) {
+void Runs::show_curve(std::size_t index, bool shown) {
   if (index >= curves_.size()) return;
-  if (shown) make_room(curves_[index].abscissa);
+  if (shown) make_room(curves_[index].x_axis);
   curves_[index].shown = shown;
   emit curves_changed();
 }
 
-void Lab::clear_curves() {
-  if (batch_.title() == filler_) batch_.cancel();
+void Runs::clear_curves() {
+  if (batch_.title() == curve_batch_) batch_.cancel();
   curves_.clear();
   load_recordings();
 }
 
-const Measurement* Lab::measurement() const {
-  const Version* version = bench_.document().version();
+const Measurement* Runs::measurement() const {
+  const Version* version = session_.document().version();
   const bool is_current =
-      version != nullptr && version->measurement && version->measured_for == bench_.machine().spec().name;
+      version != nullptr && version->measurement && version->measured_for == session_.machine().spec().name;
   return is_current ? &*version->measurement : nullptr;
 }
 
-const Measurement* Lab::recording(bool on_any_card) const {
-  const Document& document = bench_.document();
+const Measurement* Runs::recording(bool on_any_card) const {
+  const Document& document = session_.document();
   if (!document.has_kernel()) return nullptr;
   const Schedule& schedule = *document.good()->schedule;
   for (const Curve& curve : curves_) {
@@ -266,9 +268,9 @@ const Measurement* Lab::recording(bool on_any_card) const {
   return nullptr;
 }
 
-void Lab::load_recordings() {
+void Runs::load_recordings() {
   std::erase_if(curves_, is_sample);
-  if (const Sample* sample = sample_in(bench_.document())) {
+  if (const Sample* sample = sample_in(session_.document())) {
     // The user's own curves keep the plot. Beside a lesson stands the one before, to show what its idea is
     // worth.
     const bool occupied = std::ranges::any_of(curves_, &Curve::shown);
@@ -277,7 +279,7 @@ void Lab::load_recordings() {
       if (!results) continue;
       for (Curve& curve : curves_of(*results, Curve::Source::Sample)) {
         const auto first = std::ranges::find_if(curves_, is_sample);
-        curve.shown = !occupied && (first == curves_.end() || first->abscissa == curve.abscissa);
+        curve.shown = !occupied && (first == curves_.end() || first->x_axis == curve.x_axis);
         add_curve(std::move(curve));
       }
     }
@@ -285,8 +287,8 @@ void Lab::load_recordings() {
   emit curves_changed();
 }
 
-void Lab::add_curve(Curve curve) {
-  if (curve.shown) make_room(curve.abscissa);
+void Runs::add_curve(Curve curve) {
+  if (curve.shown) make_room(curve.x_axis);
   const auto taken = [&](const Curve& other) {
     return other.color == curve.color && (other.shown || !is_sample(other));
   };
@@ -294,8 +296,8 @@ void Lab::add_curve(Curve curve) {
   curves_.push_back(std::move(curve));
 }
 
-void Lab::make_room(const Abscissa& abscissa) {
-  for (Curve& curve : curves_) curve.shown = curve.shown && curve.abscissa == abscissa;
+void Runs::make_room(const XAxis& x_axis) {
+  for (Curve& curve : curves_) curve.shown = curve.shown && curve.x_axis == x_axis;
 }
 
 }  // namespace tilewright::ui

@@ -12,7 +12,7 @@ namespace tilewright::ui {
 
 /// Runs one job at a time away from the window's thread. The newest request wins: starting a job cancels the
 /// one before, and nothing that a cancelled job has posted is delivered.
-class Lane {
+class JobThread {
  public:
   class Job {
    public:
@@ -31,10 +31,10 @@ class Lane {
   /// Runs on the window's thread after the job's last delivery. `error` is what it threw, if anything.
   using Done = std::function<void(const QString& error)>;
 
-  Lane();
-  Lane(const Lane&) = delete;
-  Lane& operator=(const Lane&) = delete;
-  ~Lane();
+  JobThread();
+  JobThread(const JobThread&) = delete;
+  JobThread& operator=(const JobThread&) = delete;
+  ~JobThread();
 
   void start(Work work, Done done = {});
   void cancel();

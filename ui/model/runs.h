@@ -5,19 +5,19 @@
 #include <vector>
 
 #include "ui/model/curve.h"
+#include "ui/model/session.h"
 #include "ui/model/sweep_plan.h"
 #include "ui/model/task.h"
-#include "ui/model/workbench.h"
 
 namespace tilewright::ui {
 
 /// Runs the current schedule, and keeps what comes of it. A result is filed under the text that gave it, so
 /// it can never be taken for that of a later one.
-class Lab : public QObject {
+class Runs : public QObject {
   Q_OBJECT
 
  public:
-  explicit Lab(Workbench& bench);
+  explicit Runs(Session& session);
 
   void check();
   void measure();
@@ -32,7 +32,7 @@ class Lab : public QObject {
   void set_live(bool live);
 
   /// Checks, measurements, profiles and traces.
-  [[nodiscard]] Task& probe() { return probe_; }
+  [[nodiscard]] Task& single() { return single_; }
   /// Sweeps and searches.
   [[nodiscard]] Task& batch() { return batch_; }
   /// False, having said why, if there is no GPU.
@@ -43,10 +43,10 @@ class Lab : public QObject {
   void with_kernel(std::function<void()> action);
   using Points = std::vector<explore::Shape>;
   /// Runs `action` once the plan's points are read; else says why it has none.
-  void with_points(const std::function<void(const Abscissa&, const Points&)>& action);
+  void with_points(const std::function<void(const XAxis&, const Points&)>& action);
 
   /// Adds a live curve, to which the batch that has just started will add rows.
-  void begin_curve(const QString& name, const Abscissa& abscissa);
+  void begin_curve(const QString& name, const XAxis& x_axis);
   void add_row(const jobs::ResultRow& row);
 
   [[nodiscard]] const std::vector<Curve>& curves() const { return curves_; }
@@ -66,24 +66,24 @@ class Lab : public QObject {
 
  private:
   template <typename Report, typename Keep>
-  void run_probe(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                 Keep keep);
+  void run_single(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
+                  Keep keep);
   bool open_trace(const QString& path, std::string_view json);
-  void start_sweep(const Abscissa& abscissa, const Points& shapes);
+  void start_sweep(const XAxis& x_axis, const Points& shapes);
   void follow_edit();
   void load_recordings();
   void add_curve(Curve curve);
   /// Hides the curves that cannot share an x axis with this one.
-  void make_room(const Abscissa& abscissa);
+  void make_room(const XAxis& x_axis);
 
-  Workbench& bench_;
+  Session& session_;
   bool live_ = false;
   std::function<void()> waiting_;
   SweepPlan plan_;
   std::vector<Curve> curves_;
-  QString filler_;  ///< The title of the batch that began the newest live curve.
-  Lane reader_;
-  Task probe_;
+  QString curve_batch_;  ///< The title of the batch that began the newest live curve.
+  JobThread reader_;
+  Task single_;
   Task batch_;
 };
 

@@ -1,11 +1,11 @@
-#include "ui/common/lane.h"
+#include "ui/common/job_thread.h"
 
 #include <exception>
 #include <utility>
 
 namespace tilewright::ui {
 
-void Lane::Job::post(std::function<void()> delivery) const {
+void JobThread::Job::post(std::function<void()> delivery) const {
   // Jobs are cancelled on the window's thread, so the test there cannot race.
   QMetaObject::invokeMethod(
       receiver_,
@@ -15,11 +15,11 @@ void Lane::Job::post(std::function<void()> delivery) const {
       Qt::QueuedConnection);
 }
 
-Lane::Lane() : thread_([this](const std::stop_token& closing) { serve(closing); }) {}
+JobThread::JobThread() : thread_([this](const std::stop_token& closing) { serve(closing); }) {}
 
-Lane::~Lane() { cancel(); }
+JobThread::~JobThread() { cancel(); }
 
-void Lane::start(Work work, Done done) {
+void JobThread::start(Work work, Done done) {
   cancel();
   newest_ = {};
   busy_ = true;
@@ -41,12 +41,12 @@ void Lane::start(Work work, Done done) {
   wake_.notify_one();
 }
 
-void Lane::cancel() {
+void JobThread::cancel() {
   newest_.request_stop();
   busy_ = false;
 }
 
-void Lane::serve(const std::stop_token& closing) {
+void JobThread::serve(const std::stop_token& closing) {
   while (true) {
     std::unique_lock lock(mutex_);
     if (!wake_.wait(lock, closing, [this] { return waiting_ != nullptr; })) return;

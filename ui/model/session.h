@@ -18,11 +18,11 @@ struct Analysis;
 namespace tilewright::ui {
 
 /// What the panes share: the open schedules, of which one is always current, the machine and the focus.
-class Workbench : public QObject {
+class Session : public QObject {
   Q_OBJECT
 
  public:
-  explicit Workbench(BackendFactory factory);
+  explicit Session(BackendFactory factory);
 
   [[nodiscard]] Machine& machine() { return machine_; }
   [[nodiscard]] Document& document() const { return *current_; }
@@ -93,7 +93,7 @@ class Workbench : public QObject {
   Machine machine_;
   std::vector<std::unique_ptr<Document>> documents_;
   Document* current_ = nullptr;
-  QPointer<Document> glanced_;  ///< The sample, or the blank schedule, that was opened last.
+  QPointer<Document> previewed_;  ///< The sample, or the blank schedule, that was opened last.
   Focus focus_;
   QTimer settle_;
   QTimer slow_compile_;
@@ -101,8 +101,8 @@ class Workbench : public QObject {
   std::optional<Result<CompileReport>> compilation_;
   BuildPtr analyzed_build_;
   std::shared_ptr<const analyze::Analysis> analysis_;
-  Lane compiler_;
-  Lane analyzer_;
+  JobThread compiler_;
+  JobThread analyzer_;
 };
 
 }  // namespace tilewright::ui
