@@ -224,7 +224,9 @@ double Trial::visibility() const {
   for (const int operand : {workload_.product.lhs, workload_.product.rhs}) {
     const Recipe& made = recipe(operand);
     const double top = made.scale * (made.contents == Contents::Reals ? 1.0 : made.largest);
-    mean *= made.contents == Contents::Positive ? 0.55 * top : 0;
+    const bool is_positive =
+        made.contents == Contents::Positive || made.format.kind == Format::Kind::Unsigned;
+    mean *= is_positive ? 0.55 * top : 0;
     deviation *= 0.6 * top;
   }
   Rules exact = rules_;

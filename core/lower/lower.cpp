@@ -36,7 +36,8 @@ Lowered run_passes(const Context& context, const std::optional<TraceOptions>& tr
   kernel = seen("map to threads", map_to_threads(std::move(kernel)));
   Scheduled scheduled = schedule_tiles(std::move(kernel), plan);
   kernel = zigzag_loops(seen("schedule tiles", std::move(scheduled.kernel)));
-  kernel = promote_accumulators(std::move(kernel));
+  if (promotion_depth(kernel) > 0)
+    kernel = seen("promote accumulators", promote_accumulators(std::move(kernel)));
   kernel = seen("unroll loops", unroll_loops(std::move(kernel)));
   kernel = seen("infer layouts", infer_layouts(std::move(kernel), plan, report));
   // After tiles are scheduled, so that pipelines run on across a persistent loop as across any other.

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cctype>
 
+#include "numeric/types.h"
+
 namespace tilewright::ui {
 namespace {
 
 constexpr std::string_view kScheduleWords =
     " version arch constant param let require tensor scalar compute size in if and or not dynamic multiple "
-    "tuned strided "
-    "f32 tf32 f16 bf16 ";
-constexpr std::string_view kNestWords =
-    " for in if else and or not let shared local global f32 tf32 f16 bf16 ";
+    "tuned strided ";
+constexpr std::string_view kNestWords = " for in if else and or not let shared local global ";
 constexpr std::string_view kCudaWords =
     " for while do if else return break continue const constexpr static inline extern namespace struct "
     "template typename using void bool char short int long unsigned float double auto asm volatile true "
@@ -26,6 +26,7 @@ bool is_keyword(std::string_view word, Syntax syntax) {
   if (syntax == Syntax::Assembly) return word.front() == '.';
   const std::string spaced = " " + std::string(word) + " ";
   if (syntax == Syntax::Cuda) return kCudaWords.find(spaced) != std::string_view::npos;
+  if (const std::optional<DataType> type = parse_type(word); type && name_of(*type) == word) return true;
   return (syntax == Syntax::Nest ? kNestWords : kScheduleWords).find(spaced) != std::string_view::npos;
 }
 
