@@ -22,9 +22,13 @@ class MeasuredFindings {
 
   std::vector<Finding> run() {
     // Loads that go straight to registers are part of the products, where a trace cannot see them wait.
-    if (largest({Activity::WaitFull, Activity::Copy}) != nullptr)
+    if (std::ranges::count(findings_, FindingKind::Stalls, &Finding::kind) > 0) {
       weigh(FindingKind::Stalls, {Activity::WaitFull, Activity::Copy}, "consumers {} {:.0f}% of the time",
             "");
+    } else {
+      // Copies that run ahead take time to issue, but that is no wait.
+      weigh(FindingKind::Stalls, {Activity::WaitFull}, "consumers {} {:.0f}% of the time", "");
+    }
     if (!account_.epilogue_is_hidden && !account_.is_sampled) {
       weigh(
           FindingKind::LongEpilogue, {Activity::Epilogue}, "the {} takes {:.0f}% of the time",

@@ -215,9 +215,14 @@ void KernelWriter::write(const Wgmma& wgmma) {
 }
 
 void KernelWriter::write(const TimeStamp& stamp) {
-  std::vector<std::string> arguments{address(stamp.to), print(stamp.valid), print(stamp.marker)};
-  if (stamp.x.defined()) arguments.insert(arguments.end(), {print(stamp.x), print(stamp.y)});
-  call(helpers_.use(stamp.x.defined() ? "time_stamp" : "place_stamp"), arguments);
+  const std::string to = fmt::format("{}({}, {})", helpers_.use("stamp_address"), names_.of(stamp.to.buffer.get()),
+                                     print(stamp.to.index));
+  std::vector<std::string> arguments{to, print(stamp.valid), print(stamp.marker)};
+  if (!stamp.x.defined()) return call(helpers_.use("place_stamp"), arguments);
+  // The buffer is zero already.
+  if (stamp.x.is(0) && stamp.y.is(0)) return call(helpers_.use("time_stamp"), arguments);
+  arguments.insert(arguments.end(), {print(stamp.x), print(stamp.y)});
+  call(helpers_.use("tile_stamp"), arguments);
 }
 
 void KernelWriter::write(const PinRegisters& pin) {

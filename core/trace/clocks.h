@@ -23,13 +23,18 @@ class Clocks {
 
   /// Microseconds from the first reading. The SM must have one.
   [[nodiscard]] double at(int sm, std::uint32_t cycles) const;
+  /// The mean length of a cycle, in microseconds.
   [[nodiscard]] double cycle() const { return microseconds_per_cycle_; }
 
  private:
   struct Anchor {
     std::uint32_t cycles = 0;
     double microseconds = 0;
+    /// By cycles since the anchor: how far the timer was ahead of what a steady rate gives.
+    std::map<double, double> corrections;
   };
+
+  void follow_timer(std::vector<Reading> readings);
 
   std::map<int, Anchor> anchors_;
   double microseconds_per_cycle_ = 1e-3;

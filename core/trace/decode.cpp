@@ -123,6 +123,37 @@ class Decoder {
     }
   }
 
+  /// A wait holds nothing up for as long as the wgmmas of the step before still run, so that part of it
+  /// counts as products. They began when their own wait ended, or when the step before theirs was released.
+  std::vector<Interval> intervals_of(const Records& records) {
+    std::vector<Interval> intervals;
+    const Marker* products = nullptr;
+    double busy_until = 0;
+    int held = 0;
+    for (std::size_t i = 0; i + 1 < records.size(); ++i) {
+      Record record = records[i];
+      const Marker& marker = *record.marker;
+      const double end = records[i + 1].time;
+      if (marker.event == Event::TileStart) products = &marker;
+      if (marker.event == Event::TileEnd) std::tie(busy_until, held) = std::pair(0.0, 0);
+      const bool waits = marker.activity == Activity::WaitFull || marker.activity == Activity::WaitEmpty ||
+                         marker.activity == Activity::Barrier;
+      const bool is_covered = waits && products != nullptr && busy_until > record.time;
+      if (is_covered) {
+        extend(intervals, {.marker = products, .time = record.time}, std::min(busy_until, end));
+        record.time = busy_until;
+      }
+      if (!is_covered || record.time < end) extend(intervals, record, end);
+
+      if (marker.event != Event::Wait && marker.event != Event::Release) continue;
+      const double step = layout_.pipelines[marker.pipeline].cycles_in_flight * clocks_.cycle();
+      if (step == 0) continue;
+      held += marker.event == Event::Wait ? 1 : -1;
+      busy_until = held > 0 ? (marker.event == Event::Wait ? end : record.time) + step : 0;
+    }
+    return intervals;
+  }
+
   void note(const std::string& text) {
     if (std::ranges::find(trace_.notes, text) == trace_.notes.end()) trace_.notes.push_back(text);
   }
@@ -196,8 +227,8 @@ class Decoder {
       Lane lane{is_producer ? Lane::Kind::Producer : Lane::Kind::Consumers,
                 is_producer ? "producer" : "consumers"};
       if (!is_producer && tiles.lanes > 1) lane.name = fmt::format("consumer group {}", index);
+      lane.intervals = intervals_of(records);
       for (std::size_t i = 0; i + 1 < records.size(); ++i) {
-        extend(lane.intervals, records[i], records[i + 1].time);
         all.push_back(records[i]);
         // What matters to a stage is when the wait for it ended.
         if (records[i].marker->event == Event::Wait) {

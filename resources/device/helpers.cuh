@@ -299,9 +299,26 @@ __device__ __forceinline__ void await_predecessor() { asm volatile("griddepcontr
 // release_successor: lets the next kernel start, if it is one that awaits this one's end itself.
 __device__ __forceinline__ void release_successor() { asm volatile("griddepcontrol.launch_dependents;"); }
 
+//@stamp_address
+// stamp_address: &words[index], by additions. The usual wide multiplication would hold up the tensor cores.
+__device__ __forceinline__ void* stamp_address(void* words, int index) {
+  void* address;
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %1; add.cc.u32 low, low, %2; addc.u32 high, high, 0;"
+      "  mov.b64 %0, {low, high}; }" : "=l"(address) : "l"(words), "r"(index * 4));
+  return address;
+}
+
 //@time_stamp
-// time_stamp: if valid, records the marker, this SM's cycle counter, x and y. It takes no branch.
-__device__ __forceinline__ void time_stamp(void* to, bool valid, int marker, int x, int y) {
+// time_stamp: if valid, records the marker and this SM's cycle counter. It takes no branch.
+__device__ __forceinline__ void time_stamp(void* to, bool valid, int marker) {
+  asm volatile("{ .reg .pred p; .reg .b32 t; setp.ne.b32 p, %1, 0; mov.u32 t, %%clock;"
+               "  @p st.global.v2.b32 [%0], {%2, t}; }"
+               :: "l"(to), "r"((int)valid), "r"(marker));
+}
+
+//@tile_stamp
+// tile_stamp: a time stamp with two more words.
+__device__ __forceinline__ void tile_stamp(void* to, bool valid, int marker, int x, int y) {
   asm volatile("{ .reg .pred p; .reg .b32 t; setp.ne.b32 p, %1, 0; mov.u32 t, %%clock;"
                "  @p st.global.v4.b32 [%0], {%2, t, %3, %4}; }"
                :: "l"(to), "r"((int)valid), "r"(marker), "r"(x), "r"(y));
@@ -312,5 +329,5 @@ __device__ __forceinline__ void time_stamp(void* to, bool valid, int marker, int
 __device__ __forceinline__ void place_stamp(void* to, bool valid, int marker) {
   int nanoseconds, sm;
   asm volatile("mov.u32 %1, %%smid; mov.u32 %0, %%globaltimer_lo;" : "=r"(nanoseconds), "=r"(sm));
-  time_stamp(to, valid, marker, nanoseconds, sm);
+  tile_stamp(to, valid, marker, nanoseconds, sm);
 }

@@ -44,8 +44,12 @@ class TracingOnHopper : public Tracing {
 TEST_F(TracingOnHopper, OneStageWaitsForEveryCopyAndFourHardlyAtAll) {
   const trace::Trace one = traced("hopper_persistent", {.knobs = {{"stages", "1"}}});
   EXPECT_GT(share_of(one, Activity::WaitFull), 0.3);
-  EXPECT_TRUE(std::ranges::none_of(
-      one.labels, [](const trace::Label& label) { return label.activity == Activity::Prefetched; }));
+  const std::vector<trace::Interval>& stage = one.blocks.at(0).lanes.back().intervals;
+  const auto count = [&](Activity activity) {
+    return std::ranges::count(stage, activity, [&](const trace::Interval& each) { return one.labels[each.label].activity; });
+  };
+  // Only a tile's first copy can land unawaited, during the epilogue before.
+  EXPECT_GT(count(Activity::InFlight), count(Activity::InUse) * 95 / 100);
   EXPECT_LT(share_of(traced("hopper_persistent"), Activity::WaitFull), 0.05);
 }
 
@@ -63,9 +67,14 @@ TEST_F(TracingOnHopper, OneTileMoreThanSmsMakesASecondWave) {
 }
 
 TEST_F(TracingOnHopper, PingPongHidesItsEpilogueAndOneGroupDoesNot) {
-  EXPECT_TRUE(
-      trace::account_of(traced("builtin/hopper_ping_pong", {.sizes = {{std::nullopt, 4096, 4096, 4096}}}))
-          .epilogue_is_hidden);
+  const trace::Trace trace = traced("builtin/hopper_ping_pong", {.sizes = {{std::nullopt, 4096, 4096, 4096}}});
+  EXPECT_TRUE(trace::account_of(trace).epilogue_is_hidden);
+  // The groups take turns: a tile starts as the products of the one before it end.
+  for (std::size_t i = 1; i < trace.bars.size(); ++i) {
+    const trace::Interval& before = trace.bars[i - 1].phases.front();
+    if (trace.bars[i].sm != trace.bars[i - 1].sm) continue;
+    ASSERT_NEAR(trace.bars[i].begin(), before.end, 0.1 * (before.end - before.begin));
+  }
   EXPECT_FALSE(trace::account_of(traced("hopper_persistent")).epilogue_is_hidden);
 }
 

@@ -1,5 +1,4 @@
-// Time stamps at tile operations. One thread of each role takes them, with a predicated store that needs no
-// branch.
+// Time stamps at tile operations. One thread of each role takes them, with a predicated store.
 
 #include <fmt/core.h>
 
@@ -8,6 +7,7 @@
 #include "lower/passes.h"
 #include "lower/select/select.h"
 #include "lower/workspace.h"
+#include "target/card.h"
 
 namespace tilewright::lowering {
 
@@ -49,33 +49,46 @@ class Recorder {
     const bool is_header = lane.is(-1);
     const Expr first = (min(slot, region.blocks - 1) * region.per_block()) + region.first +
                        (is_header ? 0 : (lane * region.capacity) + region.header);
-    const Expr is_sampled = logical_and(equal(block % region.stride, 0), less(slot, region.blocks));
-    opening_ = statement(Let{on_, select(logical_and(is_sampled, leads), 1, 0)}) +
+    is_sampled_ = logical_and(equal(block % region.stride, 0), less(slot, region.blocks));
+    opening_ = statement(Let{on_, select(logical_and(is_sampled_, leads), 1, 0)}) +
                statement(Let{.var = next_, .value = first, .assignable = true});
     last_ = declare(opening_, name + "_last", is_header ? first : first + (region.capacity - 1));
   }
 
   [[nodiscard]] const Body& open() const { return opening_; }
 
+  /// Lets the warps that record nothing jump over each stamp. `may_lead` is the same for a whole warp.
+  void skip_unless(const Expr& may_lead) {
+    const Var wanted = make_var(on_->name + "_here", {0, 1});
+    opening_ += statement(Let{wanted, select(logical_and(is_sampled_, may_lead), 1, 0)});
+    guard_ = equal(wanted, 1);
+  }
+
   /// Without `x` and `y`, the stamp says where and when by the GPU's common timer.
-  [[nodiscard]] Body stamp(Marker marker, const Expr& value = 0, const Expr& x = 0, const Expr& y = 0) const {
+  /// A warp runs on past a barrier until it next touches memory. So after one, the stamp is taken twice, and
+  /// the second has the time at which the barrier opened.
+  [[nodiscard]] Body stamp(Marker marker, bool after_barrier = false, const Expr& value = 0, const Expr& x = 0,
+                           const Expr& y = 0) const {
     const Origin origin = marker.origin;
     layout_->markers.push_back(std::move(marker));
     const auto number = std::ssize(layout_->markers);
     ensure(number < TraceLayout::kMarkerLimit, "a kernel has too many places to trace");
     const Ref to{layout_->buffer, next_ * TraceLayout::kWordsPerRecord};
-    return statement(TimeStamp{to, equal(on_, 1), (value * TraceLayout::kMarkerLimit) + number, x, y},
-                     origin) +
-           statement(Assign{next_, min(next_ + 1, last_)}, origin);
+    const Body write =
+        statement(TimeStamp{to, equal(on_, 1), (value * TraceLayout::kMarkerLimit) + number, x, y}, origin);
+    const Body body = (after_barrier ? write + write : write) + statement(Assign{next_, min(next_ + 1, last_)}, origin);
+    return guard_.defined() ? with_origin(when(guard_, body), origin) : body;
   }
 
-  [[nodiscard]] Body locate(Marker marker) const { return stamp(std::move(marker), 0, {}, {}); }
+  [[nodiscard]] Body locate(Marker marker) const { return stamp(std::move(marker), false, 0, {}, {}); }
 
  private:
   TraceLayout* layout_;
   Var next_;
   Var on_;
   Expr last_;
+  Expr is_sampled_;
+  Expr guard_;
   Body opening_;
 };
 
@@ -83,6 +96,19 @@ class Recorder {
 bool picks_tile(const TileKernel& kernel, LoopId id) {
   return !kernel.in_instruction(id) && depth_of(kernel.chain, id) <= kernel.tile_loop &&
          depth_of(kernel.threads.thread_loops, id) < 0;
+}
+
+/// How long the tensor cores take for what a consumer group multiplies from one stage.
+double cycles_of_step(const TileKernel& kernel, const CopyPipeline& pipeline) {
+  double products = 1;
+  for (const LoopId id : kernel.nest().order) {
+    if (kernel.in_instruction(id) || depth_of(kernel.threads.thread_loops, id) >= 0 ||
+        depth_of(kernel.chain, id) > pipeline.depth) {
+      products *= static_cast<double>(kernel.at_sample(kernel.loop(id).extent));
+    }
+  }
+  const double rate = typical_card(kernel.target()).rates.f16 * bits_of(DataType::F16) / bits_of(kernel.atom().operands[0]);
+  return products / rate;
 }
 
 std::int64_t blocks_at_sample(const TileKernel& kernel, const Kernel& launch, std::int64_t resident) {
@@ -128,6 +154,7 @@ class Stamper {
   struct Mark {
     Marker marker;
     Expr stage = 0;
+    bool has_barrier = false;
   };
 
   [[nodiscard]] std::optional<Mark> mark_of(const op::Stage& stage, const Origin& origin) const {
@@ -135,7 +162,7 @@ class Stamper {
     const CopyPipeline& pipeline = kernel_.pipelines[stage.pipeline];
     if (stage.action == Wait) {
       return Mark{{Activity::WaitFull, "wait for " + pipeline.name, origin, Event::Wait, stage.pipeline},
-                  pipeline.read.slot};
+                  pipeline.read.slot, !pipeline.has_mbarriers()};
     }
     if (stage.action == Release) {
       Marker marker = main_loop();
@@ -145,7 +172,7 @@ class Stamper {
     }
     if (stage.action != Acquire && stage.action != Drain) return std::nullopt;
     return Mark{{pipeline.has_mbarriers() ? Activity::WaitEmpty : Activity::Barrier,
-                 "wait for a free stage of " + pipeline.name, origin}};
+                 "wait for a free stage of " + pipeline.name, origin}, 0, !pipeline.has_mbarriers()};
   }
 
   [[nodiscard]] std::optional<Mark> mark_of(const op::Copy& copy, const Origin& origin) const {
@@ -172,10 +199,11 @@ class Stamper {
   [[nodiscard]] Body stamped(const Body& body, int depth) const {
     Body result;
     std::optional<Marker> open;  // What the last stamp began, unless that was the main loop.
+    bool after_barrier = false;
     const auto resume = [&] {
       // A producer has nothing to go back to.
       if (open && tiles_ != nullptr)
-        result += details_.stamp(depth < kernel_.tile_loop ? Marker{Activity::SetUp, "set-up"} : main_loop());
+        result += details_.stamp(depth < kernel_.tile_loop ? Marker{Activity::SetUp, "set-up"} : main_loop(), after_barrier);
       open.reset();
     };
     for (const Stmt& stmt : body) {
@@ -188,7 +216,8 @@ class Stamper {
       const Marker& marker = mark->marker;
       const bool ends_the_tile = marker.activity >= Activity::Reduction && depth == kernel_.tile_loop;
       const bool goes_on = open && open->label == marker.label && marker.event == Event::None;
-      if (!goes_on) result += (ends_the_tile ? *tiles_ : details_).stamp(marker, mark->stage);
+      if (!goes_on) result += (ends_the_tile ? *tiles_ : details_).stamp(marker, after_barrier, mark->stage);
+      after_barrier = mark->has_barrier;
       result.push_back(stmt);
       open = ends_the_tile || marker.activity == Activity::Products ? std::nullopt : std::optional(marker);
     }
@@ -220,7 +249,10 @@ void trace_main_kernel(TileKernel& kernel, TraceLayout& layout) {
   const Expr leads = leading_consumer(kernel);
   const Recorder header(layout, region, -1, logical_and(equal(threads.group, 0), leads), "start");
   const Recorder tiles(layout, region, threads.group, leads, "tile");
-  const Recorder details(layout, layout.details, threads.group, leads, "detail");
+  Recorder details(layout, layout.details, threads.group, leads, "detail");
+  // wgmma leaves a warp's instruction slots free. Other products need them all.
+  if (!kernel.multiplies_asynchronously())
+    details.skip_unless(kernel.tensorized() ? equal(threads.warp, 0) : boolean(true));
   const Stamper consumers(kernel, &tiles, details);
   consumers.run(kernel.chain);
 
@@ -236,7 +268,7 @@ void trace_main_kernel(TileKernel& kernel, TraceLayout& layout) {
                                       origin_of({kernel.nest().consumers.step}), Event::TileEnd}
                              : Marker{Activity::SetUp, "set-up", {}, Event::TileEnd};
   ChainLoop& tile_loop = kernel.chain[kernel.tile_loop];
-  tile_loop.before = tiles.stamp(start, at[Axis::B] % (1 << 20), at[Axis::M], at[Axis::N]) + tile_loop.before;
+  tile_loop.before = tiles.stamp(start, threads.groups > 1, at[Axis::B] % (1 << 20), at[Axis::M], at[Axis::N]) + tile_loop.before;
   tile_loop.after += tiles.stamp(between);
 
   ChainLoop& top = kernel.chain.front();
@@ -289,6 +321,8 @@ Traced trace_kernels(TileKernel kernel, std::vector<Kernel> kernels, int main_ke
     layout.pipelines.push_back({pipeline.name, pipeline.stages, !pipeline.specialized && threads.groups > 1,
                                 pipeline.has_mbarriers(), pipeline.origin});
   }
+  if (!kernel.pipelines.empty() && kernel.pipelines.back().in_flight > 0)
+    layout.pipelines.back().cycles_in_flight = cycles_of_step(kernel, kernel.pipelines.back());
 
   for (int index = 0; index < std::ssize(kernels); ++index) {
     if (index != main_kernel) trace_side_kernel(kernels[index], layout.tiles[index], layout);

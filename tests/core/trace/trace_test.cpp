@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "generator/random_schedule.h"
@@ -101,7 +102,7 @@ TEST(Tracing, GivesEachTileOneBarAndEachRoleAndStageALane) {
               ElementsAre("producer", "consumer group 0", "consumer group 1", "As, Bs stage 0"));
   // Each group has two of the block's four tiles, of three steps each.
   EXPECT_EQ(std::ranges::count(texts(trace, block.lanes[0].intervals), "copy As, Bs"), 12);
-  EXPECT_EQ(std::ranges::count(texts(trace, block.lanes[2].intervals), "wait for As, Bs"), 6);
+  EXPECT_EQ(std::ranges::count(texts(trace, block.lanes[2].intervals), "epilogue"), 2);
   EXPECT_EQ(std::ranges::count(texts(trace, block.lanes[3].intervals), "As, Bs in use"), 2);
   EXPECT_THAT(trace.notes, ElementsAre());
 }
@@ -131,6 +132,40 @@ TEST(Clocks, PutSmsWithCountersOfTheirOwnOnOneAxis) {
                        {7, 0xffffff00 + 8000, 0xfffff000 + 5000}});
   EXPECT_NEAR(clocks.at(0, 2500), 1, 1e-9);
   EXPECT_NEAR(clocks.at(7, 0xffffff00 + 4000), 3, 1e-9);
+}
+
+TEST(Clocks, FollowAnSmThatSlowsDown) {
+  // Two cycles a nanosecond, then one, on a timer that ticks every 32 ns.
+  const Clocks clocks({{0, 0, 0}, {0, 64, 32}, {0, 12800, 6400}, {0, 19200, 12800}});
+  EXPECT_NEAR(clocks.at(0, 6400), 3.2, 1e-9);
+  EXPECT_NEAR(clocks.at(0, 16000), 9.6, 1e-9);
+}
+
+TEST(Decoding, CountsAWaitOnlyOnceTheWgmmasBeforeItHaveEnded) {
+  using Event = ir::Marker::Event;
+  const ir::TraceLayout layout{.records = 21,
+                               .markers = {{Activity::SetUp, "set-up"},
+                                           {Activity::Products, "products", {}, Event::TileStart},
+                                           {Activity::WaitFull, "wait", {}, Event::Wait, 0},
+                                           {Activity::Products, "products"},
+                                           {Activity::Products, "products", {}, Event::Release, 0},
+                                           {.event = Event::End}},
+                               .pipelines = {{.stages = 4, .has_releases = true, .cycles_in_flight = 1000}},
+                               .tiles = {{.blocks = 1, .header = 1, .lanes = 1, .capacity = 4}},
+                               .details = {.first = 5, .blocks = 1, .lanes = 1, .capacity = 16}};
+  // A cycle is a nanosecond. The first wait has nothing before it, the second is short, and the third long.
+  std::vector<std::uint32_t> words{1, 0, 0, 0, 2, 0, 0, 0, 6, 6000, 6000, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+  const std::vector<std::pair<std::uint32_t, std::uint32_t>> stamps{{3, 100},  {4, 600},  {3, 700},  {4, 1200},
+                                                                    {5, 1600}, {3, 1700}, {4, 4000}, {5, 4100}};
+  for (const auto& [marker, cycles] : stamps) words.insert(words.end(), {marker, cycles, 0, 0});
+  words.resize(layout.records * ir::TraceLayout::kWordsPerRecord);
+  const Trace trace = decode(layout, words);
+  std::vector<long> waits;
+  for (const Interval& interval : trace.blocks.at(0).lanes.at(0).intervals) {
+    if (trace.labels[interval.label].text == "wait")
+      waits.insert(waits.end(), {std::lround(1000 * interval.begin), std::lround(1000 * interval.end)});
+  }
+  EXPECT_THAT(waits, ElementsAre(100, 600, 2600, 4000));
 }
 
 TEST(Accounts, NameTheWaitsTheEpilogueAndTheLastWave) {
