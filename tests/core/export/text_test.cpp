@@ -33,6 +33,13 @@ TEST(Export, ReadsBackAfterAnEditorHasBeenAtIt) {
   EXPECT_THAT(schedules_in(edited).value(), ElementsAre(entry.schedule));
 }
 
+TEST(Export, RefusesAKernelWithTimeStamps) {
+  ScheduledProgram entry = scheduled(text_at("samples/dynamic_m.tw"));
+  entry.program = lower(read_schedule(entry.schedule).value(), default_target(), TraceOptions{}).value().program;
+  EXPECT_THAT(exported({entry}), HasSubstr("is for tracing, and is not exported"));
+  EXPECT_THAT(export_benchmark({&entry, 1}, "gemm").error().message(), HasSubstr("is not exported"));
+}
+
 TEST(Export, RefusesADamagedOrNewerComment) {
   EXPECT_THAT(schedules_in("// tilewright-schedule format 2\n").error().message(), HasSubstr("format 2"));
   const Failure cut = schedules_in("\n// tilewright-schedule format 1\n//| size m = 1\nint x;\n").error();
