@@ -215,8 +215,8 @@ void KernelWriter::write(const Wgmma& wgmma) {
 }
 
 void KernelWriter::write(const TimeStamp& stamp) {
-  const std::string to = fmt::format("{}({}, {})", helpers_.use("stamp_address"), names_.of(stamp.to.buffer.get()),
-                                     print(stamp.to.index));
+  const std::string to = fmt::format("{}({}, {})", helpers_.use("stamp_address"),
+                                     names_.of(stamp.to.buffer.get()), print(stamp.to.index));
   std::vector<std::string> arguments{to, print(stamp.valid), print(stamp.marker)};
   if (!stamp.x.defined()) return call(helpers_.use("place_stamp"), arguments);
   // The buffer is zero already.

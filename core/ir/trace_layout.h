@@ -66,7 +66,8 @@ struct TraceLayout {
     bool per_group = false;  ///< Each consumer group has stages of its own.
     bool has_releases = false;
     Origin origin;
-    /// Where a step's wgmmas run on while the next stage is awaited: their time at the tensor cores' peak rate.
+    /// Where a step's wgmmas run on while the next stage is awaited: their time at the tensor cores' peak
+    /// rate.
     double cycles_in_flight = 0;
   };
 

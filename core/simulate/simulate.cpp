@@ -321,6 +321,8 @@ Result<CheckReport> check(const ir::Program& program, const ir::Arguments& argum
 Result<std::vector<std::uint32_t>> time_stamps(const ir::Program& program, const ir::Arguments& arguments) {
   const Result<ir::Call> call = ir::plan_call(program, arguments, [](int) { return kSmallResidency; });
   if (!call) return tl::unexpected(call.error());
+  if (call->launches.empty())
+    return std::vector<std::uint32_t>(program.trace.value().records * ir::TraceLayout::kWordsPerRecord);
   std::vector<Code> codes;
   codes.reserve(program.kernels.size());
   for (const ir::Kernel& kernel : program.kernels) codes.push_back(compile(kernel));

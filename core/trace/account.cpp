@@ -196,8 +196,10 @@ std::string summary(const Trace& trace) {
   if (account.side_kernels >= kLeastWorthSaying)
     clauses.push_back(fmt::format("other kernels take {} of the call", percent(account.side_kernels)));
   // Where tiles differ in length, as stream-K's do, their count says nothing of idleness; the tail does.
-  if (account.idle_tail >= kLeastWorthSaying &&
-      account.idle_tail * account.waves >= account.idle_in_last_wave / 2 && account.idle_in_last_wave > 0) {
+  const bool has_even_tiles = account.share(trace, Activity::FixUp) == 0;
+  if (account.idle_tail >= kLeastWorthSaying && has_even_tiles &&
+      account.idle_in_last_wave >= kLeastWorthSaying &&
+      account.idle_tail * account.waves >= account.idle_in_last_wave / 2) {
     clauses.push_back(
         fmt::format("{} leaves {} of the SMs idle",
                     account.waves == 1 ? "the only wave" : fmt::format("the last of {} waves", account.waves),

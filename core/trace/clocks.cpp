@@ -65,7 +65,9 @@ void Clocks::follow_timer(std::vector<Reading> readings) {
   for (const Reading& reading : readings)
     tick = std::gcd(tick, static_cast<std::int64_t>(since(origin, reading.nanoseconds)));
   const double gap = kLeastTicksApart * static_cast<double>(tick) / 1000 / cycle();
-  const auto cycles_of = [&](const Reading& reading) { return since(anchors_[reading.sm].cycles, reading.cycles); };
+  const auto cycles_of = [&](const Reading& reading) {
+    return since(anchors_[reading.sm].cycles, reading.cycles);
+  };
   std::ranges::sort(readings, {}, cycles_of);
   for (const Reading& reading : readings) {
     Anchor& anchor = anchors_[reading.sm];
@@ -88,7 +90,8 @@ double Clocks::at(int sm, std::uint32_t cycles) const {
   if (after == anchor.corrections.begin()) return steady + after->second;
   const auto before = std::prev(after);
   if (after == anchor.corrections.end()) return steady + before->second;
-  return steady + std::lerp(before->second, after->second, (count - before->first) / (after->first - before->first));
+  return steady +
+         std::lerp(before->second, after->second, (count - before->first) / (after->first - before->first));
 }
 
 }  // namespace tilewright::trace

@@ -46,7 +46,8 @@ TEST_F(TracingOnHopper, OneStageWaitsForEveryCopyAndFourHardlyAtAll) {
   EXPECT_GT(share_of(one, Activity::WaitFull), 0.3);
   const std::vector<trace::Interval>& stage = one.blocks.at(0).lanes.back().intervals;
   const auto count = [&](Activity activity) {
-    return std::ranges::count(stage, activity, [&](const trace::Interval& each) { return one.labels[each.label].activity; });
+    return std::ranges::count(stage, activity,
+                              [&](const trace::Interval& each) { return one.labels[each.label].activity; });
   };
   // Only a tile's first copy can land unawaited, during the epilogue before.
   EXPECT_GT(count(Activity::InFlight), count(Activity::InUse) * 95 / 100);
@@ -67,7 +68,8 @@ TEST_F(TracingOnHopper, OneTileMoreThanSmsMakesASecondWave) {
 }
 
 TEST_F(TracingOnHopper, PingPongHidesItsEpilogueAndOneGroupDoesNot) {
-  const trace::Trace trace = traced("builtin/hopper_ping_pong", {.sizes = {{std::nullopt, 4096, 4096, 4096}}});
+  const trace::Trace trace =
+      traced("builtin/hopper_ping_pong", {.sizes = {{std::nullopt, 4096, 4096, 4096}}});
   EXPECT_TRUE(trace::account_of(trace).epilogue_is_hidden);
   // The groups take turns: a tile starts as the products of the one before it end.
   for (std::size_t i = 1; i < trace.bars.size(); ++i) {

@@ -13,6 +13,7 @@
 #include "runner/settings.h"
 #include "support/file.h"
 #include "testing/scratch_folder.h"
+#include "trace/chrome.h"
 
 namespace tilewright {
 namespace {
@@ -82,6 +83,16 @@ TEST(Version1, RunnersKeepTheirCommands) {
                           RunnerSpec{"cluster",
                                      {"srun", "--gres=gpu:1", "--job-name", "my search"},
                                      "/opt/tilewright/bin/tilewright-cli"}));
+}
+
+// This one was measured, on an H100.
+TEST(Version1, ATraceKeepsEveryValue) {
+  const std::string text = read_file("tests/stored/trace_v1/trace.json", trace::kLargestFile).value();
+  const trace::Trace trace = trace::from_chrome_json(text).value();
+  EXPECT_THAT(lost_values(text, trace::to_chrome_json(trace)), IsEmpty());
+  EXPECT_EQ(trace.provenance.device, "NVIDIA H100 80GB HBM3");
+  EXPECT_EQ(trace.bars.size(), 64);
+  EXPECT_TRUE(read_schedule(trace.provenance.schedule));
 }
 
 TEST(Version2, AScheduleKeepsItsArchitectureAndPromises) {

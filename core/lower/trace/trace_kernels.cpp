@@ -67,8 +67,8 @@ class Recorder {
   /// Without `x` and `y`, the stamp says where and when by the GPU's common timer.
   /// A warp runs on past a barrier until it next touches memory. So after one, the stamp is taken twice, and
   /// the second has the time at which the barrier opened.
-  [[nodiscard]] Body stamp(Marker marker, bool after_barrier = false, const Expr& value = 0, const Expr& x = 0,
-                           const Expr& y = 0) const {
+  [[nodiscard]] Body stamp(Marker marker, bool after_barrier = false, const Expr& value = 0,
+                           const Expr& x = 0, const Expr& y = 0) const {
     const Origin origin = marker.origin;
     layout_->markers.push_back(std::move(marker));
     const auto number = std::ssize(layout_->markers);
@@ -76,7 +76,8 @@ class Recorder {
     const Ref to{layout_->buffer, next_ * TraceLayout::kWordsPerRecord};
     const Body write =
         statement(TimeStamp{to, equal(on_, 1), (value * TraceLayout::kMarkerLimit) + number, x, y}, origin);
-    const Body body = (after_barrier ? write + write : write) + statement(Assign{next_, min(next_ + 1, last_)}, origin);
+    const Body body =
+        (after_barrier ? write + write : write) + statement(Assign{next_, min(next_ + 1, last_)}, origin);
     return guard_.defined() ? with_origin(when(guard_, body), origin) : body;
   }
 
@@ -107,7 +108,8 @@ double cycles_of_step(const TileKernel& kernel, const CopyPipeline& pipeline) {
       products *= static_cast<double>(kernel.at_sample(kernel.loop(id).extent));
     }
   }
-  const double rate = typical_card(kernel.target()).rates.f16 * bits_of(DataType::F16) / bits_of(kernel.atom().operands[0]);
+  const double rate =
+      typical_card(kernel.target()).rates.f16 * bits_of(DataType::F16) / bits_of(kernel.atom().operands[0]);
   return products / rate;
 }
 
@@ -162,7 +164,8 @@ class Stamper {
     const CopyPipeline& pipeline = kernel_.pipelines[stage.pipeline];
     if (stage.action == Wait) {
       return Mark{{Activity::WaitFull, "wait for " + pipeline.name, origin, Event::Wait, stage.pipeline},
-                  pipeline.read.slot, !pipeline.has_mbarriers()};
+                  pipeline.read.slot,
+                  !pipeline.has_mbarriers()};
     }
     if (stage.action == Release) {
       Marker marker = main_loop();
@@ -172,7 +175,9 @@ class Stamper {
     }
     if (stage.action != Acquire && stage.action != Drain) return std::nullopt;
     return Mark{{pipeline.has_mbarriers() ? Activity::WaitEmpty : Activity::Barrier,
-                 "wait for a free stage of " + pipeline.name, origin}, 0, !pipeline.has_mbarriers()};
+                 "wait for a free stage of " + pipeline.name, origin},
+                0,
+                !pipeline.has_mbarriers()};
   }
 
   [[nodiscard]] std::optional<Mark> mark_of(const op::Copy& copy, const Origin& origin) const {
@@ -203,7 +208,8 @@ class Stamper {
     const auto resume = [&] {
       // A producer has nothing to go back to.
       if (open && tiles_ != nullptr)
-        result += details_.stamp(depth < kernel_.tile_loop ? Marker{Activity::SetUp, "set-up"} : main_loop(), after_barrier);
+        result += details_.stamp(depth < kernel_.tile_loop ? Marker{Activity::SetUp, "set-up"} : main_loop(),
+                                 after_barrier);
       open.reset();
     };
     for (const Stmt& stmt : body) {
@@ -268,7 +274,9 @@ void trace_main_kernel(TileKernel& kernel, TraceLayout& layout) {
                                       origin_of({kernel.nest().consumers.step}), Event::TileEnd}
                              : Marker{Activity::SetUp, "set-up", {}, Event::TileEnd};
   ChainLoop& tile_loop = kernel.chain[kernel.tile_loop];
-  tile_loop.before = tiles.stamp(start, threads.groups > 1, at[Axis::B] % (1 << 20), at[Axis::M], at[Axis::N]) + tile_loop.before;
+  tile_loop.before =
+      tiles.stamp(start, threads.groups > 1, at[Axis::B] % (1 << 20), at[Axis::M], at[Axis::N]) +
+      tile_loop.before;
   tile_loop.after += tiles.stamp(between);
 
   ChainLoop& top = kernel.chain.front();

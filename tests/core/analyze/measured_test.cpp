@@ -29,13 +29,14 @@ TEST(MeasuredFindings, ReplaceTheEstimatesThatATraceCanSee) {
                                        {.kind = FindingKind::UnevenWaves, .text = "estimated"},
                                        {.kind = FindingKind::BankConflicts, .text = "conflicts"}};
   const auto text_is = [](const auto& matcher) { return testing::Field(&Finding::text, matcher); };
-  EXPECT_THAT(with_measurements(estimated, made_up_trace(8, 2, 3)), testing::ElementsAre(text_is("conflicts")));
+  EXPECT_THAT(with_measurements(estimated, made_up_trace(8, 2, 3)),
+              testing::ElementsAre(text_is("conflicts")));
 
   const std::vector<Finding> found = with_measurements(estimated, made_up_trace(6, 31, 12));
-  ASSERT_THAT(found,
-              testing::ElementsAre(text_is("conflicts"), text_is("measured: consumers wait for As 31% of the time"),
-                                   text_is(testing::StartsWith("measured: the epilogue takes 12%")),
-                                   text_is(testing::HasSubstr("wait 25% of the call"))));
+  ASSERT_THAT(found, testing::ElementsAre(text_is("conflicts"),
+                                          text_is("measured: consumers wait for As 31% of the time"),
+                                          text_is(testing::StartsWith("measured: the epilogue takes 12%")),
+                                          text_is(testing::HasSubstr("wait 25% of the call"))));
   EXPECT_EQ(found[1].step, 7);
   EXPECT_NEAR(found[1].weight, 0.31, 1e-9);
 }

@@ -35,7 +35,8 @@ TEST(Export, ReadsBackAfterAnEditorHasBeenAtIt) {
 
 TEST(Export, RefusesAKernelWithTimeStamps) {
   ScheduledProgram entry = scheduled(text_at("samples/dynamic_m.tw"));
-  entry.program = lower(read_schedule(entry.schedule).value(), default_target(), TraceOptions{}).value().program;
+  entry.program =
+      lower(read_schedule(entry.schedule).value(), default_target(), TraceOptions{}).value().program;
   EXPECT_THAT(exported({entry}), HasSubstr("is for tracing, and is not exported"));
   EXPECT_THAT(export_benchmark({&entry, 1}, "gemm").error().message(), HasSubstr("is not exported"));
 }

@@ -155,8 +155,8 @@ TEST(Decoding, CountsAWaitOnlyOnceTheWgmmasBeforeItHaveEnded) {
                                .details = {.first = 5, .blocks = 1, .lanes = 1, .capacity = 16}};
   // A cycle is a nanosecond. The first wait has nothing before it, the second is short, and the third long.
   std::vector<std::uint32_t> words{1, 0, 0, 0, 2, 0, 0, 0, 6, 6000, 6000, 0, 0, 0, 0, 0, 0, 0, 0, 0};
-  const std::vector<std::pair<std::uint32_t, std::uint32_t>> stamps{{3, 100},  {4, 600},  {3, 700},  {4, 1200},
-                                                                    {5, 1600}, {3, 1700}, {4, 4000}, {5, 4100}};
+  const std::vector<std::pair<std::uint32_t, std::uint32_t>> stamps{
+      {3, 100}, {4, 600}, {3, 700}, {4, 1200}, {5, 1600}, {3, 1700}, {4, 4000}, {5, 4100}};
   for (const auto& [marker, cycles] : stamps) words.insert(words.end(), {marker, cycles, 0, 0});
   words.resize(layout.records * ir::TraceLayout::kWordsPerRecord);
   const Trace trace = decode(layout, words);
