@@ -103,9 +103,8 @@ constexpr auto kCourse = std::to_array<Lesson>({
      .idea = "Two blocks form a cluster along m. They need the same tile of B, so each fetches half of it, "
              "and TMA multicasts it to both.",
      .view = "Counters",
-     .why = "Expect little or no gain here. L2 traffic falls, but L2 was not the limit: the tensor pipe was "
-            "already busy nearly all the time. Smaller tiles fetch more for each product, and have more to "
-            "gain."},
+     .why = "Expect little or no gain here, because fetching B was not the limit. The tensor pipe was "
+            "already busy nearly all the time in lesson 12, and is no busier now."},
     {.file = "14_ping_pong.tw",
      .title = "Ping-pong",
      .idea =
