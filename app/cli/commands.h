@@ -8,10 +8,10 @@ namespace tilewright::cli {
 
 int run_lower(const Options& options);
 int run_cuda(const Options& options);
-int run_compile(const Options& options);
+int run_compile(const Options& given);
 int run_analyze(const Options& options);
 int run_cards(const Options& options);
-int run_check(const Options& options);
+int run_check(const Options& given);
 int run_bench(const Options& options);
 int run_profile(const Options& options);
 int run_trace(const Options& options);

@@ -147,6 +147,7 @@ Result<AdviceList> advise(const AdviceInput& input, const Options& options, cons
     return language::parse(edited).steps.size() > language::parse(text).steps.size();
   };
   std::vector<Advice> advice;
+  advice.reserve(findings.size());
   for (const Finding& finding : findings) advice.push_back({finding});
   std::vector<std::optional<Remedy>> rewrites(advice.size());
   is_complete &= in_parallel(advice.size(), limits.stop, confirmed, [&](std::size_t index) {

@@ -29,8 +29,8 @@ QStringList epilogue_names() { return {kFormulas.begin(), kFormulas.end()}; }
 QString starter_text(const Starter& starter) {
   const bool batched = starter.sizes[Axis::B] > 1;
   const QString formula = kFormulas.at(starter.epilogue);
-  const DataType type = parse_type(starter.type.toStdString()).value();
-  const QString result_type = qt(name_of(bits_of(type) < 16 ? DataType::BF16 : stored_as(type)));
+  const DataType operands = parse_type(starter.type.toStdString()).value();
+  const QString result_type = qt(name_of(bits_of(operands) < 16 ? DataType::BF16 : stored_as(operands)));
   const auto tensor = [&](const char* name, const char* axes, const QString& type) {
     return QString("tensor %1[%2%3] %4").arg(name, batched ? "b, " : "", axes, type);
   };
