@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "support/diagnostic.h"
 #include "trace/clocks.h"
