@@ -27,7 +27,8 @@ class MeasuredFindings {
             "");
     } else {
       // Copies that run ahead take time to issue, but that is no wait.
-      weigh(FindingKind::Stalls, {Activity::WaitFull}, "consumers {} {:.0f}% of the time", "");
+      weigh(FindingKind::Stalls, {Activity::WaitFull}, "consumers {} {:.0f}% of the time",
+            ": try more pipeline stages; if those do not help, memory is the limit");
     }
     if (!account_.epilogue_is_hidden && !account_.is_sampled) {
       weigh(
@@ -35,8 +36,13 @@ class MeasuredFindings {
           ", with no products beside it: a second block on the SM, a second consumer group or a store by TMA "
           "would overlap them");
     }
-    weigh(FindingKind::LongReduction, {Activity::Reduction, Activity::FixUp},
-          "the {} takes {:.0f}% of the time", ": split k into fewer parts");
+    if (largest({Activity::FixUp}) != nullptr) {
+      weigh(FindingKind::LongReduction, {Activity::FixUp}, "the {} takes {:.0f}% of the time",
+            ": a tile size that fills the last wave would need none");
+    } else {
+      weigh(FindingKind::LongReduction, {Activity::Reduction}, "the {} takes {:.0f}% of the time",
+            ": split k into fewer parts");
+    }
     weigh_idle_sms();
     return std::move(findings_);
   }
