@@ -53,7 +53,7 @@ using Samples = std::vector<double>;
 
 // There is at least one sample.
 inline double percentile(Samples samples, double share) {
-  std::sort(samples.begin(), samples.end());
+  std::sort(samples.begin(), samples.end());  // NOLINT(*-use-ranges): exports build as C++17
   const double place = share * static_cast<double>(samples.size() - 1);
   const auto below = static_cast<std::size_t>(place);
   const double above = samples[std::min(below + 1, samples.size() - 1)];

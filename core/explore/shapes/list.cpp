@@ -151,7 +151,7 @@ Result<ShapeList> parse_shape_list(std::string_view text) {
 
 std::string write_shape_list(const ShapeList& list) {
   const bool has_problems =
-      std::ranges::any_of(list.rows, [](const ShapeRow& row) { return bool(row.problem); });
+      std::ranges::any_of(list.rows, [](const ShapeRow& row) { return static_cast<bool>(row.problem); });
   std::string text = fmt::format("name,b,m,n,k,dtype,layout,count{}\n", has_problems ? ",problem" : "");
   for (const ShapeRow& row : list.rows) {
     const auto& [b, m, n, k] = row.sizes.values;
