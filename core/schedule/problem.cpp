@@ -52,6 +52,7 @@ std::vector<language::Name> names_in_problem(const SyntaxTree& tree) {
 /// Where knobs, lets and steps define their names.
 std::vector<language::Name> names_defined(const SyntaxTree& tree) {
   std::vector<language::Name> names;
+  names.reserve(tree.params.size() + tree.lets.size());
   for (const auto& param : tree.params) names.push_back(param.name);
   for (const auto& let : tree.lets) names.push_back(let.name);
   for (const auto& step : tree.steps) names.insert(names.end(), step.results.begin(), step.results.end());

@@ -59,7 +59,7 @@ const MmaAtom& atom_for(const Workload& workload, const StepArgument& instructio
 std::string column_rule(const MmaAtom& atom) {
   constexpr int kStep = MmaAtom::kColumnStep;
   if (atom.most_columns == kStep) return fmt::format("has {} columns", kStep);
-  const std::string rule = fmt::format("has {0} to {1} columns, a multiple of {0}", kStep, atom.most_columns);
+  std::string rule = fmt::format("has {0} to {1} columns, a multiple of {0}", kStep, atom.most_columns);
   if (atom.wide_step == kStep) return rule;
   return fmt::format("{}, and for {} past {} a multiple of {}", rule, name_of(atom.operands[0]),
                      2 * atom.wide_step, atom.wide_step);
