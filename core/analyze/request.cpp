@@ -12,7 +12,6 @@ using simulate::bit;
 using simulate::for_lanes;
 using simulate::Mask;
 
-
 /// The different units of `unit_bytes` in which the addresses of those lanes lie.
 class Units {
  public:
