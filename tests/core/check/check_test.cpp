@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "check/bounds.h"
 #include "check/judge.h"
@@ -202,8 +203,9 @@ TEST(Check, SeesTheProductThroughEveryFunction) {
 }
 
 TEST(Check, TellsTheTwoGelusApart) {
-  const Kernel exact{
-      .epilogue = [](const Element& e) { return 0.5F * e.sum * (1 + std::erf(e.sum / std::sqrt(2.0F))); }};
+  const Kernel exact{.epilogue = [](const Element& e) {
+    return 0.5F * e.sum * (1 + std::erf(e.sum / std::numbers::sqrt2_v<float>));
+  }};
   EXPECT_EQ(verdict(matmul("f32", "f32", 16, "gelu_erf(A @ B)"), exact), "ok");
   EXPECT_THAT(verdict(matmul("f32", "f32", 16, "gelu(A @ B)"), exact), HasSubstr("should be"));
 }

@@ -20,6 +20,7 @@ TEST(Cards, AreRememberedWhileTheSameOnesAreVisible) {
     Runner runner(pretending(cards));
     const gpu::Inventory inventory = remembered_devices(runner, folder / "cache/cards").value();
     std::vector<std::string> names;
+    names.reserve(inventory.cards.size());
     for (const gpu::Card& card : inventory.cards) names.push_back(card.name + " " + card.arch);
     return names;
   };

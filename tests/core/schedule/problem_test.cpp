@@ -126,6 +126,7 @@ TEST(Problem, ATypeThatAHasChangesNothingAndAnotherWarns) {
 TEST(Problem, AnEightBitTypeReachesOnlyTheOperands) {
   const Schedule schedule = accepted(kHalves + "tensor bias[n] f32\n", {.type = DataType::E4M3});
   std::vector<DataType> types;
+  types.reserve(schedule.workload.tensors.size());
   for (const Tensor& tensor : schedule.workload.tensors) types.push_back(tensor.type);
   EXPECT_THAT(types, ElementsAre(DataType::E4M3, DataType::E4M3, DataType::F16, DataType::F32));
 }

@@ -11,6 +11,7 @@
 #include <QElapsedTimer>
 #include <QSpinBox>
 #include <QTest>
+#include <QTreeWidget>
 #include <cstdio>
 
 #include "tests/ui/driver/driver.h"
@@ -74,11 +75,28 @@ class Tour {
       user_.command("Profile");
       user_.finish();
       shoot("counters");
+      user_.command("Trace");
+      user_.finish();
+      require(user_.window.session().document().version()->trace != nullptr, "the kernel should be traced");
+      shoot("timeline");
       sweep("llama3-8b.csv", "tokens=2048");
       tell(user_.shown("Totals"));
       shoot("shapes");
     }
     slow_kernel();
+    if (timing()) eight_bit_problem();
+  }
+
+  void eight_bit_problem() {
+    user_.open_sample("fp8_row.tw");
+    user_.command("Tune");
+    user_.finish();
+    auto& candidates = user_.find<QTreeWidget>("Candidates");
+    wait_until([&] { return candidates.topLevelItemCount() > 0; }, "a candidate");
+    emit candidates.itemDoubleClicked(candidates.topLevelItem(0), 0);
+    user_.settle();
+    sweep("k", "2048..8192:2048");
+    shoot("fp8");
   }
 
   void slow_kernel() {
