@@ -72,7 +72,10 @@ std::string Describer::named_value(const Expr& value) {
 }
 
 std::string Describer::header(const For& loop, const Origin& origin) {
-  std::string text = fmt::format("for {} in {}..{}", loop.var->name, print(loop.begin), print(loop.end));
+  // Named values are listed in the order in which they are printed, so that order is not left to a call's
+  // arguments.
+  const std::string begin = print(loop.begin);
+  std::string text = fmt::format("for {} in {}..{}", loop.var->name, begin, print(loop.end));
   if (!loop.step.is(1)) text += " step " + print(loop.step);
   if (origin.loop == kNoLoop) return text + ":";
   const Loop& scheduled = kernel_.loop(origin.loop);

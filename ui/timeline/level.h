@@ -3,6 +3,7 @@
 // A trace laid out in rows: the whole card, or one block.
 
 #include <QString>
+#include <QStringList>
 #include <cstdint>
 #include <vector>
 
