@@ -37,8 +37,8 @@ Result<LoadedFile> load_schedules(const QString& path) {
   return loaded;
 }
 
-Document::Document(TextFile file, QString saved, const CardSpec& card)
-    : file_(std::move(file)), saved_(std::move(saved)), card_(card) {
+Document::Document(TextFile file, QString saved, CardSpec card)
+    : file_(std::move(file)), saved_(std::move(saved)), card_(std::move(card)) {
   draft_timer_.setSingleShot(true);
   draft_timer_.setInterval(kDraftMilliseconds);
   connect(&draft_timer_, &QTimer::timeout, this, [this] {

@@ -19,7 +19,7 @@ class Document : public QObject {
 
  public:
   /// `saved` is the text that closing would not lose.
-  Document(TextFile file, QString saved, const CardSpec& card);
+  Document(TextFile file, QString saved, CardSpec card);
 
   [[nodiscard]] const QString& name() const { return file_.name; }
   [[nodiscard]] const QString& path() const { return file_.path; }

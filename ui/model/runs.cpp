@@ -76,7 +76,7 @@ void Runs::trace() {
 
 template <typename Report, typename Keep>
 void Runs::run_single(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                      Keep keep) {
+                      const Keep& keep) {
   const QPointer document = &session_.document();
   const Version& version = document->history().visit(document->good()->text);
   const auto file = [this, document, keep, number = version.number](const Result<Report>& result) {

@@ -67,7 +67,7 @@ class Runs : public QObject {
  private:
   template <typename Report, typename Keep>
   void run_single(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                  Keep keep);
+                  const Keep& keep);
   bool open_trace(const QString& path, std::string_view json);
   void start_sweep(const XAxis& x_axis, const Points& shapes);
   void follow_edit();

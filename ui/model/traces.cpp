@@ -92,9 +92,9 @@ std::vector<Traced> rivals_of(const Traced& shown, const Session& session) {
   };
   const auto offer_pinned = [&](Document& document) {
     const std::deque<Version>& versions = document.history().versions();
-    std::for_each(versions.rbegin(), versions.rend(), [&](const Version& version) {
-      if (version.pinned) offer(trace_of(document, version));
-    });
+    for (size_t i = versions.size(); i-- > 0;) {
+      if (versions[i].pinned) offer(trace_of(document, versions[i]));
+    }
   };
   offer_pinned(session.document());
   for (const auto& document : session.documents()) {
