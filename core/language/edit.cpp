@@ -44,6 +44,18 @@ const Statement* named(const std::vector<Statement>& statements, Name Statement:
   return found == statements.end() ? nullptr : &*found;
 }
 
+/// Replaces, adds or, if `clause` is empty, removes a part of a dynamic size's statement.
+std::string with_size_clause(std::string_view text, std::string_view axis, Span SizeStatement::* place,
+                             const std::string& clause) {
+  const SyntaxTree tree = parse(text);
+  const auto* size = named(tree.sizes, &SizeStatement::axis, axis);
+  if (size == nullptr || !size->dynamic) return decode_text(text);
+  const Span old = size->*place;
+  // The blank before the word goes with it.
+  return replaced(text, old.line == 0 ? after(size->span) : Span{old.line, old.column - 1, old.length + 1},
+                  clause.empty() ? "" : " " + clause);
+}
+
 /// Declares a knob where the statement on line `user` can see it.
 std::string insert_knob(const SyntaxTree& tree, int user, const std::string& declaration) {
   const auto& params = tree.params;
@@ -117,15 +129,19 @@ std::string set_dynamic(std::string_view text, std::string_view axis, bool dynam
 
 std::string set_tuned_sizes(std::string_view text, std::string_view axis,
                             const std::vector<std::int64_t>& sizes) {
-  const SyntaxTree tree = parse(text);
-  const auto* size = named(tree.sizes, &SizeStatement::axis, axis);
-  if (size == nullptr || !size->dynamic) return decode_text(text);
   std::string list;
-  for (const std::int64_t value : sizes) list += fmt::format("{}{}", list.empty() ? " tuned " : ", ", value);
-  if (size->tuned.empty()) return replaced(text, after(size->span), list);
-  // The blank before the word goes with it.
-  const Span old = size->tuned_span;
-  return replaced(text, {old.line, old.column - 1, old.length + 1}, list);
+  for (const std::int64_t value : sizes) list += fmt::format("{}{}", list.empty() ? "tuned " : ", ", value);
+  return with_size_clause(text, axis, &SizeStatement::tuned_span, list);
+}
+
+std::string set_served_ranges(std::string_view text, std::string_view axis,
+                              const std::vector<Range>& ranges) {
+  return with_size_clause(text, axis, &SizeStatement::serves_span,
+                          ranges.empty() ? "" : "serves " + ranges_text(ranges));
+}
+
+std::string set_size_max(std::string_view text, std::string_view axis, std::optional<std::int64_t> max) {
+  return with_size_clause(text, axis, &SizeStatement::max_span, max ? fmt::format("max {}", *max) : "");
 }
 
 std::string set_arch(std::string_view text, std::string_view arch) {

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "language/ranges.h"
 #include "support/diagnostic.h"
 
 namespace tilewright::language {
@@ -36,6 +37,12 @@ std::string set_dynamic(std::string_view text, std::string_view axis, bool dynam
 /// Lists the sizes that a dynamic size was tuned for. With none, it takes the list away.
 std::string set_tuned_sizes(std::string_view text, std::string_view axis,
                             const std::vector<std::int64_t>& sizes);
+
+/// Sets the ranges that a dynamic size serves. With none, it takes `serves` away.
+std::string set_served_ranges(std::string_view text, std::string_view axis, const std::vector<Range>& ranges);
+
+/// Sets the `max` of a dynamic size, or takes it away.
+std::string set_size_max(std::string_view text, std::string_view axis, std::optional<std::int64_t> max);
 
 /// Sets the `arch` statement, or adds it at the end, where it moves no line.
 std::string set_arch(std::string_view text, std::string_view arch);

@@ -69,14 +69,18 @@ SizeStatement size(LineParser& in) {
   in.expect("=", "'=' and the size");
   statement.value = in.expression();
   while (!in.at_end()) {
+    const Span start = in.peek().span;
     if (!statement.dynamic && in.accept("dynamic")) {
       statement.dynamic = true;
     } else if (!statement.multiple && in.accept("multiple")) {
       statement.multiple = in.expression();
     } else if (!statement.max && in.accept("max")) {
       statement.max = in.expression();
-    } else if (const Span start = in.peek().span;
-               statement.dynamic && statement.tuned.empty() && in.accept("tuned")) {
+      statement.max_span = in.since(start);
+    } else if (statement.serves.empty() && in.accept("serves")) {
+      statement.serves = read_ranges(in);
+      statement.serves_span = in.since(start);
+    } else if (statement.dynamic && statement.tuned.empty() && in.accept("tuned")) {
       do {
         const Expression value = in.expression();
         if (value.kind != Expression::Kind::Integer || value.integer < 0)
@@ -85,8 +89,9 @@ SizeStatement size(LineParser& in) {
       } while (in.accept(","));
       statement.tuned_span = in.since(start);
     } else {
-      in.refuse(statement.dynamic ? "'multiple N', 'max N', 'tuned N, ...' or the end of the line"
-                                  : "'dynamic' or the end of the line");
+      in.refuse(statement.dynamic
+                    ? "'multiple N', 'max N', 'serves N..N', 'tuned N, ...' or the end of the line"
+                    : "'dynamic' or the end of the line");
     }
   }
   return statement;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "language/ranges.h"
 #include "support/diagnostic.h"
 
 namespace tilewright::language {
@@ -115,6 +116,9 @@ struct SizeStatement {
   std::optional<Expression> max;
   std::vector<std::int64_t> tuned;  ///< The sizes that an export sends to this kernel.
   Span tuned_span;                  ///< Of the word and its list.
+  std::vector<Range> serves;        ///< The ranges in which an export prefers this kernel.
+  Span serves_span;                 ///< Of the word and its list.
+  Span max_span;                    ///< Of the word and its value.
 };
 
 struct Argument {

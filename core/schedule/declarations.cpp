@@ -248,7 +248,33 @@ class DeclarationReader {
     }
     if (statement.max)
       size.max = evaluate_in_range(*statement.max, scope_, "'max'", size.multiple, kLargestSize);
+    if (!statement.serves.empty()) check_served(statement, size);
     return size;
+  }
+
+  void check_served(const SizeStatement& statement, const Size& size) const {
+    if (!statement.dynamic) {
+      throw language::refusal_with_fix(statement.serves_span,
+                                       "only a run-time size can serve a range; add 'dynamic'",
+                                       language::after(statement.value.span), " dynamic");
+    }
+    if (statement.serves.back().last > size.max) {
+      throw Refusal(statement.serves_span,
+                    fmt::format("the kernel cannot serve {} = {}, as it takes at most {}; raise 'max'",
+                                statement.axis.text, statement.serves.back().last, size.max));
+    }
+    for (const language::Range& range : statement.serves) {
+      if (range.last - (range.last % size.multiple) >= range.first) continue;
+      throw Refusal(statement.serves_span,
+                    fmt::format("{} holds no size that keeps the promise 'multiple {}'",
+                                language::ranges_text({range}), size.multiple));
+    }
+    for (const SizeStatement& other : scope_.tree().sizes) {
+      if (other.serves.empty() || other.span.line >= statement.span.line) continue;
+      throw Refusal(statement.serves_span,
+                    fmt::format("only one size can have 'serves', and {} has it on line {}", other.axis.text,
+                                other.span.line));
+    }
   }
 
   void check_size(Axis axis, const Size& size) const {

@@ -26,6 +26,7 @@ const std::map<QString, QString> kKeywordHelp{
     {"size",
      "`size n = 4096` compiles a size in. With `dynamic` it is an argument, and the number is a sample."},
     {"dynamic", "The size is a run-time argument. `multiple 8` and `max 65536` after it are promises."},
+    {"serves", "`serves 1..16, 33..48`: an export of several kernels sends those sizes to this one."},
     {"strided", "The tensor's outer strides are run-time arguments."},
     {"if", "`if CONDITION: step(...)` applies a step only when the condition holds."},
     {"constant", "A promise that the tensor does not change between calls."},
@@ -96,7 +97,7 @@ QStringList words_outside_calls(const QString& before, const Schedule& above) {
     return functions;
   }
   if (keyword == "size")
-    return before.contains('=') ? QStringList{"dynamic", "multiple", "max"} : QStringList{};
+    return before.contains('=') ? QStringList{"dynamic", "multiple", "max", "serves"} : QStringList{};
   if (keyword == "param" || keyword == "scalar") return {};
   QStringList words;
   if (keyword == "require" || keyword == "let" || (keyword == "if" && !before.contains(':'))) {

@@ -15,6 +15,17 @@ TEST(Edit, DeclarationsChangeInPlace) {
   EXPECT_EQ(set_tensor_axes("tensor A[m,k] f32", "A", "bkm"), "tensor A[b, k, m] f32");
 }
 
+TEST(Edit, ADynamicSizeGainsAndLosesItsRangesAndItsLimit) {
+  const std::string plain = "size m = 4 dynamic  # x\n";
+  const std::string both = set_served_ranges(set_size_max(plain, "m", 64), "m", {{1, 16}, {24, 24}});
+  EXPECT_EQ(both, "size m = 4 dynamic max 64 serves 1..16, 24  # x\n");
+  EXPECT_EQ(set_size_max(both, "m", std::nullopt), "size m = 4 dynamic serves 1..16, 24  # x\n");
+  EXPECT_EQ(set_served_ranges(both, "m", parse_ranges(" 2 .. 3,7").value()),
+            "size m = 4 dynamic max 64 serves 2..3, 7  # x\n");
+  EXPECT_EQ(set_size_max(set_served_ranges(both, "m", {}), "m", std::nullopt), plain);
+  EXPECT_EQ(set_served_ranges("size m = 4\n", "m", {{1, 4}}), "size m = 4\n");
+}
+
 TEST(Edit, ArgumentsAndOptions) {
   EXPECT_EQ(set_argument("a, b = split(m,  t / 2) # x", 1, 1, "8"), "a, b = split(m,  8) # x");
   EXPECT_EQ(set_option("f(A, at=ko)", 1, "at", "ki"), "f(A, at=ki)");
