@@ -39,7 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     with parser.parse_args().results.open(newline="", encoding="utf-8-sig") as file:
-        rows = [row for row in csv.DictReader(file) if row["method"] == "quick" and row["ok"] == "1"]
+        rows = [row for row in csv.DictReader(file) if row["method"].endswith("quick") and row["ok"] == "1"]
     with ThreadPoolExecutor() as pool:
         estimates = list(pool.map(estimate_us, rows))
 

@@ -64,8 +64,7 @@ int run_bench(const Options& options) {
   refuse_if_nothing_lowers(points, card);
   for (const Source& source : sources) warn_of_slow_compile({source, points[0].request.overrides}, options);
 
-  const BenchOptions how{.method = options.sustained ? gpu::Method::Sustained : gpu::Method::Cold,
-                         .cublas = !options.no_cublas};
+  const BenchOptions how{.method = options.method, .cublas = !options.no_cublas};
   const gpu::Inventory inventory = must(jobs::devices(*runner));
   const std::unique_ptr<jobs::Recorder> recorder = inventory.cards.empty() ? nullptr : open_recorder(options);
   Troubles troubles;

@@ -4,8 +4,10 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <span>
 
 #include "cli/commands.h"
 #include "cli/interrupt.h"
@@ -178,7 +180,12 @@ class CommandLine {
 
     CLI::App& bench =
         add_schedule_command("bench", "Check, then time beside cuBLAS", run_bench, Files::Several);
-    bench.add_flag("--sustained", options_.sustained, "Time at the power limit, with no rests");
+    CLI::Option* method = add_method(bench, gpu::kMethods);
+    bench
+        .add_flag_callback(
+            "--sustained", [this] { options_.method = gpu::Method::Sustained; },
+            "Time at the power limit, with no rests: short for --method sustained")
+        ->excludes(method);
     bench.add_flag("--no-cublas", options_.no_cublas, "Time our kernel alone");
     add_output(bench, "FILE", "Save the results, as JSON or (for a .csv) as CSV");
     add_no_store(bench);
@@ -236,6 +243,19 @@ class CommandLine {
         ->check(check_seconds);
   }
 
+  CLI::Option* add_method(CLI::App& app, std::span<const gpu::Method> methods) {
+    std::vector<std::string> names;
+    for (const gpu::Method method : methods) names.emplace_back(name_of(method));
+    const auto choose = [this](const std::string& name) {
+      options_.method = gpu::method_named(name).value_or(gpu::kDefaultMethod);
+    };
+    return app
+        .add_option_function<std::string>(
+            "--method", choose, "What comes before each timed call (default: after-kernel, as in a model)")
+        ->type_name("")
+        ->check(CLI::IsMember(names));
+  }
+
   void add_no_store(CLI::App& app) {
     app.add_flag("--no-store", options_.no_store, "Leave the results store alone");
   }
@@ -250,6 +270,7 @@ class CommandLine {
     add_output(app, "FOLDER", "Save each winning schedule, and results.json");
     add_repeatable(app, "--dynamic", options_.dynamic, "m,...",
                    "Tune one kernel for the shapes that differ only in these sizes");
+    add_method(app, std::array{gpu::Method::AfterKernel, gpu::Method::BackToBack});
     app.add_flag("--fresh", options_.fresh, "Do not resume from the results store");
     app.add_flag("--estimate", options_.estimate, "List the cost model's ranking, and measure nothing");
     add_no_store(app);

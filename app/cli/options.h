@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "gpu/timing.h"
+
 namespace tilewright::cli {
 
 /// The command line, parsed. Each command reads the fields of the options that it offers.
@@ -43,7 +45,7 @@ struct Options {
   std::string check_on;
   bool infinities = false;
 
-  bool sustained = false;
+  gpu::Method method = gpu::kDefaultMethod;
   bool no_cublas = false;
 
   std::optional<int> most_blocks;

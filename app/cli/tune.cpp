@@ -257,6 +257,7 @@ int run_tune(const Options& options) {
                         .card = named_card(options),
                         .dynamic = dynamic_axes(options),
                         .fresh = options.fresh,
+                        .method = options.method,
                         .stop = interruptible().stop};
   const std::vector<std::unique_ptr<Runner>> runners = open_runners(options);
   const std::vector<std::unique_ptr<jobs::Pool>> pools = find_pools(runners, options);
@@ -278,8 +279,8 @@ int run_tune(const Options& options) {
     if (!folder.empty()) must(make_folders(folder));
     ListReport list(options, sources, shapes,
                     pool != nullptr
-                        ? jobs::begin_results(pool->inventory(), pool->card().index, gpu::Method::Cold)
-                        : jobs::begin_results({}, 0, gpu::Method::Cold),
+                        ? jobs::begin_results(pool->inventory(), pool->card().index, options.method)
+                        : jobs::begin_results({}, 0, options.method),
                     folder);
     list.run(pool != nullptr ? jobs::TuneMachine(*pool) : jobs::TuneMachine(), how, start);
     start = Clock::now();

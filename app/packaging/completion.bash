@@ -11,6 +11,7 @@ _tilewright_cli() {
       --dtype) choices="f32 tf32 f16 bf16 e4m3 e5m2 i8" ;;
       --layout) choices="nn nt tn tt" ;;
       runners) choices="list add remove test copy" ;;
+      --method) choices="after-kernel back-to-back sustained" ;;
       --on) choices="sim gpu" ;;
       --arch) choices=$("$program" cards 2>/dev/null | grep -oE 'sm_[0-9a]+') ;;
       --card) choices=$("$program" cards 2>/dev/null | sed -nE '/ sm_/ { s/  +sm_.*//; s/ /-/g; p }') ;;

@@ -278,7 +278,7 @@ Result<void> Store::list(Listing format, bool all, const TextSink& sink) {
   const std::string select = fmt::format(
       "SELECT results.id, {} FROM results CROSS JOIN schedules ON schedules.id = schedule_id WHERE "
       "results.id > ? "
-      "AND ({:d} OR method != 'quick' OR NOT ok) ORDER BY results.id LIMIT {}",
+      "AND ({:d} OR method NOT LIKE '%quick' OR NOT ok) ORDER BY results.id LIMIT {}",
       writer.columns(), all, kRowsPerPiece);
   std::int64_t last = 0;
   for (bool more = true; more;) {

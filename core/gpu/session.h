@@ -36,7 +36,7 @@ class Session {
 
   virtual Result<Comparison> time(const Script& script, const TimingOptions& options) = 0;
 
-  /// What one call of a traced program stamps, when it is made as Method::Cold makes its calls.
+  /// What one call of a traced program stamps, on a cold L2.
   virtual Result<std::vector<std::uint32_t>> stamps(const Script& script) = 0;
 
   /// Timings in this process are not to be trusted afterwards.

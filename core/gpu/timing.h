@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,26 +9,36 @@
 
 namespace tilewright::gpu {
 
-/// docs/measuring.md describes each. All of them replay a graph of calls on distinct buffers.
+/// What comes before a timed call; docs/measuring.md describes each. All of them replay a graph of calls on
+/// distinct buffers. Times by different methods are never compared.
 enum class Method : std::uint8_t {
-  Quick,      ///< A few cold samples of our kernel alone, to rank candidates. cuBLAS's time is a kept one.
-  Cold,       ///< Ten cold, rested samples a side, in ABBA order. The default.
-  Sustained,  ///< Each side back to back after a second of the same, so at the power limit.
+  AfterKernel,  ///< An ordinary small kernel, as in a model. Its time is taken off.
+  BackToBack,   ///< The call before.
+  Sustained,    ///< The same, after a second of it, so at the power limit.
 };
 
-/// "quick", "cold" or "sustained".
+inline constexpr std::array kMethods{Method::AfterKernel, Method::BackToBack, Method::Sustained};
+inline constexpr Method kDefaultMethod = Method::AfterKernel;
+
+/// "after-kernel", "back-to-back" or "sustained".
 std::string_view name_of(Method method);
+/// It also knows the names in results of version 1.
 std::optional<Method> method_named(std::string_view name);
 /// One sentence, for a report.
 std::string_view describe(Method method);
 
 struct TimingOptions {
-  Method method = Method::Cold;
+  Method method = kDefaultMethod;
+  /// A few samples of our kernel alone, to rank candidates. cuBLAS's time is a kept one.
+  bool quick = false;
   bool cublas = true;
   /// For a search: a kernel whose first call takes longer than this is timed by that call alone. 0 is no
   /// limit.
   double give_up_above_us = 0;
 };
+
+/// The results store's name for times that are taken so. That of quick ones ends in "quick".
+std::string stored_name(const TimingOptions& options);
 
 /// The time of one call, in microseconds.
 struct Timing {

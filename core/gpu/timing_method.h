@@ -13,6 +13,9 @@ namespace tilewright::timing_method {
 
 constexpr int kSamples = 10;
 constexpr int kQuickSamples = 3;
+constexpr int kNeighbourSamples = 5;
+// The kernel that stands before each call adds 1 to this many floats.
+constexpr int kNeighbourFloats = 4096;
 constexpr std::int64_t kTensorAlignment = 1024;
 constexpr std::uint64_t kCublasWorkspaceBytes = std::uint64_t{64} << 20;
 constexpr int kCublasLtChoices = 8;
@@ -62,6 +65,18 @@ inline double percentile(Samples samples, double share) {
 
 // Replays a graph once on a cold L2, rests, and gives the time of one of its calls.
 using Sampler = std::function<double(int round)>;
+
+// The time that one call of `sampler`, a graph of neighbours alone, takes.
+inline double neighbour_time(const Sampler& sampler) {
+  Samples samples;
+  for (int round = 0; round < kNeighbourSamples; ++round) samples.push_back(sampler(round));
+  return percentile(samples, 0.5);
+}
+
+// Noise must not leave a call with no time at all.
+inline double without_neighbour(double us, double neighbour_us) {
+  return std::max(us - neighbour_us, us / 16);
+}
 
 // A kernel of ours, or one way to call cuBLAS.
 struct Side {

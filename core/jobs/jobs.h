@@ -21,8 +21,8 @@ Result<CompileReport> compile(Runner& runner, const Request& request, const Comp
 Result<CheckOutcome> check(Runner& runner, const Request& request, const CheckSettings& settings = {},
                            const Control& control = {});
 
-/// Checks, then times. A search calls it with Method::Quick from `Inventory::cores` + 2 threads, and with
-/// Method::Cold for its finalists.
+/// Checks, then times. A search calls it with `quick` from `Inventory::cores` + 2 threads, and without for
+/// its finalists.
 Result<Measurement> bench(Runner& runner, const Request& request, const BenchOptions& options = {},
                           const Control& control = {});
 

@@ -36,7 +36,7 @@ struct Results {
   std::string tilewright_version;
   gpu::Card card;
   std::vector<gpu::Library> libraries;  ///< Names and versions.
-  gpu::Method method = gpu::Method::Cold;
+  gpu::Method method = gpu::kDefaultMethod;
   std::vector<ResultRow> rows;
 };
 

@@ -110,12 +110,13 @@ class ScheduleEvaluator : public explore::Evaluator {
   }
 
   Result<Evaluation> measure(const Config& config, double enough_us, const std::stop_token& stop) override {
-    return run(config, {.method = gpu::Method::Quick, .give_up_above_us = shapes() == 1 ? enough_us : 0},
+    return run(config,
+               {.method = options_.method, .quick = true, .give_up_above_us = shapes() == 1 ? enough_us : 0},
                stop);
   }
 
   Result<Evaluation> confirm(const Config& config, const std::stop_token& stop) override {
-    return run(config, {.method = gpu::Method::Cold}, stop);
+    return run(config, {.method = options_.method}, stop);
   }
 
   /// The candidates of which the store has a quick measurement.
@@ -123,7 +124,8 @@ class ScheduleEvaluator : public explore::Evaluator {
     if (options_.recorder == nullptr || options_.fresh || !machine_.bench) return {};
     for (int space = 0; space < std::ssize(plan_.spaces); ++space) {
       for (std::size_t shape = 0; shape < shapes(); ++shape) {
-        StoredResult pattern = to_store(space, plan_.rows[shape].measurement, gpu::Method::Quick);
+        StoredResult pattern =
+            to_store(space, plan_.rows[shape].measurement, {.method = options_.method, .quick = true});
         pattern.measurement.device = machine_.card.name;
         for (StoredResult& result : options_.recorder->find_like(pattern)) {
           const std::optional<explore::Point> point = plan_.spaces[space].find(result.measurement.knobs);
@@ -232,21 +234,22 @@ class ScheduleEvaluator : public explore::Evaluator {
   }
 
   /// `measurements` are those of all the shapes, unless there is a `failure`.
-  void tell_trial(const Config& config, const std::vector<Measurement>& measurements, gpu::Method method,
+  void tell_trial(const Config& config, const std::vector<Measurement>& measurements, const BenchOptions& how,
                   const std::string& failure) const {
     if (!options_.on_trial) return;
     if (!failure.empty()) return options_.on_trial({.schedule = written_out(config, 0), .failure = failure});
     const double us = weighted_mean(measurements, &Measurement::us);
     options_.on_trial({written_out(config, us),
-                       us > 0 ? weighted_mean(measurements, &Measurement::cublas_us) / us : 0,
-                       method != gpu::Method::Quick, ""});
+                       us > 0 ? weighted_mean(measurements, &Measurement::cublas_us) / us : 0, !how.quick,
+                       ""});
   }
 
-  [[nodiscard]] StoredResult to_store(int space, const Measurement& measurement, gpu::Method method) const {
+  [[nodiscard]] StoredResult to_store(int space, const Measurement& measurement,
+                                      const BenchOptions& how) const {
     return {.source = plan_.schedules[space].name,
             .schedule = plan_.schedules[space].text,
             .libraries = machine_.libraries,
-            .method = std::string(name_of(method)),
+            .method = gpu::stored_name(how),
             .measurement = measurement};
   }
 
@@ -259,9 +262,9 @@ class ScheduleEvaluator : public explore::Evaluator {
   }
 
   void keep(const Config& config, const std::string& kernel, const Measurement& measurement,
-            gpu::Method method) {
+            const BenchOptions& how) {
     if (options_.recorder == nullptr) return;
-    StoredResult result = to_store(config.space, measurement, method);
+    StoredResult result = to_store(config.space, measurement, how);
     result.kernel = kernel;
     std::unique_lock lock(mutex_);
     const Clock::time_point now = Clock::now();
@@ -296,13 +299,13 @@ class ScheduleEvaluator : public explore::Evaluator {
         if (kind == FailureKind::Cancelled || kind == FailureKind::Missing || machine_.is_lost())
           return tl::unexpected(measured.error());
         note_fault(row_of(config, shape), measured.error());
-        tell_trial(config, {}, how.method, measured.error().message());
+        tell_trial(config, {}, how, measured.error().message());
         return Evaluation{};
       }
-      keep(config, kernel, *measured, how.method);
+      keep(config, kernel, *measured, how);
       measurements.push_back(*measured);
     }
-    tell_trial(config, measurements, how.method, measurements.back().failure);
+    tell_trial(config, measurements, how, measurements.back().failure);
     return conclude(config, kernel, std::move(measurements));
   }
 

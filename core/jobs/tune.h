@@ -66,8 +66,9 @@ struct TuneOptions {
   std::optional<CardSpec> card;  ///< To make kernels for, in place of the machine's and of `arch`.
   /// Sizes that become run-time arguments of the one kernel that serves all the shapes.
   PerAxis<bool> dynamic;
-  Recorder* recorder = nullptr;  ///< Keeps every measurement, and resumes from those that it has.
-  bool fresh = false;            ///< Ignores what the store has.
+  Recorder* recorder = nullptr;              ///< Keeps every measurement, and resumes from those that it has.
+  bool fresh = false;                        ///< Ignores what the store has.
+  gpu::Method method = gpu::kDefaultMethod;  ///< Of every time in the search.
   std::stop_token stop;
   /// Told about ten times a second, on the calling thread.
   std::function<void(const TuneProgress&)> progress;

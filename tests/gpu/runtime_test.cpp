@@ -124,7 +124,7 @@ TEST_F(Runtime, ChecksAndFindsABaselineForEveryArrangement) {
     const std::string text = declare(a, b, c, {{3, 104, 75, 136}});
     const gpu::Script script = load(text);
     EXPECT_EQ(verdict(script, true), "ok") << text;
-    const gpu::Comparison times = time(script, {gpu::Method::Quick});
+    const gpu::Comparison times = time(script, {.quick = true});
     EXPECT_EQ(times.why_no_cublas, "") << text;
     EXPECT_GT(times.cublas.value_or(gpu::Baseline{}).timing.median, 0) << text;
   }
@@ -164,7 +164,7 @@ TEST_F(Runtime, FindsANeighboursScaleAndADroppedStepIn8BitProducts) {
 
 TEST_F(Runtime, FindsABaselineFor8BitProductsAndSaysHowItDiffers) {
   const auto baseline = [](const std::string& text) {
-    const gpu::Comparison times = time(load(text), {gpu::Method::Quick});
+    const gpu::Comparison times = time(load(text), {.quick = true});
     return times.cublas ? times.cublas->algorithm + ". " + times.cublas->omits : times.why_no_cublas;
   };
   const Sizes aligned{{1, 33, 256, 512}};
@@ -247,9 +247,9 @@ TEST_F(Runtime, AProblemTooLargeForTheCardIsRefused) {
 TEST_F(Runtime, EachMethodTakesItsSamples) {
   const gpu::Script script = load(declare("[m, k] f16", "[k, n] f16", "[m, n] f16", {{1, 512, 512, 512}}));
   ASSERT_EQ(verdict(script), "ok");
-  EXPECT_EQ(time(script, {gpu::Method::Quick, false}).ours.samples.size(), 3U);
-  EXPECT_EQ(time(script, {gpu::Method::Quick, false, 0.5}).ours.samples.size(), 1U);
-  for (const gpu::Method method : {gpu::Method::Cold, gpu::Method::Sustained}) {
+  EXPECT_EQ(time(script, {.quick = true, .cublas = false}).ours.samples.size(), 3U);
+  EXPECT_EQ(time(script, {.quick = true, .cublas = false, .give_up_above_us = 0.5}).ours.samples.size(), 1U);
+  for (const gpu::Method method : gpu::kMethods) {
     const gpu::Comparison times = time(script, {method});
     EXPECT_EQ(times.ours.samples.size(), 10U);
     EXPECT_EQ(times.cublas.value().timing.samples.size(), 10U);

@@ -112,7 +112,7 @@ void Runs::start_sweep(const XAxis& x_axis, const Points& shapes) {
                    const JobThread::Job& job, const Control& control) {
                  jobs::Recorder recorder;
                  const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
-                   recorder.add(row, libraries, gpu::Method::Cold);
+                   recorder.add(row, libraries, gpu::kDefaultMethod);
                    job.post([this, index, row, warning = qt(recorder.take_warning())] {
                      if (!warning.isEmpty()) session_.report(warning);
                      batch_.set_done(static_cast<int>(index) + 1);
@@ -142,7 +142,7 @@ void Runs::begin_curve(const QString& name, const XAxis& x_axis) {
   for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
   const Machine& machine = session_.machine();
   add_curve({Curve::Source::Live, name, x_axis,
-             jobs::begin_results(machine.inventory(), machine.card_index(), gpu::Method::Cold)});
+             jobs::begin_results(machine.inventory(), machine.card_index(), gpu::kDefaultMethod)});
   curve_batch_ = batch_.title();
   emit curves_changed();
 }

@@ -14,3 +14,9 @@ extern "C" __global__ void tilewright_gate(const volatile int* open) {
   while (*open == 0 && clock64() - start < 2000000000) {
   }
 }
+
+/// Stands for the norm or activation that comes before a GEMM in a model. A thread takes four floats.
+extern "C" __global__ void tilewright_neighbour(float4* data) {
+  float4& four = data[blockIdx.x * blockDim.x + threadIdx.x];
+  four = make_float4(four.x + 1, four.y + 1, four.z + 1, four.w + 1);
+}

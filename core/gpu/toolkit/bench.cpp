@@ -89,12 +89,20 @@ Replay Bench::capture(const Candidate& candidate, int calls) {
 }
 
 Side Bench::side_of(const Candidate& candidate, double call_us, const Work& observe) {
-  return {call_us, [this, candidate, observe](int calls) {
-            return [this, observe, timeout = candidate.timeout_seconds,
-                    replay = std::make_shared<Replay>(capture(candidate, calls))](int round) {
-              return instruments_->stopwatch.cold([&] { replay->enqueue(); }, timeout,
-                                                  round % 4 == 1 ? observe : Work()) /
-                     replay->calls();
+  Stopwatch* stopwatch = &instruments_->stopwatch;
+  Candidate timed = candidate;
+  if (after_kernel_) {
+    timed.call = [stopwatch, call = candidate.call](const Buffers& buffers) {
+      stopwatch->enqueue_neighbour();
+      call(buffers);
+    };
+  }
+  return {call_us, [this, stopwatch, timed, observe](int calls) {
+            const double neighbour_us = after_kernel_ ? stopwatch->neighbour_us(calls) : 0;
+            return [=, replay = std::make_shared<Replay>(capture(timed, calls))](int round) {
+              const double us = stopwatch->cold([&] { replay->enqueue(); }, timed.timeout_seconds,
+                                                round % 4 == 1 ? observe : Work());
+              return timing_method::without_neighbour(us / calls, neighbour_us);
             };
           }};
 }
@@ -179,6 +187,9 @@ const Result<Bench::Rival>& Bench::rival() {
 }
 
 Comparison Bench::time(const Candidate& candidate, const TimingOptions& options) {
+  const bool after_kernel = options.method == Method::AfterKernel;
+  if (std::exchange(after_kernel_, after_kernel) != after_kernel) rival_.reset();
+  if (!options.quick) instruments_->stopwatch.forget_neighbours();
   Comparison comparison;
   const Work observe = [&] { instruments_->clock.observe(comparison); };
   std::vector<Side> sides{side_of(candidate, estimate(candidate), observe)};
@@ -194,7 +205,7 @@ Comparison Bench::time(const Candidate& candidate, const TimingOptions& options)
     comparison.calls_per_sample = 1;
     return comparison;
   }
-  if (comparison.cublas && options.method != Method::Quick) {
+  if (comparison.cublas && !options.quick) {
     sides.push_back(side_of(as_candidate(rival()->call), comparison.cublas->timing.median, observe));
   }
   const auto calls_of = [&](const Side& side) {
@@ -213,8 +224,7 @@ Comparison Bench::time(const Candidate& candidate, const TimingOptions& options)
     if (sides.size() > 1) run(1, as_candidate(rival()->call), timing_method::kSamples);
     run(0, candidate, timing_method::kSamples / 2);
   } else {
-    const int rounds =
-        options.method == Method::Quick ? timing_method::kQuickSamples : timing_method::kSamples;
+    const int rounds = options.quick ? timing_method::kQuickSamples : timing_method::kSamples;
     samples = sample_in_turns(sides, rounds, most_sets());
   }
   comparison.ours = summarise(samples.front());

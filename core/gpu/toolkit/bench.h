@@ -58,6 +58,7 @@ class Bench {
   Workload workload_;
   ir::Arguments arguments_;
   std::int64_t promotion_depth_;
+  bool after_kernel_ = true;  ///< Of the latest timing. The rival is the fastest by that method.
   std::optional<BaselineProblem> baseline_;
   /// Of each of our tensors in a set, then of each of the baseline's, which may be the same memory.
   std::vector<std::int64_t> offsets_;

@@ -68,7 +68,7 @@ Context::Context(Card card)
   TW_CU(cuModuleLoadData, &module, binary->cubin.data());
   for (const char* name :
        {"tilewright_fill", "tilewright_verify_fill", "tilewright_verify_bytes", "tilewright_multiply",
-        "tilewright_judge_kept", "tilewright_evict", "tilewright_gate"}) {
+        "tilewright_judge_kept", "tilewright_evict", "tilewright_gate", "tilewright_neighbour"}) {
     TW_CU(cuModuleGetFunction, &helpers_[name], module, name);
   }
 }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kWarmUpUs = 1e6;
 constexpr double kSustainedSampleUs = 30e3;
+constexpr double kNeighbourTimeoutSeconds = 5;
 
 Owned<CUevent> make_event() {
   CUevent event = nullptr;
@@ -48,7 +49,12 @@ Replay::Replay(const Context& context, const Work& work, int calls)
 
 void Replay::enqueue() const { TW_CU(cuGraphLaunch, graph_.get(), stream_); }
 
-Stopwatch::Stopwatch(Context& context) : context_(&context), start_(make_event()), end_(make_event()) {
+Stopwatch::Stopwatch(Context& context)
+    : context_(&context),
+      start_(make_event()),
+      end_(make_event()),
+      neighbour_data_(timing_method::kNeighbourFloats * sizeof(float)) {
+  context.set_bytes(neighbour_data_.address(), neighbour_data_.bytes(), 0);
   void* gate = nullptr;
   TW_CU(cuMemHostAlloc, &gate, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP);
   gate_ = TW_OWN(driver, cuMemFreeHost, gate);
@@ -72,6 +78,22 @@ double Stopwatch::cold(const Work& work, double timeout_seconds, const Work& at_
   if (at_end) at_end();
   std::this_thread::sleep_until(rested);
   return us;
+}
+
+void Stopwatch::enqueue_neighbour() {
+  context_->launch("tilewright_neighbour", timing_method::kNeighbourFloats / 4, neighbour_data_.address());
+}
+
+double Stopwatch::neighbour_us(int calls) {
+  if (neighbour_us_.contains(calls)) return neighbour_us_[calls];
+  const Work neighbours = [&] {
+    for (int i = 0; i < calls; ++i) enqueue_neighbour();
+  };
+  const Replay replay(*context_, neighbours, calls);
+  replay.enqueue();
+  context_->wait(kNeighbourTimeoutSeconds);
+  return neighbour_us_[calls] = timing_method::neighbour_time(
+             [&](int) { return cold([&] { replay.enqueue(); }, kNeighbourTimeoutSeconds) / calls; });
 }
 
 std::vector<double> Stopwatch::sustained(const Replay& replay, double call_us, int samples,

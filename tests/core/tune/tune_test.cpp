@@ -44,7 +44,7 @@ class Tune : public testing::Test {
     machine_.threads = 3;
     machine_.bench = [this](const Request& request, const BenchOptions& how,
                             const Control&) -> Result<Measurement> {
-      if (how.method == gpu::Method::Quick) ++quick_calls_;
+      if (how.quick) ++quick_calls_;
       const Workload workload = read_schedule(request.text, request.overrides).value().workload;
       const int rows = std::stoi(request.overrides.knobs.at("rows"));
       if (rows == uncompilable_rows_) return fail(FailureKind::Internal, "ptxas failed");
