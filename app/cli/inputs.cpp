@@ -108,7 +108,10 @@ void spare_inputs(const std::string& path, const Options& options, Product produ
 
 explore::ShapeList read_list(const Options& options) {
   const Source file{options.shapes, ""};
-  explore::ShapeList list = must(explore::read_shape_list(options.shapes), file);
+  std::optional<DataType> type = explore::data_type_named(options.dtype);
+  if (type && bits_of(*type) < 16) type.reset();
+  const explore::ListSettings settings{options.tensor_parallel, type, options.only_prints_shapes};
+  explore::ShapeList list = must(explore::read_shape_list(options.shapes, settings), file);
   print_diagnostics(list.warnings, file);
   return list;
 }

@@ -109,8 +109,16 @@ class CommandLine {
   }
 
   void add_shapes(CLI::App& app) {
-    app.add_option("--shapes", options_.shapes, "A shape list, in any known format")->type_name("FILE");
+    CLI::Option* list = app.add_option("--shapes", options_.shapes,
+                                       "A shape list in any known format, or a model's config.json");
+    add_tensor_parallel(app)->needs(list->type_name("FILE"));
     add_samples(app);
+  }
+
+  CLI::Option* add_tensor_parallel(CLI::App& app) {
+    return app.add_option("--tp", options_.tensor_parallel, "One GPU's share of a model that this many hold")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1024));
   }
 
   void add_samples(CLI::App& app) {
@@ -296,11 +304,14 @@ class CommandLine {
   void add_listing_commands() {
     CLI::App& shapes =
         add_command("shapes", "Read a shape list in any known format, and print it as CSV", run_shapes);
-    shapes.add_option("FILE", options_.shapes, "A CSV, TunableOp file, cuBLASLt log or CUTLASS list")
+    shapes
+        .add_option("FILE", options_.shapes,
+                    "A CSV, TunableOp file, cuBLASLt log, CUTLASS list or config.json")
         ->type_name("")
         ->required();
     add_repeatable(shapes, "--size", options_.sizes, "NAME=VALUES",
                    "Values or a range for the list's variables");
+    add_tensor_parallel(shapes);
     add_samples(shapes);
     add_output(shapes, "FILE", "Save the CSV");
 

@@ -28,6 +28,8 @@ struct Options {
   std::string output;
 
   std::string shapes;
+  int tensor_parallel = 1;
+  bool only_prints_shapes = false;
   int samples = 0;
   std::optional<std::uint64_t> seed;
   bool no_store = false;

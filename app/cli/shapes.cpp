@@ -2,7 +2,6 @@
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
-#include "explore/shapes/cells.h"
 #include "support/file.h"
 
 namespace tilewright::cli {
@@ -22,8 +21,8 @@ explore::ShapeList with_values(const Options& options) {
 Json row_json(const explore::ShapeRow& row) {
   Json object{{"name", row.name}};
   for (const Axis axis : kAxes) {
-    const std::string size = row.sizes[axis].empty() ? "1" : row.sizes[axis];
-    object[std::string(name_of(axis))] = explore::is_word(size) ? Json(size) : Json(std::stoll(size));
+    const explore::SizeTerm size = explore::SizeTerm::parse(row.sizes[axis]).value_or(explore::SizeTerm{});
+    object[std::string(name_of(axis))] = size.variable.empty() ? Json(size.factor) : Json(size.text());
   }
   object.update({{"dtype", row.type ? Json(name_of(*row.type)) : Json()},
                  {"layout", row.layout.empty() ? Json() : Json(row.layout)},
@@ -34,7 +33,9 @@ Json row_json(const explore::ShapeRow& row) {
 
 }  // namespace
 
-int run_shapes(const Options& options) {
+int run_shapes(const Options& given) {
+  Options options = given;
+  options.only_prints_shapes = true;
   const explore::ShapeList list =
       options.sizes.empty() && options.samples == 0 ? read_list(options) : with_values(options);
   if (!options.output.empty()) must(save_file(options.output, explore::write_shape_list(list)));

@@ -15,10 +15,20 @@
 
 namespace tilewright::explore {
 
+/// A size as a list gives it: "4096", "tokens" or "8*tokens".
+struct SizeTerm {
+  std::int64_t factor = 1;
+  std::string variable;  ///< Empty for a number.
+
+  /// Nothing if `text` is none of those.
+  static std::optional<SizeTerm> parse(std::string_view text);
+  [[nodiscard]] std::string text() const;
+};
+
 /// One row-major problem. What a row leaves out is the schedule's to say.
 struct ShapeRow {
   std::string name;
-  PerAxis<std::string> sizes;  ///< Digits, a variable's name, or (for b) empty.
+  PerAxis<std::string> sizes;  ///< Each a SizeTerm's text, or (for b) empty.
   std::optional<DataType> type;
   std::string layout;
   std::int64_t count = 1;
@@ -35,9 +45,19 @@ struct ShapeList {
   [[nodiscard]] std::vector<std::string> variables() const;
 };
 
-/// Reads a list in any known format, a line at a time. A refusal's span gives the line.
-Result<ShapeList> read_shape_list(const std::string& path);
-Result<ShapeList> parse_shape_list(std::string_view text);
+/// What a model's config.json leaves open.
+struct ListSettings {
+  int tensor_parallel = 1;       ///< The list is one GPU's share. Above 1, other formats are refused.
+  std::optional<DataType> type;  ///< For the unquantised layers, in place of the model's own.
+  /// A row whose problem is not built in is left out, with a warning. For a list that is only to be printed
+  /// it can stay, with a problem that has a name and no text.
+  bool only_printed = false;
+};
+
+/// Reads a list in any known format, a line at a time. A refusal's span gives the line. A folder stands for
+/// the config.json in it.
+Result<ShapeList> read_shape_list(const std::string& path, const ListSettings& settings = {});
+Result<ShapeList> parse_shape_list(std::string_view text, const ListSettings& settings = {});
 
 /// The list as Tilewright's own CSV.
 std::string write_shape_list(const ShapeList& list);

@@ -33,7 +33,8 @@ SweepControls::SweepControls(Session& session, Runs& runs)
   values_->setToolTip(
       "256..8192 takes the powers of two, 128..1024:128 every 128th, and 1, 8, 100 just those.\n"
       "1..4096 random 8 draws eight sizes from the range; add seed 2 for another eight.\n"
-      "For a shape list, give its variables: tokens=16.");
+      "For a shape list, give its variables: tokens=16.\n"
+      "For a model's config.json, add tp=4 for one GPU's share of four.");
   QHBoxLayout* layout = row({new QLabel("Sweep"), over_, values_});
   layout->setContentsMargins({});
   setLayout(layout);
@@ -80,7 +81,7 @@ void SweepControls::choose(int index) {
 
 void SweepControls::browse() {
   over_->setCurrentIndex(0);
-  const QString path = QFileDialog::getOpenFileName(this, "Open a shape list");
+  const QString path = QFileDialog::getOpenFileName(this, "Open a shape list or a config.json");
   if (path.isEmpty()) return;
   lists_.removeAll(path);
   lists_ << path;

@@ -128,9 +128,12 @@ void Runs::start_sweep(const XAxis& x_axis, const Points& shapes) {
 
 void Runs::with_points(const std::function<void(const XAxis&, const Points&)>& action) {
   reader_.start([this, action, plan = plan_](const JobThread::Job& job) {
-    job.post([this, action, x_axis = plan.x_axis(), points = plan.points()] {
+    QString warnings;
+    const auto points = plan.points(warnings);
+    job.post([this, action, x_axis = plan.x_axis(), points, warnings] {
       if (!points) return session_.report("Cannot sweep: " + qt(points.error().message()));
       action(x_axis, *points);
+      if (!warnings.isEmpty()) session_.report(warnings);
     });
   });
 }

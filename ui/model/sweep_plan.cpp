@@ -23,12 +23,23 @@ explore::SizeOptions size_options(QString sizes) {
   return options;
 }
 
-Points points_of_list(const QString& path, const QString& variables) {
+Points points_of_list(const QString& path, QString variables, QString& warnings) {
+  static const QRegularExpression gpus(R"(,?\s*\btp\s*=\s*([1-9]\d{0,2})(?![\d.]|\s*,\s*\d))");
+  explore::ListSettings settings;
+  if (const QRegularExpressionMatch found = gpus.match(variables); found.hasMatch()) {
+    settings.tensor_parallel = found.captured(1).toInt();
+    variables.remove(found.capturedStart(), found.capturedLength());
+  }
   QFile sample(path);
   const bool shipped = path.startsWith(":/") && sample.open(QIODevice::ReadOnly);
-  const auto list = shipped ? explore::parse_shape_list(sample.readAll().toStdString())
-                            : explore::read_shape_list(path.toStdString());
-  if (list) return explore::expand_shapes(&*list, size_options(list->variables().empty() ? "" : variables));
+  const auto list = shipped ? explore::parse_shape_list(sample.readAll().toStdString(), settings)
+                            : explore::read_shape_list(path.toStdString(), settings);
+  if (list) {
+    for (const Diagnostic& warning : list->warnings)
+      warnings +=
+          (warnings.isEmpty() ? QFileInfo(path).fileName() + ": " : QString("; ")) + qt(warning.message);
+    return explore::expand_shapes(&*list, size_options(list->variables().empty() ? "" : variables));
+  }
   const int line = list.error().diagnostics.front().span.line;
   return fail(list.error().kind, QFileInfo(path).fileName().toStdString() +
                                      (line > 0 ? ", line " + std::to_string(line) : "") + ": " +
@@ -51,12 +62,12 @@ XAxis SweepPlan::x_axis() const {
   return along;
 }
 
-Points SweepPlan::points() const {
+Points SweepPlan::points(QString& warnings) const {
   Points found;
   switch (kind) {
     case Kind::Sizes: found = explore::expand_shapes(nullptr, size_options(key + "=" + values)); break;
     case Kind::Knob: found = points_of_knob(key, values); break;
-    case Kind::Shapes: found = points_of_list(key, values); break;
+    case Kind::Shapes: found = points_of_list(key, values, warnings); break;
   }
   if (found && found->empty()) return fail(FailureKind::Refused, "no values are given");
   return found;

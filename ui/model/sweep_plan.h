@@ -19,8 +19,9 @@ struct SweepPlan {
 
   bool operator==(const SweepPlan&) const = default;
   [[nodiscard]] XAxis x_axis() const;
-  /// At least one. It reads the list, which may be a log of many megabytes.
-  [[nodiscard]] Result<std::vector<explore::Shape>> points() const;
+  /// At least one. It reads the list, which may be a log of many megabytes, and puts its warnings in
+  /// `warnings`.
+  [[nodiscard]] Result<std::vector<explore::Shape>> points(QString& warnings) const;
 };
 
 }  // namespace tilewright::ui

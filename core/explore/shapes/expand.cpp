@@ -173,10 +173,13 @@ void expand_row(const ShapeRow& row, const std::vector<Assignment>& assignments,
   for (const SizePoint& point : points) {
     for (const Axis axis : kAxes) {
       const std::string& size = row.sizes[axis];
-      if (const auto index = find_assignment(assignments, size.empty() ? name_of(axis) : size)) {
-        shape.overrides.sizes[axis] = point[*index];
+      const SizeTerm term = SizeTerm::parse(size).value_or(SizeTerm{1, std::string(name_of(axis))});
+      if (const auto index = find_assignment(assignments, term.variable)) {
+        if (term.factor > 0 && point[*index] > kLargestSize / term.factor)
+          refuse(fmt::format("{} would be over the limit of {}", size, with_commas(kLargestSize)));
+        shape.overrides.sizes[axis] = term.factor * point[*index];
       } else if (!size.empty()) {
-        shape.overrides.sizes[axis] = std::stoll(size);
+        shape.overrides.sizes[axis] = term.factor;
       }
     }
     if (seen.insert(shape.overrides.sizes.values).second) shapes.push_back(shape);

@@ -67,6 +67,9 @@ bool is_cublaslt_line(std::string_view line);
 ShapeList read_cublaslt_log(Lines& lines);
 
 bool starts_json(std::string_view line);
-ShapeList read_heuristics_json(Lines& lines);
+/// A CUTLASS heuristics list, or a model's config.json.
+ShapeList read_json(Lines& lines, const ListSettings& settings);
+
+inline constexpr std::string_view kModelFormat = "Hugging Face config.json";
 
 }  // namespace tilewright::explore

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "explore/shapes/formats.h"
+#include "explore/shapes/model.h"
 
 namespace tilewright::explore {
 namespace {
@@ -88,13 +89,16 @@ json parse(Lines& lines) {
 
 bool starts_json(std::string_view line) {
   line = trimmed(line);
-  if (!line.starts_with('[')) return line == "{" || line.starts_with("{\"");
+  if (!line.starts_with('[')) {
+    return line.starts_with('{') && (line == "{" || trimmed(line.substr(1)).starts_with('"'));
+  }
   line = trimmed(line.substr(1));
   return line.empty() || line.starts_with('{') || line.starts_with(']');
 }
 
-ShapeList read_heuristics_json(Lines& lines) {
+ShapeList read_json(Lines& lines, const ListSettings& settings) {
   const json list = parse(lines);
+  if (is_model_config(list)) return read_model_config(list, settings);
   Collector collector;
   if (!list.is_array()) collector.add(Entry(list, 0).product(), 0);
   for (std::size_t i = 0; list.is_array() && i < list.size(); ++i)

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <system_error>
+#include <utility>
 
 #include "explore/shapes/formats.h"
 #include "target/mma.h"
@@ -20,26 +21,55 @@ std::string_view type_of(const ShapeRow& row) { return row.type ? name_of(*row.t
 
 std::string problem_of(const ShapeRow& row) { return row.problem ? row.problem->name : ""; }
 
-ShapeList read_any(Lines& lines, const std::string& folder) {
+ShapeList read_any(Lines& lines, const std::string& folder, const ListSettings& settings) {
   bool blank_so_far = true;
   while (lines.advance()) {
     const std::string& line = lines.text();
-    if (blank_so_far && starts_json(line)) return read_heuristics_json(lines);
+    if (blank_so_far && starts_json(line)) return read_json(lines, settings);
     if (is_cublaslt_line(line)) return read_cublaslt_log(lines);
     if (is_tunable_op_line(line)) return read_tunable_op(lines);
     if (const char separator = header_separator(line)) return read_table(lines, separator, folder);
     blank_so_far = blank_so_far && (trimmed(line).empty() || line.starts_with("//"));
   }
-  throw Refusal({}, blank_so_far
-                        ? "the file is empty"
-                        : "no row names the columns m, n and k, and this is no TunableOp file, cuBLASLt "
-                          "log or CUTLASS list either; start it with a row such as 'name,m,n,k'");
+  throw Refusal(
+      {}, blank_so_far ? "the file is empty"
+                       : "no row names the columns m, n and k, and this is no TunableOp file, cuBLASLt "
+                         "log, CUTLASS list or config.json either; start it with a row such as 'name,m,n,k'");
 }
 
-Result<ShapeList> read_from(const std::string& folder, Lines::Source source) {
+void leave_out_unknown_problems(ShapeList& list) {
+  const auto is_unknown = [](const ShapeRow& row) { return row.problem && row.problem->text.empty(); };
+  std::map<std::string, std::string> rows_of;
+  for (const ShapeRow& row : list.rows) {
+    if (!is_unknown(row)) continue;
+    std::string& names = rows_of[row.problem->name];
+    names += (names.empty() ? "" : ", ") + row.name;
+  }
+  for (const auto& [problem, names] : rows_of) {
+    list.warnings.push_back(
+        {{},
+         fmt::format("left out {}: this version of Tilewright cannot compile the problem '{}'", names,
+                     problem),
+         Severity::Warning});
+  }
+  std::erase_if(list.rows, is_unknown);
+  if (!list.rows.empty()) return;
+  list.warnings.back().severity = Severity::Error;
+  throw Refusal(Diagnostics{list.warnings.back()});
+}
+
+Result<ShapeList> read_from(const std::string& folder, const ListSettings& settings, Lines::Source source) {
   return capture_failure([&] {
     Lines lines(std::move(source));
-    return read_any(lines, folder);
+    ShapeList list = read_any(lines, folder, settings);
+    if (settings.tensor_parallel > 1 && list.format != kModelFormat) {
+      throw Refusal({},
+                    fmt::format("tensor parallelism needs a model's config.json; a {} does not say how its "
+                                "GEMMs are split",
+                                list.format));
+    }
+    if (!settings.only_printed) leave_out_unknown_problems(list);
+    return list;
   });
 }
 
@@ -118,31 +148,54 @@ ShapeList Collector::finish(std::string format) {
   throw Refusal(list.warnings);
 }
 
+std::optional<SizeTerm> SizeTerm::parse(std::string_view text) {
+  SizeTerm term;
+  bool has_factor = false;
+  for (const std::string_view part : split_at(text, '*')) {
+    if (is_word(trimmed(part)) && term.variable.empty()) {
+      term.variable = lowercase(trimmed(part));
+      continue;
+    }
+    const Result<std::int64_t> factor = whole_number(trimmed(part));
+    if (!factor || std::exchange(has_factor, true)) return std::nullopt;
+    term.factor = *factor;
+  }
+  return has_factor || !term.variable.empty() ? std::optional(term) : std::nullopt;
+}
+
+std::string SizeTerm::text() const {
+  if (variable.empty()) return std::to_string(factor);
+  return factor == 1 ? variable : fmt::format("{}*{}", factor, variable);
+}
+
 std::vector<std::string> ShapeList::variables() const {
   std::vector<std::string> names;
   for (const ShapeRow& row : rows) {
     for (const std::string& size : row.sizes.values) {
-      if (is_word(size) && std::ranges::find(names, size) == names.end()) names.push_back(size);
+      const std::string name = SizeTerm::parse(size).value_or(SizeTerm{}).variable;
+      if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
     }
   }
   return names;
 }
 
-Result<ShapeList> read_shape_list(const std::string& path) {
+Result<ShapeList> read_shape_list(const std::string& path, const ListSettings& settings) {
+  if (std::error_code absent; std::filesystem::is_regular_file(path + "/config.json", absent))
+    return read_shape_list(path + "/config.json", settings);
   const auto reason = [&] {
     return fmt::format("cannot read {}: {}", path, std::generic_category().message(errno));
   };
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) return fail(FailureKind::Refused, reason());
-  return read_from(std::filesystem::path(path).parent_path(), [&](std::span<char> buffer) {
+  return read_from(std::filesystem::path(path).parent_path(), settings, [&](std::span<char> buffer) {
     const std::size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get());
     if (std::ferror(file.get()) != 0) throw Refusal({}, reason());
     return count;
   });
 }
 
-Result<ShapeList> parse_shape_list(std::string_view text) {
-  return read_from("", [&](std::span<char> buffer) {
+Result<ShapeList> parse_shape_list(std::string_view text, const ListSettings& settings) {
+  return read_from("", settings, [&](std::span<char> buffer) {
     const std::size_t count = text.copy(buffer.data(), buffer.size());
     text.remove_prefix(count);
     return count;

@@ -142,8 +142,9 @@ class Table {
     if (axis == Axis::B && text.empty()) return "";
     const bool is_gap =
         is_among(lowercase(text), {"nan", "inf", "infinity", "na", "null", "none", "true", "false"});
-    const bool is_variable = is_word(text) && !is_gap && text.size() <= kLongestName;
-    return is_variable ? lowercase(text) : std::to_string(number(name_of(axis)));
+    const SizeTerm term = SizeTerm::parse(text).value_or(SizeTerm{});
+    const bool is_variable = !term.variable.empty() && !is_gap && text.size() <= kLongestName;
+    return is_variable ? term.text() : std::to_string(number(name_of(axis)));
   }
 
   /// Null, with a note, for one that cannot be used.

@@ -17,6 +17,7 @@
 #include "ui/code/code_view.h"
 #include "ui/measure/heat_map.h"
 #include "ui/measure/speed_pane.h"
+#include "ui/model/sweep_plan.h"
 #include "ui/window/panes.h"
 #include "ui/window/runner_dialog.h"
 
@@ -119,6 +120,16 @@ TEST_F(Measuring, KnobsAndShapeListsAreSweptToo) {
   EXPECT_THAT(user->shown("Totals"), Holds("0.80× cuBLAS"));
   sweep("m", "many");
   EXPECT_THAT(user->message(), AllOf(Holds("Cannot sweep"), Holds("many")));
+}
+
+TEST(SweepPlan, TakesOneGpusShareOfAModel) {
+  const QString config = "tests/core/explore/models/gpt2.json";
+  QString warnings;
+  const auto points =
+      SweepPlan{SweepPlan::Kind::Shapes, config, "tokens=1,16, tp=4"}.points(warnings).value();
+  ASSERT_THAT(points, SizeIs(10));
+  EXPECT_THAT(points[1].overrides.sizes.values, testing::ElementsAre(1, 16, 576, 768));
+  EXPECT_TRUE(warnings.isEmpty());
 }
 
 TEST_F(Measuring, SizesAreDrawnAtRandomByASeed) {
