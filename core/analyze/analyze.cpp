@@ -77,8 +77,9 @@ double dram_bytes_of(const ir::Program& program, const ir::Arguments& arguments,
   double total = 0;
   for (std::size_t i = 0; i < program.plan.tensors.size(); ++i) {
     const Tensor& tensor = program.workload.tensors[i];
-    double bytes = bytes_of(tensor.type);
-    for (const Axis axis : tensor.axes) bytes *= static_cast<double>(arguments.sizes[axis]);
+    double bytes = bits_of(tensor.type) / 8.0;
+    for (const Axis axis : tensor.axes)
+      bytes *= static_cast<double>(tensor.extent(axis, arguments.sizes[axis]));
     total += bytes * directions(program.plan.tensors[i].buffer);
   }
   for (const ir::Scratch& scratch : program.plan.scratch) {

@@ -8,6 +8,12 @@
 
 namespace tilewright::check {
 
+/// Whether any inputs give exact sums: the operands are integers, and have no formulas.
+bool has_integer_sums(const Workload& workload);
+
+/// How far a 4-bit operand reaches, in units of its last place; 1 without one.
+int nibble_reach(const Workload& workload);
+
 /// The fraction bits with which tensor cores add the workload's products before they are promoted.
 int reduced_sum_bits(const Workload& workload);
 

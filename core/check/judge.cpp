@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 namespace tilewright::check {
 namespace {
 
-constexpr std::size_t kKeptValues = std::size_t{1} << 24;
+constexpr std::size_t kKeptBytes = std::size_t{1} << 26;
 
 /// C's elements are numbered in storage order.
 Bits number_of(const Trial& trial, const Position& at) {
@@ -44,24 +45,45 @@ std::string describe_wrong_element(const Trial& trial, const Findings& findings,
 
 }  // namespace
 
-const std::vector<float>& Judge::row(int tensor, Rows& rows, const Position& at) const {
+template <typename Value>
+const std::vector<Value>& Judge::row(int tensor, Rows<Value>& rows, const Position& at) const {
   Position start = at;
   start[Axis::K] = 0;
   const std::int64_t first = trial_->offset_of(tensor, start);
   if (const auto found = rows.find(first); found != rows.end()) return found->second;
 
   const std::int64_t k = trial_->arguments().sizes[Axis::K];
-  if (rows.size() * (k + 16) > kKeptValues) rows.clear();
+  if (rows.size() * (k + 16) * sizeof(Value) > kKeptBytes) rows.clear();
   start[Axis::K] = 1;
-  const std::int64_t step = trial_->offset_of(tensor, start) - first;
-  std::vector<float>& values = rows[first];
+  [[maybe_unused]] const std::int64_t step = trial_->offset_of(tensor, start) - first;
+  std::vector<Value>& values = rows[first];
   values.resize(k);
-  for (std::int64_t i = 0; i < k; ++i)
-    values[i] = static_cast<float>(trial_->value(tensor, first + (i * step)));
+  for (std::int64_t i = 0; i < k; ++i) {
+    if constexpr (std::is_same_v<Value, Term>) {
+      start[Axis::K] = i;
+      values[i] = trial_->term(tensor, start);
+    } else {
+      values[i] = static_cast<float>(trial_->value(tensor, first + (i * step)));
+    }
+  }
   return values;
 }
 
+Product Judge::product_of_formulas(const Position& at) {
+  const std::vector<Term>& a = row(trial_->workload().product.lhs, a_terms_, at);
+  const std::vector<Term>& b = row(trial_->workload().product.rhs, b_terms_, at);
+  Product product{};
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const double term = a[i].value * b[i].value;
+    product.sum += term;
+    product.magnitude += std::abs(term);
+    product.slack += slack_of(a[i], b[i]);
+  }
+  return product;
+}
+
 Product Judge::product(const Position& at) {
+  if (trial_->workload().product.has_formulas()) return product_of_formulas(at);
   const std::vector<float>& a = row(trial_->workload().product.lhs, a_rows_, at);
   const std::vector<float>& b = row(trial_->workload().product.rhs, b_rows_, at);
   // Separate chains let the compiler use vector instructions without reordering a sum.

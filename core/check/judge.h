@@ -24,13 +24,18 @@ class Judge {
   [[nodiscard]] std::int64_t compared() const { return compared_; }
 
  private:
-  using Rows = std::unordered_map<std::int64_t, std::vector<float>>;
-  const std::vector<float>& row(int tensor, Rows& rows, const Position& at) const;
+  template <typename Value>
+  using Rows = std::unordered_map<std::int64_t, std::vector<Value>>;
+  template <typename Value>
+  const std::vector<Value>& row(int tensor, Rows<Value>& rows, const Position& at) const;
+  Product product_of_formulas(const Position& at);
   Product product(const Position& at);
 
   const Trial* trial_;
-  Rows a_rows_;
-  Rows b_rows_;
+  Rows<float> a_rows_;
+  Rows<float> b_rows_;
+  Rows<Term> a_terms_;
+  Rows<Term> b_terms_;
   Findings findings_;
   std::int64_t compared_ = 0;
 };

@@ -62,6 +62,8 @@ class Flattener {
 
   [[nodiscard]] bool vanishes(const Formula& term) const {
     return !workload_.is_scalar(term) && std::ranges::any_of(term.factors(), [&](const Formula* factor) {
+      if (factor->kind == Formula::Kind::Product)
+        return vanishes(workload_.product.lhs_formula) || vanishes(workload_.product.rhs_formula);
       if (!workload_.is_scalar(*factor)) return false;
       const std::vector<Operation> steps = flatten(*factor).steps;
       const Rules rules{static_cast<int>(steps.size()), format_of(DataType::F32)};
@@ -77,9 +79,9 @@ class Flattener {
 
 }  // namespace
 
-Operations operations_of(const Workload& workload, const ir::Arguments& arguments,
+Operations operations_of(const Workload& workload, const Formula& formula, const ir::Arguments& arguments,
                          const std::function<double(int tensor)>& read) {
-  Flattener::Run run = Flattener(workload, arguments, read).flatten(workload.formula);
+  Flattener::Run run = Flattener(workload, arguments, read).flatten(formula);
   return {std::move(run.steps), std::move(run.parts)};
 }
 

@@ -17,7 +17,7 @@ struct Operations {
 
 /// A term with a scalar factor that is zero becomes the number 0. `read` gives the value of a tensor with no
 /// axes.
-Operations operations_of(const Workload& workload, const ir::Arguments& arguments,
+Operations operations_of(const Workload& workload, const Formula& formula, const ir::Arguments& arguments,
                          const std::function<double(int tensor)>& read);
 
 }  // namespace tilewright::check

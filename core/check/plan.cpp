@@ -35,11 +35,12 @@ Trial brought_into_view(const Trial& trial) {
 /// Whether sums of positive integers stay exact in the accumulator that was promised, and might not in a
 /// narrower one.
 bool positive_sums_tell(const Workload& workload, std::int64_t k, std::int64_t promotion_depth) {
-  if (const Format sums = format_of(workload.accumulator_type()); sums.is_integer()) {
-    const long long term = format_of(workload.input_type()).most() + 1;
-    return k < sums.most() / term / term;
+  if (has_integer_sums(workload)) {
+    const long long term = format_of(plan_product(workload).type()).most() + 1;
+    return k < format_of(workload.accumulator_type()).most() / term / term;
   }
-  return promotion_depth > 0 && promotion_depth < k && promotion_depth <= 2 << reduced_sum_bits(workload);
+  return promotion_depth > 0 && promotion_depth < k &&
+         promotion_depth <= (2 << reduced_sum_bits(workload)) / nibble_reach(workload);
 }
 
 bool holds_product(const Formula& part) {
@@ -121,7 +122,7 @@ std::vector<Trial> plan_trials(const Workload& workload, const ir::Arguments& ar
     if (trial) trials.push_back(std::move(*trial));
   };
   // Random integers are exact already, and serve as the second call in any case.
-  const bool has_reals = !is_integer(workload.accumulator_type());
+  const bool has_reals = !has_integer_sums(workload);
   if (Trial scaled = brought_into_view(planner.trial(Data::Random));
       scaled.settings().exponent != 0 || !has_reals)
     add(scaled);

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "check/bounds.h"
-#include "check/operations.h"
 
 namespace tilewright::check {
 namespace {
@@ -16,17 +16,52 @@ namespace {
 constexpr std::int64_t kLongestExactWalk = std::int64_t{1} << 21;
 constexpr int kLargestShift = 40;
 constexpr long long kLargestInteger = 1 << 15;
+constexpr long long kLargestInOperand = 127;
 
 /// Sums of k products of integers up to r have a deviation near r²·√k / 3. Aiming that at 8,000 takes them
 /// past what f16 counts exactly and keeps them from overflowing it. r²·k ≤ 2²³ keeps every partial sum exact
 /// in f32, and the like holds for the terms that are added with fewer bits before a promotion.
 unsigned integer_limit(const Workload& workload, std::int64_t k, std::int64_t promotion_depth) {
+  // Scales spread the terms over more bits.
+  const double most = workload.product.has_formulas() ? 0x1p21 : 0x1p23;
   const auto terms = static_cast<double>(std::max<std::int64_t>(k, 1));
-  double square = std::min(24000 / std::sqrt(terms), 0x1p23 / terms);
+  double square = std::min(24000 / std::sqrt(terms), most / terms);
   if (promotion_depth > 0)
     square = std::min(square, std::ldexp(2, reduced_sum_bits(workload)) /
                                   std::min(terms, static_cast<double>(promotion_depth)));
-  return std::max(1U, static_cast<unsigned>(std::sqrt(square)));
+  // A 4-bit operand takes all its values.
+  const double root = std::sqrt(square);
+  return std::max(1U, static_cast<unsigned>(std::min(root, square / nibble_reach(workload))));
+}
+
+/// Whether a tensor multiplies or divides a part of the formula.
+bool is_factor(const Formula& formula, int tensor) {
+  const bool is_term = formula.kind == Formula::Kind::Multiply || formula.is_quotient();
+  return std::ranges::any_of(formula.operands, [&](const Formula& operand) {
+    return operand.kind == Formula::Kind::Tensor ? is_term && operand.index == tensor
+                                                 : is_factor(operand, tensor);
+  });
+}
+
+/// A kernel may divide a sum, or multiply by a reciprocal. That is as exact as dividing each term only for
+/// powers of two.
+bool divides_exactly(const Formula& formula, const std::vector<Recipe>& recipes) {
+  if (formula.is_quotient()) {
+    const Formula& divisor = formula.operands[1];
+    int exponent = 0;
+    const bool is_power = divisor.kind == Formula::Kind::Tensor
+                              ? recipes[divisor.index].contents == Contents::Powers
+                              : std::abs(std::frexp(divisor.number, &exponent)) == 0.5F;
+    if (!is_power) return false;
+  }
+  return std::ranges::all_of(formula.operands,
+                             [&](const Formula& inner) { return divides_exactly(inner, recipes); });
+}
+
+Format rounding_of(const OperandPlan& operand) {
+  constexpr Format kTf32{Format::Kind::Float, 19, 10};
+  if (!operand.is_rounded()) return format_of(DataType::F32);
+  return operand.type == DataType::TF32 ? kTf32 : format_of(operand.type);
 }
 
 /// Multiplies the elements by 2^shift, or by as much as leaves them normal numbers. Integers can only be
@@ -52,67 +87,139 @@ Axis row_axis(const Workload& workload) { return column_axis(workload) == Axis::
 
 Trial::Trial(Workload workload, ir::Arguments arguments, TrialSettings settings)
     : workload_(std::move(workload)), arguments_(std::move(arguments)), settings_(std::move(settings)) {
+  const ProductPlan plan = plan_product(workload_);
   for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor)
-    recipes_.push_back(make_recipe(tensor));
-  formula_ = operations_of(workload_, arguments_, [&](int tensor) { return value(tensor, 0); }).steps;
-  const auto [lhs, rhs] = workload_.product;
+    recipes_.push_back(make_recipe(tensor, plan));
+  formula_ = operations(workload_.formula).steps;
+  const std::int64_t k = arguments_.sizes[Axis::K];
+  rules_ = {static_cast<int>(formula_.size()),
+            recipe(kTensorC).format,
+            -1,
+            sum_error_bound(workload_, k, settings_.promotion_depth),
+            {}};
+  const bool multiplies = std::ranges::count(formula_, Operation::Code::Product, &Operation::code) > 0;
+  for (std::size_t i = 0; i < plan.operands.size(); ++i) rules_.operands[i] = add_operand(plan.operands[i]);
+
+  const std::int64_t reach = nibble_reach(workload_);
+  const bool integers = settings_.data == Data::Integers || settings_.data == Data::Positive;
+  if (has_integer_sums(workload_)) {
+    rules_.exact_up_to = static_cast<double>(format_of(plan.accumulator_type()).most());
+  } else if (integers && std::min(settings_.promotion_depth, k) <= kLongestExactWalk / reach / reach) {
+    rules_.exact_up_to = 0x1p24;
+    for (OperandRule& rule : rules_.operands) {
+      rule.grain = grain_of(rule);
+      rules_.exact_up_to *= rule.grain;
+    }
+  }
+
+  const auto steps = std::span(formula_).first(multiplies ? formula_.size() : rules_.operations);
   for (int tensor = 0; tensor < std::ssize(recipes_); ++tensor) {
-    const bool is_read = std::ranges::any_of(formula_, [&](const Operation& step) {
-      return step.code == Operation::Code::Product
-                 ? tensor == lhs || tensor == rhs
-                 : step.code == Operation::Code::Tensor && step.index == tensor;
-    });
+    const bool is_operand = tensor == workload_.product.lhs || tensor == workload_.product.rhs;
+    const bool is_read = (multiplies && is_operand) || std::ranges::any_of(steps, [&](const Operation& step) {
+                           return step.code == Operation::Code::Tensor && step.index == tensor;
+                         });
     // A kernel reads a value on the device to learn that it is zero.
     if (!is_read && !workload_.tensors[tensor].axes.empty()) recipes_[tensor].contents = Contents::Poison;
   }
-
-  const std::int64_t k = arguments_.sizes[Axis::K];
-  rules_ = {static_cast<int>(formula_.size()), recipe(kTensorC).format, -1,
-            sum_error_bound(workload_, k, settings_.promotion_depth)};
-  const bool integers = settings_.data == Data::Integers || settings_.data == Data::Positive;
-  if (const Format sums = format_of(workload_.accumulator_type()); sums.is_integer()) {
-    rules_.exact_up_to = static_cast<double>(sums.most());
-  } else if (integers && std::min(settings_.promotion_depth, k) <= kLongestExactWalk) {
-    rules_.exact_up_to = 0x1p24 * recipe(lhs).scale * recipe(rhs).scale;
-  }
 }
 
-Recipe Trial::make_recipe(int tensor) const {
+Operations Trial::operations(const Formula& formula) const {
+  return operations_of(workload_, formula, arguments_, [&](int tensor) { return value(tensor, 0); });
+}
+
+OperandRule Trial::add_operand(const OperandPlan& operand) {
+  OperandRule rule{operand.tensor, static_cast<int>(formula_.size()), 0, rounding_of(operand), 0};
+  const Formula& formula = workload_.product.formula_of(operand.tensor);
+  if (formula.kind == Formula::Kind::Tensor) return rule;
+  const std::vector<Operation> steps = operations(formula).steps;
+  formula_.insert(formula_.end(), steps.begin(), steps.end());
+  rule.operations = static_cast<int>(steps.size());
+  return rule;
+}
+
+const OperandRule& Trial::rule_of(int operand) const {
+  return rules_.operands[operand == workload_.product.lhs ? 0 : 1];
+}
+
+Term Trial::term(int operand, const Position& at) const {
+  return term_of(rule_of(operand), formula_.data(),
+                 [&](int tensor) { return value(tensor, offset_of(tensor, at)); });
+}
+
+std::vector<double> Trial::sample_of(const OperandRule& rule) const {
+  constexpr int kDraws = 128;
+  std::vector<double> values;
+  for (int i = 0; i < kDraws; ++i) {
+    const Term term = term_of(rule, formula_.data(), [&](int tensor) { return drawn(tensor, i); });
+    if (std::isfinite(term.value)) values.push_back(term.value);
+  }
+  return values;
+}
+
+double Trial::drawn(int tensor, int draw) const {
+  return value_of(recipe(tensor).format,
+                  input_bits(recipe(tensor), workload_.tensors[tensor].axes.empty() ? 0 : draw));
+}
+
+// The last place of the finest value in a sample. An element that is finer still is then not held to be
+// exact.
+double Trial::grain_of(const OperandRule& rule) const {
+  const Recipe& own = recipe(rule.tensor);
+  if (rule.operations == 0)
+    return own.contents == Contents::AnyBits && own.format.is_float() ? decode(own.format, 1) : own.scale;
+  if (!divides_exactly(workload_.product.formula_of(rule.tensor), recipes_)) return 0;
+  double grain = own.scale;
+  for (const double value : sample_of(rule)) {
+    while (std::fmod(value, grain) != 0) grain /= 2;
+  }
+  return grain;
+}
+
+Recipe Trial::make_recipe(int tensor, const ProductPlan& plan) const {
   const Tensor& declared = workload_.tensors[tensor];
+  const Contraction& product = workload_.product;
   const Sizes& sizes = arguments_.sizes;
   const Data data = settings_.data;
   const Format format = format_of(declared.type);
-  const bool is_operand = tensor == workload_.product.lhs || tensor == workload_.product.rhs;
+  const bool is_operand = tensor == product.lhs || tensor == product.rhs;
   Recipe recipe{.stream = mix(settings_.seed) + (static_cast<Bits>(tensor) << 56U),
                 .format = format,
                 .contents = Contents::Integers,
                 .scale = 1,
                 .span = ir::span_of(workload_, arguments_, tensor)};
-
   const bool small_integers = data == Data::Integers || data == Data::Positive;
-  recipe.largest =
-      format.is_integer() ? std::min(format.most(), kLargestInteger) : 2U << format.fraction_bits;
-  if (small_integers && !(format.is_integer() && is_operand))
+  recipe.largest = format.is_integer()
+                       ? std::min(format.most(), product.reads(tensor) ? kLargestInOperand : kLargestInteger)
+                       : 2U << format.fraction_bits;
+  if (small_integers && !(is_operand && has_integer_sums(workload_)))
     recipe.largest =
         std::min(recipe.largest, integer_limit(workload_, sizes[Axis::K], settings_.promotion_depth));
   if (!small_integers && format.is_float()) recipe.contents = Contents::Reals;
-  if (std::ranges::count(settings_.zero_tensors, tensor) > 0) recipe.contents = Contents::Zero;
-  if (is_operand) {
+  // With such scales the result is the same wherever a kernel applies them.
+  const bool is_scale =
+      !is_operand && (is_factor(product.lhs_formula, tensor) || is_factor(product.rhs_formula, tensor));
+  if (small_integers && is_scale && format.is_float()) recipe.contents = Contents::Powers;
+  if (is_packed(declared.type)) {
+    recipe.contents = Contents::AnyBits;
+  } else if (is_operand) {
     if (data == Data::Positive) recipe.contents = Contents::Positive;
     if (data == Data::Infinities && format.has_infinity()) recipe.infinity_period = 4 * sizes[Axis::K];
     const int half = settings_.exponent / 2;
-    shift_by(recipe, tensor == workload_.product.lhs ? half : settings_.exponent - half);
+    if (!plan.operand(tensor).is_rounded())
+      shift_by(recipe, tensor == product.lhs ? half : settings_.exponent - half);
   }
+  if (std::ranges::count(settings_.zero_tensors, tensor) > 0) recipe.contents = Contents::Zero;
 
+  const auto extent = [&](Axis axis) { return declared.extent(axis, sizes[axis]); };
   std::int64_t elements = 1;
-  for (const Axis axis : declared.axes) elements *= sizes[axis];
+  for (const Axis axis : declared.axes) elements *= extent(axis);
   if (recipe.span > elements) {
     const std::vector<std::int64_t>& strides = arguments_.strides[tensor];
     const std::size_t row = strides.size() - 2;
     recipe.batch_stride = row == 0 ? 0 : strides.front();
     recipe.row_stride = strides[row];
-    recipe.rows = sizes[declared.axes[row]];
-    recipe.columns = sizes[declared.axes.back()];
+    recipe.rows = extent(declared.axes[row]);
+    recipe.columns = extent(declared.axes.back());
   }
   return recipe;
 }
@@ -127,23 +234,26 @@ std::string Trial::name() const {
 }
 
 std::string Trial::text_of_operation(int index) const {
-  const Operations operations =
-      operations_of(workload_, arguments_, [&](int tensor) { return value(tensor, 0); });
-  return formula_text(workload_, *operations.parts.at(index));
+  return formula_text(workload_, *operations(workload_.formula).parts.at(index));
 }
 
 View Trial::view(int tensor) const {
+  const Sizes& blocks = workload_.tensors[tensor].blocks;
   const auto stride = [&](Axis axis) {
     Position step;
-    step[axis] = 1;
+    step[axis] = blocks[axis];
     return offset_of(tensor, step);
   };
+  const auto block = [&](Axis axis) { return static_cast<unsigned>(blocks[axis]); };
+  const Axis row = row_axis(workload_);
+  const Axis column = column_axis(workload_);
   return {nullptr,
           recipe(tensor).format,
           stride(Axis::B),
-          stride(row_axis(workload_)),
-          stride(column_axis(workload_)),
-          stride(Axis::K)};
+          stride(row),
+          stride(column),
+          stride(Axis::K),
+          {block(Axis::B), block(row), block(column), block(Axis::K)}};
 }
 
 Judgement Trial::judgement() const {
@@ -163,7 +273,11 @@ Judgement Trial::judgement() const {
 std::int64_t Trial::offset_of(int tensor, const Position& at) const {
   const std::vector<Axis>& axes = workload_.tensors[tensor].axes;
   std::int64_t offset = 0;
-  for (std::size_t i = 0; i < axes.size(); ++i) offset += at[axes[i]] * arguments_.strides[tensor][i];
+  const Sizes& blocks = workload_.tensors[tensor].blocks;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Axis axis = axes[i];
+    offset += (blocks[axis] == 1 ? at[axis] : at[axis] / blocks[axis]) * arguments_.strides[tensor][i];
+  }
   return offset;
 }
 
@@ -173,7 +287,7 @@ std::optional<Position> Trial::position_of(int tensor, std::int64_t offset) cons
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::int64_t stride = arguments_.strides[tensor][i];
     if (stride == 0) continue;
-    at[axes[i]] = offset / stride;
+    at[axes[i]] = offset / stride * workload_.tensors[tensor].blocks[axes[i]];
     offset %= stride;
     if (at[axes[i]] >= arguments_.sizes[axes[i]]) return std::nullopt;
   }
@@ -209,6 +323,7 @@ void Trial::fill(int tensor, std::int64_t first, std::span<std::byte> bytes) con
   for (std::int64_t i = 0; i < count; ++i) {
     if (is_padding(recipe(tensor), first + i)) continue;
     const unsigned element = bits(tensor, first + i);
+    if (is_packed(type)) bytes[i / 2] &= static_cast<std::byte>(~((~element & 15U) << (i % 2 * 4)));
     for (int byte = 0; byte < width; ++byte)
       bytes[(i * width) + byte] = static_cast<std::byte>(element >> (8 * byte));
   }
@@ -223,6 +338,17 @@ double Trial::visibility() const {
   double deviation = std::sqrt(terms);
   for (const int operand : {workload_.product.lhs, workload_.product.rhs}) {
     const Recipe& made = recipe(operand);
+    if (rule_of(operand).operations > 0 || made.contents == Contents::AnyBits) {
+      const std::vector<double> values = sample_of(rule_of(operand));
+      const auto count = static_cast<double>(std::max<std::size_t>(values.size(), 1));
+      const double average = std::accumulate(values.begin(), values.end(), 0.0) / count;
+      const double size =
+          std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / count);
+      // A small average is the sample's own chance.
+      mean *= std::abs(average) > size / 3 ? average : 0;
+      deviation *= size;
+      continue;
+    }
     const double top = made.scale * (made.contents == Contents::Reals ? 1.0 : made.largest);
     const bool is_positive =
         made.contents == Contents::Positive || made.format.kind == Format::Kind::Unsigned;
@@ -235,12 +361,9 @@ double Trial::visibility() const {
   for (int i = 0; i < kSamples; ++i) {
     // The logistic distribution is near enough to the normal one.
     const double sum = mean + (0.6 * deviation * std::log((i + 0.5) / (kSamples - i - 0.5)));
-    const auto read = [&](int tensor) {
-      return value_of(recipe(tensor).format,
-                      input_bits(recipe(tensor), workload_.tensors[tensor].axes.empty() ? 0 : i));
-    };
-    const Expectation right = expect(exact, formula_.data(), {sum, 1}, read);
-    const Expectation off = expect(exact, formula_.data(), {sum + (deviation / 4), 1}, read);
+    const auto read = [&](int tensor) { return drawn(tensor, i); };
+    const Expectation right = expect(exact, formula_.data(), {sum, 1, 0}, read);
+    const Expectation off = expect(exact, formula_.data(), {sum + (deviation / 4), 1, 0}, read);
     const bool is_judged = right.tolerance < kUnbounded && right.overflow == 0;
     if (is_judged && !is_acceptable(right, exact.output, as_stored(exact.output, off.value))) ++visible;
   }

@@ -11,8 +11,10 @@
 #include <string>
 #include <vector>
 
+#include "check/operations.h"
 #include "check/portable/rules.h"
 #include "ir/call.h"
+#include "ir/operands.h"
 #include "ir/workload.h"
 
 namespace tilewright::check {
@@ -59,7 +61,7 @@ class Trial {
 
   [[nodiscard]] const Recipe& recipe(int tensor) const { return recipes_[tensor]; }
   [[nodiscard]] const Rules& rules() const { return rules_; }
-  /// Without the terms that a zero factor takes away.
+  /// Without the terms that a zero factor takes away. The operands' formulas follow it.
   [[nodiscard]] const std::vector<Operation>& formula() const { return formula_; }
   /// The part of the formula whose value an operation gives, as the user wrote it.
   [[nodiscard]] std::string text_of_operation(int index) const;
@@ -82,6 +84,8 @@ class Trial {
   [[nodiscard]] double value(int tensor, std::int64_t offset) const {
     return value_of(recipe(tensor).format, bits(tensor, offset));
   }
+  /// An element of A or B, through its formula.
+  [[nodiscard]] Term term(int operand, const Position& at) const;
   /// The tensor's bytes before the call, from element `first` on, and poison past its end.
   void fill(int tensor, std::int64_t first, std::span<std::byte> bytes) const;
 
@@ -91,7 +95,15 @@ class Trial {
 
  private:
   [[nodiscard]] unsigned bits(int tensor, std::int64_t offset) const;
-  [[nodiscard]] Recipe make_recipe(int tensor) const;
+  [[nodiscard]] Recipe make_recipe(int tensor, const ProductPlan& plan) const;
+  [[nodiscard]] Operations operations(const Formula& formula) const;
+  OperandRule add_operand(const OperandPlan& operand);
+  [[nodiscard]] const OperandRule& rule_of(int operand) const;
+  /// A value such as the tensor holds.
+  [[nodiscard]] double drawn(int tensor, int draw) const;
+  /// Some of the values that an operand takes.
+  [[nodiscard]] std::vector<double> sample_of(const OperandRule& rule) const;
+  [[nodiscard]] double grain_of(const OperandRule& rule) const;
 
   Workload workload_;
   ir::Arguments arguments_;

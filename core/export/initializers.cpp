@@ -59,16 +59,21 @@ struct Initializer {
                   std::vector<int>(std::begin(from), std::end(from)), index, number);
   }
 
+  static std::string of(const check::OperandRule& rule) {
+    const auto& [tensor, first, operations, format, grain] = rule;
+    return braces(tensor, first, operations, format, grain);
+  }
   static std::string of(const check::Rules& rules) {
-    const auto& [operations, output, exact_up_to, sum_bound] = rules;
-    return braces(operations, output, exact_up_to, sum_bound);
+    const auto& [operations, output, exact_up_to, sum_bound, operands] = rules;
+    return braces(operations, output, exact_up_to, sum_bound, braces(operands[0], operands[1]));
   }
 
   static std::string of(const void* /*filled_in_later*/) { return "nullptr"; }
 
   static std::string of(const check::View& view) {
-    const auto& [data, format, batch, row, column, depth] = view;
-    return braces(data, format, batch, row, column, depth);
+    const auto& [data, format, batch, row, column, depth, blocks] = view;
+    return braces(data, format, batch, row, column, depth,
+                  std::vector<unsigned>(std::begin(blocks), std::end(blocks)));
   }
 
   static std::string of(const check::Judgement& job) {

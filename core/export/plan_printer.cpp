@@ -220,7 +220,10 @@ std::string print_stride_checks(const Workload& workload) {
     std::string results;
     for (int i = 0; i + 1 < std::ssize(tensor.axes); ++i) {
       const std::string stride = stride_name(workload, index, i);
-      outer.push_back(fmt::format("{{call.{}, call.{}}}", name_of(tensor.axes[i]), stride));
+      const std::int64_t block = tensor.blocks[tensor.axes[i]];
+      std::string extent = fmt::format("call.{}", name_of(tensor.axes[i]));
+      if (block > 1) extent = fmt::format("{0} / {1} + ({0} % {1} > 0)", extent, block);
+      outer.push_back(fmt::format("{{{}, call.{}}}", extent, stride));
       results += fmt::format("    call.{} = outer[{}].stride;\n", stride, i);
     }
     text += fmt::format(

@@ -134,7 +134,7 @@ std::string declarations_of(const Workload& workload) {
   std::string text;
   for (const Tensor& tensor : workload.tensors) {
     std::vector<std::string> axes(tensor.axes.size());
-    std::ranges::transform(tensor.axes, axes.begin(), [](Axis axis) { return name_of(axis); });
+    std::ranges::transform(tensor.axes, axes.begin(), [&](Axis axis) { return tensor.index_text(axis); });
     text += fmt::format("tensor {}[{}] {}{}{}\n", checked(tensor.name), join(axes), name_of(tensor.type),
                         tensor.strided ? " strided" : "", tensor.constant ? " constant" : "");
   }

@@ -61,6 +61,12 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
   Result<std::string> source = export_cuda(programs, name);
   if (!source) return source;
   const Workload& workload = common_workload(programs);
+  for (const Tensor& tensor : workload.tensors) {
+    if (!tensor.has_blocks() && !is_packed(tensor.type)) continue;
+    return fail(FailureKind::Refused,
+                fmt::format("a PyTorch module cannot take {}, which has {}; export a .cu file instead",
+                            tensor.name, tensor.has_blocks() ? "blocks" : "4-bit elements"));
+  }
   const bool reads_c = workload.formula.reads(kTensorC);
   std::string tensors;
   std::vector<std::string> typed;

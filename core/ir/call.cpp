@@ -31,7 +31,8 @@ void bind_strides(const Program& program, const Arguments& arguments, int index,
   if (vars.empty()) return;
   std::array<launch_rules::OuterAxis, 2> outer;
   for (std::size_t i = 0; i < vars.size(); ++i)
-    outer.at(i) = {arguments.sizes[tensor.axes[i]], arguments.strides[index][i]};
+    outer.at(i) = {tensor.extent(tensor.axes[i], arguments.sizes[tensor.axes[i]]),
+                   arguments.strides[index][i]};
   const Strides verdict =
       settle_strides(outer[0], outer[1], arguments.sizes[tensor.axes.back()], index == kTensorC);
   if (verdict == Strides::OutOfRange)
@@ -79,10 +80,13 @@ Arguments sample_arguments(const Workload& workload, const Sizes& sizes) {
     std::vector<std::int64_t> strides(tensor.axes.size(), 1);
     const int row = static_cast<int>(strides.size()) - 2;
     for (int i = row; i >= 0; --i) {
-      strides[i] = saturating_multiply(strides[i + 1], sizes[tensor.axes[i + 1]]);
+      const Axis inner = tensor.axes[i + 1];
+      strides[i] = saturating_multiply(strides[i + 1], tensor.extent(inner, sizes[inner]));
+      if (is_packed(tensor.type)) strides[i] += strides[i] % 2;
       if (i != row || !tensor.strided) continue;
-      const std::int64_t padded =
-          (strides[i] + kSampleRowMultiple - 1) / kSampleRowMultiple * kSampleRowMultiple;
+      const std::int64_t multiple =
+          is_packed(tensor.type) ? elements_in(16, tensor.type) : kSampleRowMultiple;
+      const std::int64_t padded = (strides[i] + multiple - 1) / multiple * multiple;
       strides[i] =
           tensor.sample_row_stride >= strides[i] ? tensor.sample_row_stride.value_or(padded) : padded;
     }
@@ -96,11 +100,17 @@ std::int64_t span_of(const Workload& workload, const Arguments& arguments, int t
   const std::vector<Axis>& axes = workload.tensors[tensor].axes;
   std::int64_t span = 1;
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    if (arguments.sizes[axes[i]] == 0) return 0;
-    span =
-        saturating_add(span, saturating_multiply(arguments.sizes[axes[i]] - 1, arguments.strides[tensor][i]));
+    const std::int64_t extent = workload.tensors[tensor].extent(axes[i], arguments.sizes[axes[i]]);
+    if (extent == 0) return 0;
+    span = saturating_add(span, saturating_multiply(extent - 1, arguments.strides[tensor][i]));
   }
   return span;
+}
+
+std::int64_t bytes_spanned(const Workload& workload, const Arguments& arguments, int tensor) {
+  constexpr std::int64_t kMoreThanAnyMemory = std::int64_t{1} << 56;
+  return bytes_for(std::min(span_of(workload, arguments, tensor), kMoreThanAnyMemory),
+                   workload.tensors[tensor].type);
 }
 
 Result<Call> plan_call(const Program& program, const Arguments& arguments, const Residency& residency) {

@@ -25,6 +25,8 @@ Arguments sample_arguments(const Workload& workload, const Sizes& sizes);
 
 /// The elements from a tensor's first to its last, padding between rows included.
 std::int64_t span_of(const Workload& workload, const Arguments& arguments, int tensor);
+/// The bytes that they take.
+std::int64_t bytes_spanned(const Workload& workload, const Arguments& arguments, int tensor);
 
 launch_rules::SizeRule rule_for(const Size& size);
 

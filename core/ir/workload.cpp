@@ -2,9 +2,38 @@
 
 #include <fmt/core.h>
 
+#include "ir/operands.h"
 #include "numeric/functions.h"
 
 namespace tilewright {
+
+std::string Tensor::index_text(Axis axis) const {
+  return blocks[axis] == 1 ? std::string(name_of(axis)) : fmt::format("{}/{}", name_of(axis), blocks[axis]);
+}
+
+bool Formula::operator==(const Formula& other) const {
+  return kind == other.kind && number == other.number && index == other.index && operands == other.operands;
+}
+
+std::vector<int> Formula::tensors() const {
+  if (kind == Kind::Tensor) return {index};
+  std::vector<int> all;
+  for (const Formula& operand : operands) {
+    for (const int tensor : operand.tensors()) {
+      if (std::ranges::find(all, tensor) == all.end()) all.push_back(tensor);
+    }
+  }
+  return all;
+}
+
+DataType Workload::accumulator_type() const {
+  if (is_plain_product()) return info(input_type()).accumulator.value_or(DataType::F32);
+  return plan_product(*this).accumulator_type();
+}
+
+bool Workload::is_plain_product() const {
+  return !product.has_formulas() && can_multiply(input_type(), tensors[product.rhs].type);
+}
 
 bool Formula::is_quotient() const { return kind == Kind::Function && element_functions()[index].name == "/"; }
 
@@ -39,10 +68,13 @@ std::string formula_text(const Formula& formula, const std::function<std::string
 }
 
 std::string formula_text(const Workload& workload, const Formula& formula) {
+  const auto operand = [&](const Formula& side) {
+    const std::string text = formula_text(workload, side);
+    return side.kind == Formula::Kind::Tensor ? text : "(" + text + ")";
+  };
   return formula_text(formula, [&](const Formula& leaf) {
     if (leaf.kind == Formula::Kind::Product)
-      return workload.tensors[workload.product.lhs].name + " @ " +
-             workload.tensors[workload.product.rhs].name;
+      return operand(workload.product.lhs_formula) + " @ " + operand(workload.product.rhs_formula);
     return leaf.kind == Formula::Kind::Scalar ? workload.scalars[leaf.index].name
                                               : workload.tensors[leaf.index].name;
   });

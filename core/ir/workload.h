@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -40,7 +41,18 @@ struct Tensor {
   std::optional<std::int64_t> sample_row_stride;
   Span span;
   bool constant = false;  ///< A promise that it does not change between calls.
+  /// It has one element for each so many along an axis; the last block may be short. A, B and C have no
+  /// blocks.
+  Sizes blocks{{1, 1, 1, 1}};
 
+  [[nodiscard]] bool has(Axis axis) const { return std::ranges::find(axes, axis) != axes.end(); }
+  [[nodiscard]] bool has_blocks() const { return blocks != Sizes{{1, 1, 1, 1}}; }
+  /// Its elements along one of its axes, for that size of the problem.
+  [[nodiscard]] std::int64_t extent(Axis axis, std::int64_t size) const {
+    return (size + blocks[axis] - 1) / blocks[axis];
+  }
+  /// As the language writes an axis: "k/128".
+  [[nodiscard]] std::string index_text(Axis axis) const;
   [[nodiscard]] bool is_contiguous_along(Axis axis) const { return !axes.empty() && axes.back() == axis; }
 };
 
@@ -63,7 +75,7 @@ struct Size {
   Span span;
 };
 
-/// The right side of `compute`.
+/// The right side of `compute`, or an operand of its product.
 struct Formula {
   enum class Kind : std::uint8_t {
     Product,
@@ -87,6 +99,9 @@ struct Formula {
     for (const Formula& operand : operands) found = found || operand.reads(tensor);
     return found;
   }
+  bool operator==(const Formula& other) const;
+  /// Those that it reads, each once.
+  [[nodiscard]] std::vector<int> tensors() const;
   [[nodiscard]] bool is_quotient() const;
   /// The operands of a chain of multiplications and divisions, without the divisors; of any other formula,
   /// itself.
@@ -107,7 +122,21 @@ inline constexpr int kTensorC = 2;
 struct Contraction {
   int lhs = kTensorA;  ///< Has m. Both index Workload::tensors.
   int rhs = kTensorB;  ///< Has n.
+  /// What is multiplied: an element-wise formula of each, with further tensors that have no axis which it
+  /// lacks.
+  Formula lhs_formula{.kind = Formula::Kind::Tensor, .index = kTensorA};
+  Formula rhs_formula{.kind = Formula::Kind::Tensor, .index = kTensorB};
 
+  bool operator==(const Contraction&) const = default;
+  [[nodiscard]] const Formula& formula_of(int operand) const {
+    return operand == lhs ? lhs_formula : rhs_formula;
+  }
+  [[nodiscard]] bool has_formulas() const {
+    return lhs_formula.kind != Formula::Kind::Tensor || rhs_formula.kind != Formula::Kind::Tensor;
+  }
+  [[nodiscard]] bool reads(int tensor) const {
+    return lhs_formula.reads(tensor) || rhs_formula.reads(tensor);
+  }
   [[nodiscard]] int other_than(int operand) const { return operand == lhs ? rhs : lhs; }
 };
 
@@ -123,9 +152,10 @@ struct Workload {
   [[nodiscard]] bool batched() const { return tensors[result].axes.front() == Axis::B; }
   /// The type by which a product is known: that of its left operand.
   [[nodiscard]] DataType input_type() const { return tensors[product.lhs].type; }
-  [[nodiscard]] DataType accumulator_type() const {
-    return info(input_type()).accumulator.value_or(DataType::F32);
-  }
+  [[nodiscard]] DataType accumulator_type() const;
+  /// Whether the operands are multiplied as they are stored. Otherwise ir/operands.h says what becomes of
+  /// them.
+  [[nodiscard]] bool is_plain_product() const;
   /// Whether a part of the formula is one number for the whole call. A term with such a factor is zero
   /// wherever that factor is, whatever its tensors hold, as with BLAS's alpha and beta.
   [[nodiscard]] bool is_scalar(const Formula& part) const {

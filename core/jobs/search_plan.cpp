@@ -44,18 +44,13 @@ Schedule declarations_of(const TuneSource& source, const Overrides& overrides) {
   return std::move(draft.schedule);
 }
 
-bool same_formula(const Formula& one, const Formula& other) {
-  return one.kind == other.kind && one.number == other.number && one.index == other.index &&
-         std::ranges::equal(one.operands, other.operands, same_formula);
-}
-
 /// Without a batch, its axis makes no difference.
 bool same_tensor(Tensor one, Tensor other, bool has_batch) {
   if (!has_batch) {
     std::erase(one.axes, Axis::B);
     std::erase(other.axes, Axis::B);
   }
-  return one.type == other.type && one.axes == other.axes;
+  return one.type == other.type && one.axes == other.axes && one.blocks == other.blocks;
 }
 
 /// `problem`, with whatever else it takes for the source to compute what `wanted` does.
@@ -69,7 +64,7 @@ Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wa
   const auto same = [&](const Tensor& one, const Tensor& other) {
     return same_tensor(one, other, wanted.sizes[Axis::B].value != 1);
   };
-  if (!same_formula(result.formula, wanted.formula) ||
+  if (result.formula != wanted.formula || result.product != wanted.product ||
       !std::ranges::equal(result.tensors, wanted.tensors, same)) {
     throw Refusal(
         {}, fmt::format("{} and {} compute different things, so they cannot compete; tune them one at a time",
@@ -84,6 +79,13 @@ Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wa
 
 /// The values that stand in for questions about dynamic sizes, by the function and its argument.
 using Answers = std::map<std::pair<std::string, std::string>, std::int64_t>;
+
+/// What divides the bytes of a dense row, for any size that is such a multiple.
+std::int64_t row_byte_multiple(const Tensor& tensor, std::int64_t multiple) {
+  const std::int64_t block = tensor.blocks[tensor.axes.back()];
+  const std::int64_t elements = multiple % block == 0 ? multiple / block : 1;
+  return is_packed(tensor.type) && elements % 2 != 0 ? 1 : bytes_for(elements, tensor.type);
+}
 
 /// A size is that of the typical problem. A row's length is the alignment that the rows of all of them have,
 /// and along an `open` axis that of every size which the problem allows.
@@ -100,7 +102,7 @@ Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical,
       std::int64_t& shared = answers[{"row_bytes", tensor.name}];
       shared = std::gcd(shared, sample_row_bytes(problem, index));
       if (open[tensor.axes.back()] && !tensor.strided)
-        shared = std::gcd(shared, problem.sizes[tensor.axes.back()].multiple * bytes_of(tensor.type));
+        shared = std::gcd(shared, row_byte_multiple(tensor, problem.sizes[tensor.axes.back()].multiple));
     }
   }
   return answers;

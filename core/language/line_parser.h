@@ -30,12 +30,13 @@ class LineParser {
   /// A name, which may be quoted or hold dots.
   Expression word(std::string_view wanted);
   Expression expression();
+  /// A number, a name, a call, or an expression in brackets.
+  Expression primary();
 
   [[noreturn]] void refuse(std::string_view wanted) const;
 
  private:
   Expression operation(int level);
-  Expression primary();
   Expression number();
   Expression bracketed();
   void count_operator();

@@ -36,6 +36,7 @@ TensorStatement tensor(LineParser& in, bool has_knob_called_constant) {
   in.expect("[", "'[' and the axes, as in A[m, k]");
   for (bool more = !in.sees("]"); more; more = in.more_items(statement.axes.size())) {
     statement.axes.push_back(in.name("an axis (b, m, n or k)"));
+    statement.blocks.push_back(in.accept("/") ? std::optional(in.primary()) : std::nullopt);
   }
   in.expect("]", "',' or ']'");
   statement.type = in.word("a type, such as f16");

@@ -89,6 +89,7 @@ struct TensorStatement {
   Span span;
   Name name;
   std::vector<Name> axes;
+  std::vector<std::optional<Expression>> blocks;  ///< For each axis: the 128 of `k/128`.
   Expression type;
   bool constant = false;
   bool strided = false;

@@ -11,6 +11,8 @@ struct Format {
     Float,            ///< As IEEE 754: what is too large becomes Inf.
     SaturatingFloat,  ///< It has Infs, but conversions stop at the largest finite value.
     FiniteFloat,      ///< It saturates too, and has no Inf: all ones is NaN, and the rest are numbers.
+    BareFloat,        ///< It saturates, and has neither Inf nor NaN.
+    PowerOfTwo,       ///< An f32's exponent alone: no sign and no zero. All ones is NaN.
     Signed,           ///< An integer in two's complement. Conversions saturate, and turn NaN into 0.
     Unsigned,
     Opaque,  ///< No number.
@@ -25,13 +27,21 @@ struct Format {
     return kind == Kind::Signed || kind == Kind::Unsigned;
   }
   [[nodiscard]] TW_PORTABLE constexpr bool has_infinity() const { return kind < Kind::FiniteFloat; }
+  [[nodiscard]] TW_PORTABLE constexpr bool has_sign() const {
+    return kind != Kind::Unsigned && kind != Kind::PowerOfTwo;
+  }
   [[nodiscard]] TW_PORTABLE constexpr unsigned mask() const { return ~0U >> (32 - bits); }
 
   // Of a float.
-  [[nodiscard]] TW_PORTABLE constexpr int bias() const { return (1 << (bits - fraction_bits - 2)) - 1; }
-  [[nodiscard]] TW_PORTABLE constexpr unsigned nan() const { return mask() >> 1U; }
+  [[nodiscard]] TW_PORTABLE constexpr int bias() const {
+    return kind == Kind::PowerOfTwo ? 127 : (1 << (bits - fraction_bits - 2)) - 1;
+  }
+  [[nodiscard]] TW_PORTABLE constexpr unsigned nan() const {
+    return kind == Kind::PowerOfTwo ? mask() : mask() >> 1U;
+  }
   /// The bits of the largest finite value. Those of Inf, if there is one, come next.
   [[nodiscard]] TW_PORTABLE constexpr unsigned largest() const {
+    if (kind == Kind::BareFloat) return nan();
     return nan() - (has_infinity() ? 1U << fraction_bits : 1U);
   }
 
@@ -64,6 +74,11 @@ TW_PORTABLE inline long long decode_integer(Format format, unsigned bits) {
 TW_PORTABLE inline float decode(Format format, unsigned bits) {
   if (format.is_integer()) return static_cast<float>(decode_integer(format, bits));
   const int shift = 23 - format.fraction_bits;
+  if (format.kind == Format::Kind::PowerOfTwo) {
+    // One bit turns 0 into 2^-127, and Inf into NaN.
+    const unsigned exponent = bits & format.mask();
+    return float_from_bits((exponent << 23U) | (exponent == 0 || exponent == format.nan() ? 0x400000U : 0));
+  }
   if (format.bias() == 127) return float_from_bits(bits << shift);
   const unsigned sign = (bits >> (format.bits - 1)) << 31U;
   const unsigned size = bits & format.nan();
@@ -92,6 +107,11 @@ TW_PORTABLE inline unsigned encode(Format format, float value) {
   }
   if (format.bits == 32) return bits;
   if (size > 0x7f800000U) return format.nan();
+  if (format.kind == Format::Kind::PowerOfTwo) {
+    if (size <= 0x600000U) return 0;
+    const unsigned nearest = (size + 0x3fffffU + ((size >> 23U) & 1U)) >> 23U;
+    return nearest < format.largest() ? nearest : format.largest();
+  }
 
   // Below the format's least normal exponent, more of the significand is dropped.
   const int own_exponent = static_cast<int>(size >> 23U);

@@ -8,6 +8,7 @@
 
 #include "language/text.h"
 #include "schedule/evaluate.h"
+#include "target/mma.h"
 
 namespace tilewright {
 namespace {
@@ -17,8 +18,6 @@ using language::TensorStatement;
 
 /// Far beyond any memory, and far enough below 2^63 that no offset in bytes can overflow.
 constexpr double kMostElements = 0x1p48;
-
-bool has(const Tensor& tensor, Axis axis) { return std::ranges::count(tensor.axes, axis) > 0; }
 
 Axis read_axis(const language::Name& name) {
   if (const auto axis = parse_axis(name.text)) return *axis;
@@ -43,15 +42,15 @@ std::vector<Axis> read_axes(const TensorStatement& statement, const Tensor* plai
       throw Refusal(name.span, fmt::format("{} has the axis {} twice", statement.name.text, name.text));
     }
     if (axis == Axis::B && !axes.empty()) throw Refusal(name.span, "the batch axis b must come first");
-    if (plain == nullptr && axis == Axis::K) {
-      throw Refusal(name.span,
-                    fmt::format("{} feeds the epilogue, where k is summed away; it can have b, m and n. "
-                                "The operands of the product are called A and B",
-                                statement.name.text));
-    }
     axes.push_back(axis);
   }
   const auto first = axes.begin() + (!axes.empty() && axes[0] == Axis::B ? 1 : 0);
+  if (plain == nullptr && axes.end() - first == 3) {
+    throw Refusal(
+        language::cover(statement.axes.front().span, statement.axes.back().span),
+        fmt::format("{} has m, n and k, so it suits neither an operand nor the epilogue; leave one out",
+                    statement.name.text));
+  }
   if (plain != nullptr && !std::is_permutation(first, axes.end(), plain->axes.begin(), plain->axes.end())) {
     throw Refusal(axes.empty() ? statement.name.span
                                : language::cover(statement.axes.front().span, statement.axes.back().span),
@@ -95,7 +94,7 @@ class DeclarationReader {
         for (const Axis axis : as_written[i].axes) size_known_[axis] = false;
       }
     }
-    scope_.attempt([&] { workload_.formula = read_formula(scope_); });
+    scope_.attempt([&] { read_formula(scope_, workload_); });
     return {std::move(workload_), size_known_, tensors_known_, batch_added_};
   }
 
@@ -110,6 +109,7 @@ class DeclarationReader {
                   .strided = statement.strided,
                   .span = statement.span,
                   .constant = statement.constant};
+    read_blocks(statement, further, tensor);
     if (tensor.strided && tensor.axes.size() < 2) {
       throw Refusal(statement.span,
                     fmt::format("{} has {}; remove 'strided'", tensor.name,
@@ -120,9 +120,31 @@ class DeclarationReader {
     if (statement.row_stride) {
       tensor.sample_row_stride =
           evaluate_in_range(*statement.row_stride, scope_, "a row stride", 1, kLargestSize);
+      if (is_packed(tensor.type) && *tensor.sample_row_stride % 2 != 0) {
+        throw Refusal(
+            statement.row_stride->span,
+            fmt::format(
+                "each row of {} starts on a byte, so its stride is an even number of elements; try {}",
+                name_of(tensor.type), *tensor.sample_row_stride + 1));
+      }
     }
     (further ? tensors.emplace_back() : tensors[index]) = std::move(tensor);
     return {Symbol::Kind::Tensor, static_cast<int>(index)};
+  }
+
+  void read_blocks(const TensorStatement& statement, bool further, Tensor& tensor) const {
+    for (std::size_t i = 0; const std::optional<language::Expression>& block : statement.blocks) {
+      const Axis axis = tensor.axes[i++];
+      if (!block) continue;
+      if (!further) {
+        throw Refusal(
+            block->span,
+            fmt::format("{0} has an element for each {1}, and only further tensors have blocks; write {1} "
+                        "alone, also for a type that packs two into a byte",
+                        tensor.name, name_of(axis)));
+      }
+      tensor.blocks[axis] = evaluate_in_range(*block, scope_, "a block", 1, kDefaultMaxSize);
+    }
   }
 
   void require_declared(int index) {
@@ -138,7 +160,7 @@ class DeclarationReader {
     std::vector<Tensor>& tensors = workload_.tensors;
     if (overrides_.type) apply_type(*overrides_.type);
     if (!overrides_.layout.empty()) scope_.attempt([&] { apply_layout(overrides_.layout); });
-    const auto batched = [](const Tensor& tensor) { return has(tensor, Axis::B); };
+    const auto batched = [](const Tensor& tensor) { return tensor.has(Axis::B); };
     if (overrides_.sizes[Axis::B].value_or(1) != 1 && std::ranges::none_of(tensors, batched)) {
       batch_added_ = true;
       for (const int index : {kTensorA, kTensorB, kTensorC}) {
@@ -151,7 +173,15 @@ class DeclarationReader {
     std::vector<Tensor>& tensors = workload_.tensors;
     const DataType own = workload_.input_type();
     if (type == own) return;
-    const DataType stored = type == DataType::TF32 ? DataType::F32 : type;
+    const DataType stored = stored_as(type);
+    if (!can_multiply(own, tensors[kTensorB].type) && !is_packed(own)) {
+      // Quantised weights stay what they are.
+      for (Tensor& tensor : tensors) {
+        const bool is_a = &tensor == &tensors[kTensorA];
+        if (is_a || (tensor.type == own && bits_of(type) >= 16)) tensor.type = is_a ? type : stored;
+      }
+      return;
+    }
     // An 8-bit type suits the operands alone: results, scales and biases need their range.
     const int reach = bytes_of(type) < 2 ? kTensorC : static_cast<int>(tensors.size());
     for (int index = 0; index < reach; ++index) {
@@ -176,20 +206,23 @@ class DeclarationReader {
   }
 
   void check_types() const {
-    const Tensor& a = workload_.tensors[kTensorA];
-    const Tensor& b = workload_.tensors[kTensorB];
-    if (can_multiply(a.type, b.type)) return;
-    if (a.type == b.type) {
-      throw Refusal(a.span, fmt::format("A and B cannot be {}, a type for results and further tensors",
-                                        name_of(a.type)));
+    for (const int index : {kTensorA, kTensorB}) {
+      const Tensor& operand = workload_.tensors[index];
+      if (can_be_operand(operand.type)) continue;
+      throw Refusal(operand.span,
+                    fmt::format("A and B cannot be {}, a type for {}further tensors", name_of(operand.type),
+                                can_be_result(operand.type) ? "results and " : "scales and other "));
     }
-    throw Refusal(b.span, fmt::format("A is {} and B is {}, but they must have one type, or both be FP8",
-                                      name_of(a.type), name_of(b.type)));
+    if (const Tensor& c = workload_.tensors[kTensorC]; !can_be_result(c.type)) {
+      throw Refusal(c.span,
+                    fmt::format("C cannot be {}, which kernels only read; give it a type such as bf16",
+                                name_of(c.type)));
+    }
   }
 
   void check_batch() const {
     for (const Tensor& tensor : workload_.tensors) {
-      if (workload_.batched() || !has(tensor, Axis::B)) continue;
+      if (workload_.batched() || !tensor.has(Axis::B)) continue;
       throw Refusal(workload_.tensors[kTensorC].span,
                     fmt::format("{} has the batch axis b, so C needs it too, as its first", tensor.name));
     }
@@ -297,20 +330,25 @@ class DeclarationReader {
 
   /// `written_row` is the axis that was contiguous before the overrides.
   void check_extent(Tensor& tensor, Axis written_row) const {
-    const std::int64_t row = workload_.sizes[tensor.axes.back()].value;
+    const auto extent = [&](Axis axis) { return tensor.extent(axis, workload_.sizes[axis].value); };
+    const std::int64_t row = extent(tensor.axes.back());
     if (tensor.sample_row_stride && *tensor.sample_row_stride < row) {
-      const std::int64_t padding = *tensor.sample_row_stride - written_sizes_[written_row];
+      const std::int64_t padding =
+          *tensor.sample_row_stride - tensor.extent(written_row, written_sizes_[written_row]);
       if (padding < 0) {
-        throw Refusal(tensor.span,
-                      fmt::format("the row stride {} is less than a row of {}, which has {} = {} elements",
-                                  *tensor.sample_row_stride, tensor.name, name_of(tensor.axes.back()), row));
+        throw Refusal(
+            tensor.span,
+            fmt::format("the row stride {} is less than a row of {}, which has {} = {} elements",
+                        *tensor.sample_row_stride, tensor.name, tensor.index_text(tensor.axes.back()), row));
       }
       // An override outgrew the stride: the rows keep their padding.
       tensor.sample_row_stride = row + padding;
     }
+    if (tensor.sample_row_stride && is_packed(tensor.type))
+      *tensor.sample_row_stride += *tensor.sample_row_stride % 2;
     auto elements = static_cast<double>(std::max<std::int64_t>(tensor.sample_row_stride.value_or(row), 1));
     for (std::size_t i = 0; i + 1 < tensor.axes.size(); ++i) {
-      elements *= static_cast<double>(std::max<std::int64_t>(workload_.sizes[tensor.axes[i]].value, 1));
+      elements *= static_cast<double>(std::max<std::int64_t>(extent(tensor.axes[i]), 1));
     }
     if (elements > kMostElements) {
       throw Refusal(tensor.span,

@@ -31,8 +31,8 @@ struct Declarations {
 /// Defines the tensors and scalars, and reads the sizes and the formula.
 Declarations read_declarations(Scope& scope, const Overrides& overrides);
 
-/// Reads `compute`, given the tensors and scalars.
-Formula read_formula(Scope& scope);
+/// Reads `compute` into the workload, which has its tensors and scalars.
+void read_formula(Scope& scope, Workload& workload);
 
 /// The value of a constant such as `-0.5` or `1.0 / 8`.
 float evaluate_real(const language::Expression& expression, const Scope& scope);

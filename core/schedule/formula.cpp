@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "numeric/functions.h"
 #include "schedule/declarations.h"
@@ -67,7 +68,9 @@ double constant(const Expression& expression, const Scope& scope) {
 
 class FormulaReader {
  public:
-  explicit FormulaReader(Scope& scope) : scope_(scope) {}
+  FormulaReader(Scope& scope, const Workload& workload) : scope_(scope), workload_(workload) {}
+
+  [[nodiscard]] const Contraction& product() const { return product_; }
 
   Formula read_statement(const language::ComputeStatement& statement) {
     if (statement.result.text != "C") {
@@ -121,10 +124,52 @@ class FormulaReader {
     used_.insert(expression.text);
     if (symbol->kind == Symbol::Kind::Scalar) return {.kind = Formula::Kind::Scalar, .index = symbol->index};
     if (symbol->kind != Symbol::Kind::Tensor) return number(evaluate_real(expression, scope_));
-    if (symbol->index < kTensorC) {
-      throw Refusal(expression.span, fmt::format("{} can stand only in the product A @ B", expression.text));
+    if (operand_) {
+      check_in_operand(expression, symbol->index, *operand_);
+    } else {
+      check_in_epilogue(expression, symbol->index);
     }
     return {.kind = Formula::Kind::Tensor, .index = symbol->index};
+  }
+
+  void check_in_epilogue(const Expression& use, int index) const {
+    if (index < kTensorC) {
+      throw Refusal(use.span,
+                    fmt::format("{0} can stand only in the product A @ B. '@' binds tighter than '*', so a "
+                                "formula of {0} needs brackets, as in (A * a_scale) @ (B * b_scale)",
+                                use.text));
+    }
+    const Tensor& tensor = workload_.tensors[index];
+    if (!tensor.has(Axis::K)) return;
+    throw Refusal(
+        use.span,
+        fmt::format(
+            "{} varies with k, which is summed away outside the product; apply it to an operand, as in {}",
+            use.text, tensor.has(Axis::M) ? "(A * " + use.text + ") @ B" : "A @ (B * " + use.text + ")"));
+  }
+
+  void check_in_operand(const Expression& use, int index, int operand) const {
+    if (index == operand) return;
+    const Tensor& own = workload_.tensors[operand];
+    if (index < kTensorC) refuse_order(use.span);
+    if (index == kTensorC)
+      throw Refusal(use.span,
+                    fmt::format("C cannot stand in the formula of {}; use it outside the product", own.name));
+    const Tensor& tensor = workload_.tensors[index];
+    for (const Axis axis : tensor.axes) {
+      if (own.has(axis)) continue;
+      std::string way_out = fmt::format("give {} that axis too", own.name);
+      if (axis != Axis::B) {
+        way_out = fmt::format("index it by {} instead, or apply it to {}", operand == kTensorA ? "m" : "n",
+                              workload_.tensors[product_.other_than(operand)].name);
+      }
+      throw Refusal(use.span, fmt::format("{} has the axis {}, which {} lacks; {}", tensor.name,
+                                          name_of(axis), own.name, way_out));
+    }
+  }
+
+  [[noreturn]] static void refuse_order(Span span) {
+    throw Refusal(span, "the product is written A @ B; the order of a tensor's axes transposes it");
   }
 
   Formula function(const Expression& call) {
@@ -143,22 +188,34 @@ class FormulaReader {
     return formula;
   }
 
-  Formula product(const Expression& expression) {
+  Formula read_operand(const Expression& expression, int tensor) {
+    operand_ = tensor;
+    Formula formula = read(expression);
+    operand_.reset();
+    if (formula.reads(tensor)) return formula;
+    throw Refusal(
+        expression.span,
+        fmt::format(
+            "the product is written A @ B, and this side lacks {0}; a formula of {0} needs brackets, as "
+            "in (A * a_scale) @ (B * b_scale)",
+            workload_.tensors[tensor].name));
+  }
+
+  Formula read_product(const Expression& expression) {
+    if (std::exchange(has_product_, true))
+      throw Refusal(expression.span, "A @ B can stand only once in the formula");
     const auto is = [&](int i, std::string_view tensor) {
       return expression.operands[i].is_word() && expression.operands[i].text == tensor;
     };
-    if (!is(0, "A") || !is(1, "B")) {
-      throw Refusal(expression.span,
-                    "the product is written A @ B; the order of a tensor's axes transposes it");
-    }
-    if (has_product_) throw Refusal(expression.span, "A @ B can stand only once in the formula");
-    has_product_ = true;
+    if (is(0, "B") || is(1, "A")) refuse_order(expression.span);
+    product_.lhs_formula = read_operand(expression.operands[0], product_.lhs);
+    product_.rhs_formula = read_operand(expression.operands[1], product_.rhs);
     return {};
   }
 
   Formula operation(const Expression& expression) {
     const std::string& op = expression.text;
-    if (op == "@") return product(expression);
+    if (op == "@") return read_product(expression);
     if (find_element_function(op)) return function(expression);
     if (op != "+" && op != "-" && op != "*")
       throw Refusal(expression.span, fmt::format("a formula has + - * and /, but no '{}'", op));
@@ -174,6 +231,9 @@ class FormulaReader {
   }
 
   Scope& scope_;
+  const Workload& workload_;
+  Contraction product_;
+  std::optional<int> operand_;  ///< The tensor whose formula is being read.
   bool has_product_ = false;
   std::set<std::string> used_{"A", "B", "C"};
 };
@@ -189,7 +249,7 @@ float evaluate_real(const Expression& expression, const Scope& scope) {
   return static_cast<float>(value);
 }
 
-Formula read_formula(Scope& scope) {
+void read_formula(Scope& scope, Workload& workload) {
   const language::SyntaxTree& tree = scope.tree();
   if (tree.computes.empty()) {
     if (std::ranges::count(tree.broken, "compute", &language::BrokenDeclaration::keyword) > 0)
@@ -200,7 +260,9 @@ Formula read_formula(Scope& scope) {
     throw Refusal(tree.computes[1].span, fmt::format("C is already computed on line {}; write one formula",
                                                      tree.computes[0].span.line));
   }
-  return FormulaReader(scope).read_statement(tree.computes[0]);
+  FormulaReader reader(scope, workload);
+  workload.formula = reader.read_statement(tree.computes[0]);
+  workload.product = reader.product();
 }
 
 }  // namespace tilewright

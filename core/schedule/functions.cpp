@@ -53,7 +53,7 @@ std::int64_t size(const Expression& call, const Scope& scope) {
 }
 
 std::int64_t bytes(const Expression& call, const Scope& scope) {
-  return bytes_of(scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type);
+  return bytes_for(1, scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type);
 }
 
 std::int64_t promoted(const Expression& call, const Scope& scope) {
@@ -116,10 +116,12 @@ const Function& look_up(const Expression& call) {
 
 std::int64_t sample_row_bytes(const Workload& workload, int index) {
   const Tensor& tensor = workload.tensors[index];
-  if (tensor.axes.empty()) return bytes_of(tensor.type);
-  if (tensor.axes.size() == 1) return workload.sizes[tensor.axes[0]].value * bytes_of(tensor.type);
-  return ir::sample_arguments(workload, workload.sample_sizes()).strides[index][tensor.axes.size() - 2] *
-         bytes_of(tensor.type);
+  if (tensor.axes.empty()) return bytes_for(1, tensor.type);
+  const Axis last = tensor.axes.back();
+  if (tensor.axes.size() == 1) return bytes_for(tensor.extent(last, workload.sizes[last].value), tensor.type);
+  return bytes_for(
+      ir::sample_arguments(workload, workload.sample_sizes()).strides[index][tensor.axes.size() - 2],
+      tensor.type);
 }
 
 std::int64_t call_function(const Expression& call, const Scope& scope) {

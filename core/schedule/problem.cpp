@@ -36,6 +36,7 @@ void collect_names(const std::optional<Expression>& expression, std::vector<lang
 std::vector<language::Name> names_in_problem(const SyntaxTree& tree) {
   std::vector<language::Name> names;
   for (const auto& tensor : tree.tensors) {
+    for (const auto& block : tensor.blocks) collect_names(block, names);
     collect_names(tensor.type, names);
     collect_names(tensor.row_stride, names);
   }
@@ -260,7 +261,7 @@ std::string merged(const SyntaxTree& schedule, const SyntaxTree& problem, const 
 }  // namespace
 
 std::string plain_product(DataType type, std::string_view layout) {
-  const DataType result = type == DataType::TF32 ? DataType::F32 : type;
+  const DataType result = stored_as(type);
   return fmt::format("tensor A[{1}] {0}\ntensor B[{2}] {0}\ntensor C[m, n] {3}\ncompute C = A @ B\n",
                      name_of(type), layout.starts_with('t') ? "k, m" : "m, k",
                      layout.ends_with('t') ? "n, k" : "k, n",

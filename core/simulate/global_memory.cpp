@@ -40,18 +40,17 @@ GlobalMemory::GlobalMemory(const ir::Program& program, const ir::Call& call, con
     : trial_(&trial) {
   const ir::Plan& plan = program.plan;
   for (int tensor = 0; tensor < std::ssize(plan.tensors); ++tensor) {
-    const int width = bytes_of(program.workload.tensors[tensor].type);
-    const auto fill = [&trial, tensor, width](std::int64_t address, Allocation::Page& page) {
-      trial.fill(tensor, address / width, page.bytes);
+    const DataType type = program.workload.tensors[tensor].type;
+    const auto fill = [&trial, tensor, type](std::int64_t address, Allocation::Page& page) {
+      trial.fill(tensor, elements_in(address, type), page.bytes);
     };
     allocations_.push_back(std::make_unique<Allocation>(fill, tensor == kTensorC));
     buffers_.push_back({.node = plan.tensors[tensor].buffer.get(),
                         .allocation = allocations_.back().get(),
-                        .bytes = trial.span(tensor) * width,
-                        .alignment = std::max(plan.tensors[tensor].alignment, width),
-                        // A zero factor spares a kernel no reading of A and B.
-                        .starts_defined = trial.is_input(tensor) || tensor == program.workload.product.lhs ||
-                                          tensor == program.workload.product.rhs,
+                        .bytes = bytes_for(trial.span(tensor), type),
+                        .alignment = std::max(plan.tensors[tensor].alignment, bytes_of(type)),
+                        // A zero factor spares a kernel no reading of the operands.
+                        .starts_defined = trial.is_input(tensor) || program.workload.product.reads(tensor),
                         .has_padding = tensor == kTensorC && trial.has_padding(tensor)});
   }
 

@@ -114,7 +114,8 @@ std::span<const MmaAtom> all_atoms();
 /// The instruction of that name for operands of those types, or null.
 const MmaAtom* find_atom(std::string_view name, DataType a, DataType b);
 
-/// Whether tensors of those types can be multiplied: they have one type, or an instruction takes both.
+/// Whether tensors of those types can be multiplied as they are: they have one type, or an instruction takes
+/// both.
 bool can_multiply(DataType a, DataType b);
 
 }  // namespace tilewright

@@ -20,7 +20,8 @@ std::int64_t draw_size(Dice& dice, std::int64_t reach, int unit) {
 std::string_view any_type(Sketch& sketch) {
   if (!sketch.dice.chance(25)) return sketch.dice.pick({"f32", "f16", "bf16"});
   const ScalarType& type = kTensorTypes[sketch.dice.below(kTensorTypes.size())];
-  return name_of(type.least_sm <= sketch.target.sm ? type.stored_as : DataType::F32);
+  return name_of(type.least_sm <= sketch.target.sm && can_be_result(type.id) ? type.stored_as
+                                                                             : DataType::F32);
 }
 
 void declare_tensor(Sketch& sketch, std::string_view name, bool batched, Axis outer, Axis row,

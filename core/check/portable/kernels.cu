@@ -40,21 +40,67 @@ constexpr int kSide = 16;  // threads along each side of a tile
 constexpr int kEach = kReferenceTile / kSide;
 using Panel = double[kDepthStep][kReferenceTile + 1];
 
-/// Loads `panel[k][line]`, with zeros past the edges. Lines are rows of C for one operand and columns for the
-/// other.
-__device__ inline void load_panel(Panel& panel, const View& view, Index batch, Index first_line, Index lines,
-                                  Index first_k, Index depth) {
+__device__ __noinline__ inline Term term_at(const Judgement& job, int tensor, const Place& at, Index k) {
+  const OperandRule& rule = job.rules.operands[job.rules.operands[0].tensor == tensor ? 0 : 1];
+  return term_of(rule, job.formula, [&](int read) { return job.tensors[read].at(at, k); });
+}
+
+/// Loads `values[k][line]`, with zeros past the edges, and with formulas their `errors` too. Lines are rows of C for
+/// one operand and columns for the other.
+template <bool has_formulas>
+__device__ inline void load_panel(Panel& values, Panel& errors, const Judgement& job, int tensor, const View& view,
+                                  Index batch, Index first_line, Index lines, Index first_k) {
   for (int i = threadIdx.x; i < kDepthStep * kReferenceTile; i += kCheckThreads) {
     const int k = view.depth == 1 ? i % kDepthStep : i / kReferenceTile;
     const int line = view.depth == 1 ? i / kDepthStep : i % kReferenceTile;
     const Index at = first_line + line;
-    panel[k][line] = at < lines && first_k + k < depth ? view.at({batch, at, at}, first_k + k) : 0.0;
+    const bool exists = at < lines && first_k + k < job.depth;
+    if (has_formulas) {
+      const Term term = exists ? term_at(job, tensor, {batch, at, at}, first_k + k) : Term{0, 0};
+      values[k][line] = term.value;
+      errors[k][line] = term.error;
+    } else {
+      values[k][line] = exists ? view.at({batch, at, at}, first_k + k) : 0.0;
+    }
   }
+}
+
+/// This thread's elements of the tile at `corner`. `panels` are the left and the right operand, then their errors.
+template <bool has_formulas>
+__device__ inline void multiply_tile(const Judgement& job, const Place& corner, Panel* panels, Product* finished) {
+  const int x = threadIdx.x % kSide;
+  const int y = threadIdx.x / kSide;
+  const View left = job.tensors[job.left];
+  const View right = job.tensors[job.right];
+  Product products[kEach * kEach] = {};
+  for (Index first_k = 0; first_k < job.depth; first_k += kDepthStep) {
+    load_panel<has_formulas>(panels[0], panels[2], job, job.left, left, corner.batch, corner.row, job.rows, first_k);
+    load_panel<has_formulas>(panels[1], panels[3], job, job.right, right, corner.batch, corner.column, job.columns, first_k);
+    __syncthreads();
+#pragma unroll 2
+    for (int k = 0; k < kDepthStep; ++k) {
+#pragma unroll
+      for (int i = 0; i < kEach * kEach; ++i) {
+        const int row = y + i / kEach * kSide;
+        const int column = x + i % kEach * kSide;
+        const double a = panels[0][k][row];
+        const double b = panels[1][k][column];
+        products[i].sum = fma(a, b, products[i].sum);
+        products[i].magnitude = fma(fabs(a), fabs(b), products[i].magnitude);
+        if (has_formulas) products[i].slack += slack_of({a, panels[2][k][row]}, {b, panels[3][k][column]});
+      }
+    }
+    __syncthreads();
+  }
+#pragma unroll
+  for (int i = 0; i < kEach * kEach; ++i) finished[i] = products[i];
 }
 
 extern "C" __global__ void tilewright_fill(Recipe recipe, void* data) {
   for (Index i = first_index(); i < recipe.span; i += index_step()) {
+    if (recipe.format.bits == 4 && i % 2 != 0) continue;
     const unsigned bits = initial_bits(recipe, i);
+    if (recipe.format.bits == 4) static_cast<unsigned char*>(data)[i / 2] = bits | initial_bits(recipe, i + 1) << 4;
     if (recipe.format.bits == 32) static_cast<unsigned*>(data)[i] = bits;
     if (recipe.format.bits == 16) static_cast<unsigned short*>(data)[i] = bits;
     if (recipe.format.bits == 8) static_cast<unsigned char*>(data)[i] = bits;
@@ -80,39 +126,22 @@ extern "C" __global__ void tilewright_verify_bytes(const unsigned char* data, In
 
 /// A @ B in float64, a tile of C for each block.
 extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(const __grid_constant__ Judgement job) {
-  __shared__ Panel left, right;
+  __shared__ Panel panels[4];
   const Index across = (job.columns + kReferenceTile - 1) / kReferenceTile;
   const Index down = (job.rows + kReferenceTile - 1) / kReferenceTile;
   const int x = threadIdx.x % kSide;
   const int y = threadIdx.x / kSide;
-  const View left_view = job.tensors[job.left];
-  const View right_view = job.tensors[job.right];
   Tally tally;
   for (Index tile = blockIdx.x; tile < job.batches * down * across; tile += gridDim.x) {
     const Place corner{tile / (down * across), tile / across % down * kReferenceTile,
                        tile % across * kReferenceTile};
-    Product products[kEach][kEach] = {};
-    for (Index first_k = 0; first_k < job.depth; first_k += kDepthStep) {
-      load_panel(left, left_view, corner.batch, corner.row, job.rows, first_k, job.depth);
-      load_panel(right, right_view, corner.batch, corner.column, job.columns, first_k, job.depth);
-      __syncthreads();
-#pragma unroll 2
-      for (int k = 0; k < kDepthStep; ++k) {
-#pragma unroll
-        for (int i = 0; i < kEach * kEach; ++i) {
-          const double a = left[k][y + i / kEach * kSide];
-          const double b = right[k][x + i % kEach * kSide];
-          Product& product = products[i / kEach][i % kEach];
-          product.sum = fma(a, b, product.sum);
-          product.magnitude = fma(fabs(a), fabs(b), product.magnitude);
-        }
-      }
-      __syncthreads();
-    }
     // Through memory, so that the judge's code is not repeated for every register.
     Product finished[kEach * kEach];
-#pragma unroll
-    for (int i = 0; i < kEach * kEach; ++i) finished[i] = products[i / kEach][i % kEach];
+    if (job.rules.operands[0].operations + job.rules.operands[1].operations > 0) {
+      multiply_tile<true>(job, corner, panels, finished);
+    } else {
+      multiply_tile<false>(job, corner, panels, finished);
+    }
 #pragma unroll 1
     for (int i = 0; i < kEach * kEach; ++i) {
       const Place at{corner.batch, corner.row + y + i / kEach * kSide, corner.column + x + i % kEach * kSide};

@@ -18,6 +18,8 @@ enum class Contents : unsigned char {
   Reals,     ///< Either sign, sizes from 1/16 to 1, every bit of the type in use.
   Integers,  ///< Either sign, sizes from 1 to Recipe::largest.
   Positive,  ///< From 1 to Recipe::largest.
+  Powers,    ///< Either sign, and the sizes 1/4, 1/2, 1 and 2.
+  AnyBits,   ///< Every value of a packed type.
   Zero,
   Poison,  ///< All ones: a NaN in every float, and not the NaN that arithmetic makes.
 };
@@ -48,8 +50,10 @@ TW_PORTABLE inline unsigned input_bits(const Recipe& recipe, Index offset) {
   if (recipe.contents == Contents::Poison) return format.mask();
   if (recipe.contents == Contents::Zero) return 0;
   const Bits random = mix(recipe.stream + offset);
-  const bool negative =
-      (random & 1U) != 0 && recipe.contents != Contents::Positive && format.kind != Format::Kind::Unsigned;
+  if (recipe.contents == Contents::AnyBits) return static_cast<unsigned>(random >> 32) & format.mask();
+  const bool negative = (random & 1U) != 0 && recipe.contents != Contents::Positive && format.has_sign();
+  if (recipe.contents == Contents::Powers)
+    return encode(format, (negative ? -0.25F : 0.25F) * static_cast<float>(1 << (random >> 62)));
   if (recipe.infinity_period != 0 && mix(random) % recipe.infinity_period == 0)
     return (format.largest() + 1) | (negative ? format.nan() + 1 : 0);
   // Each product here is exact, so no compiler's flags can change a bit.
@@ -60,7 +64,8 @@ TW_PORTABLE inline unsigned input_bits(const Recipe& recipe, Index offset) {
 }
 
 TW_PORTABLE inline unsigned initial_bits(const Recipe& recipe, Index offset) {
-  return is_padding(recipe, offset) ? recipe.format.mask() : input_bits(recipe, offset);
+  return offset >= recipe.span || is_padding(recipe, offset) ? recipe.format.mask()
+                                                             : input_bits(recipe, offset);
 }
 
 // ---- Tensors in memory ----
@@ -68,7 +73,8 @@ TW_PORTABLE inline unsigned initial_bits(const Recipe& recipe, Index offset) {
 TW_PORTABLE inline unsigned load_bits(Format format, const void* data, Index offset) {
   if (format.bits == 32) return static_cast<const unsigned*>(data)[offset];
   if (format.bits == 16) return static_cast<const unsigned short*>(data)[offset];
-  return static_cast<const unsigned char*>(data)[offset];
+  if (format.bits == 8) return static_cast<const unsigned char*>(data)[offset];
+  return (static_cast<const unsigned char*>(data)[offset / 2] >> (offset % 2 * 4)) & 15U;
 }
 
 /// Exact for every format.
@@ -91,6 +97,7 @@ TW_PORTABLE inline double as_stored(Format format, double value) {
 struct Product {
   double sum;
   double magnitude;  ///< The sum of |a b|.
+  double slack;      ///< How far the errors of the operands' formulas can move the sum.
 };
 
 /// One step of the formula. It reads and writes slots, and the last leaves the result in slot 0.
@@ -107,11 +114,21 @@ struct Operation {
 /// Operands that need more slots go first, so these hold any formula of under 3^11 terms.
 constexpr int kSlots = 24;
 
+/// How an operand's formula is judged.
+struct OperandRule {
+  int tensor;
+  int first;       ///< Its operations follow those of the whole formula.
+  int operations;  ///< None for a tensor that is multiplied as it is.
+  Format format;   ///< The kernel may round it to this.
+  double grain;    ///< A multiple of this which the format holds must be exact. 0 if nothing must be.
+};
+
 struct Rules {
   int operations;
   Format output;
   double exact_up_to;  ///< A product of no greater magnitude has no error.
   double sum_bound;    ///< The error of any other, as a share of its magnitude.
+  OperandRule operands[2];
 };
 
 /// A value of the formula, before it is rounded to C's type.
@@ -198,8 +215,11 @@ template <typename Read>
 TW_PORTABLE Expectation expect(const Rules& rules, const Operation* formula, const Product& product,
                                const Read& read) {
   using Code = Operation::Code;
-  const bool is_exact = product.magnitude <= rules.exact_up_to || !isfinite(product.sum);
-  Expected sum{product.sum, product.magnitude, is_exact ? 0 : rules.sum_bound * product.magnitude};
+  const bool is_finite = isfinite(product.sum);
+  if (is_finite && !(product.slack < 0x1p128)) return {{0, 0, kUnbounded}, 0};
+  const bool is_exact = (product.magnitude <= rules.exact_up_to && product.slack == 0) || !is_finite;
+  Expected sum{product.sum, product.magnitude,
+               is_exact ? 0 : product.slack + (rules.sum_bound * (product.magnitude + product.slack))};
   // A sum of integers becomes an f32 too, unless it is stored as it is.
   const bool is_plain = rules.operations == 1 && formula[0].code == Code::Product;
   if (is_exact && !(is_plain && rules.output.is_integer())) sum = rounded(sum);
@@ -232,6 +252,31 @@ TW_PORTABLE Expectation expect(const Rules& rules, const Operation* formula, con
     slots[operation.to] = result;
   }
   return {slots[0], overflow};
+}
+
+/// One element of an operand, and how far the kernel's may be from it.
+struct Term {
+  double value;
+  double error;
+};
+
+/// `read(tensor)` gives that tensor's element at the operand's place.
+template <typename Read>
+TW_PORTABLE Term term_of(const OperandRule& rule, const Operation* formula, const Read& read) {
+  if (rule.operations == 0) return {read(rule.tensor), 0};
+  const Format format = rule.format;
+  const Expected x = expect({rule.operations, format, -1, 0, {}}, formula + rule.first, {}, read);
+  if (!isfinite(x.value)) return {x.value, 0};
+  const bool is_whole = rule.grain > 0 && rint(x.value / rule.grain) * rule.grain == x.value;
+  if (is_whole && x.tolerance == 0 && as_stored(format, x.value) == x.value) return {x.value, 0};
+  const double reach = fabs(x.value) + x.tolerance;
+  if (reach > decode(format, format.largest())) return {x.value, kUnbounded};
+  return {x.value, x.tolerance + (reach / (2 << format.fraction_bits)) + decode(format, 1)};
+}
+
+/// What the errors of two terms add to a Product's slack.
+TW_PORTABLE inline double slack_of(const Term& a, const Term& b) {
+  return (fabs(a.value) * b.error) + (a.error * (fabs(b.value) + b.error));
 }
 
 // ---- The verdict ----
@@ -298,9 +343,15 @@ struct View {
   const void* data;
   Format format;
   Index batch, row, column, depth;
+  unsigned blocks[4];  ///< How many along each of those share an element.
 
+  [[nodiscard]] TW_PORTABLE static Index block_of(Index index, unsigned block) {
+    if (block == 1) return index;
+    return index >> 32 == 0 ? static_cast<unsigned>(index) / block : index / block;
+  }
   [[nodiscard]] TW_PORTABLE double at(const Place& place, Index k = 0) const {
-    const Index offset = (place.batch * batch) + (place.row * row) + (place.column * column) + (k * depth);
+    const Index offset = (block_of(place.batch, blocks[0]) * batch) + (block_of(place.row, blocks[1]) * row) +
+                         (block_of(place.column, blocks[2]) * column) + (block_of(k, blocks[3]) * depth);
     return value_of(format, load_bits(format, data, offset));
   }
 };

@@ -26,8 +26,7 @@ Memory uploaded(const Context& context, const std::vector<T>& values) {
 }  // namespace
 
 std::int64_t bytes_in(const check::Trial& trial, int tensor) {
-  constexpr std::int64_t kMoreThanAnyCard = std::int64_t{1} << 50;
-  return std::min(trial.span(tensor), kMoreThanAnyCard) * bytes_of(trial.workload().tensors[tensor].type);
+  return ir::bytes_spanned(trial.workload(), trial.arguments(), tensor);
 }
 
 void fill(Context& context, const check::Trial& trial, int tensor, CUdeviceptr address) {

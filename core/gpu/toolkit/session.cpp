@@ -16,23 +16,18 @@ namespace {
 
 constexpr std::size_t kKeptProblems = 8;
 
-std::string spell(const Formula& formula) {
-  std::string text = fmt::format("({} {} {}", static_cast<int>(formula.kind), formula.number, formula.index);
-  for (const Formula& operand : formula.operands) text += spell(operand);
-  return text + ")";
-}
-
 /// The same for two scripts that compute the same thing on the same sizes.
 std::string problem_key(const Script& script) {
-  std::string key =
-      spell(script.workload.formula) + (is_fast_accumulation(script.promotion_depth) ? " fast" : "");
+  std::string key = formula_text(script.workload, script.workload.formula) +
+                    (is_fast_accumulation(script.promotion_depth) ? " fast" : "");
   for (const std::int64_t size : script.arguments.sizes.values) key += fmt::format(" {}", size);
+  for (const Scalar& scalar : script.workload.scalars) key += " " + scalar.name;
   for (const float scalar : script.arguments.scalars) key += fmt::format(" {}", scalar);
   for (std::size_t i = 0; i < script.workload.tensors.size(); ++i) {
     const Tensor& tensor = script.workload.tensors[i];
     key += fmt::format(" {} {}", tensor.name, name_of(tensor.type));
     for (std::size_t axis = 0; axis < tensor.axes.size(); ++axis) {
-      key += fmt::format(" {}{}", name_of(tensor.axes[axis]), script.arguments.strides[i][axis]);
+      key += fmt::format(" {}:{}", tensor.index_text(tensor.axes[axis]), script.arguments.strides[i][axis]);
     }
   }
   return key;

@@ -120,7 +120,7 @@ std::string verdict(const Workload& workload, const Kernel& kernel) {
 TEST(Check, AcceptsARightKernelAndFindsADroppedTermForEveryPairOfTypes) {
   for (const ScalarType& input : kTensorTypes) {
     for (const ScalarType& output : kTensorTypes) {
-      if (!input.accumulator) continue;
+      if (!input.accumulator || !can_be_result(output.id)) continue;
       SCOPED_TRACE(fmt::format("{} into {}", input.name, output.name));
       Kernel kernel{.accumulator = *input.accumulator, .truncates_to_tf32 = input.id == DataType::TF32};
       for (const std::int64_t k : {0, 1, 33}) {

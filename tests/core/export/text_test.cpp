@@ -125,6 +125,7 @@ TEST(Export, AKernelThatNeedsAlignedPointersOrANewGpuIsNotGeneral) {
 
 TEST(Export, EveryTypeHasAGeneralKernelAndAPyTorchName) {
   for (const ScalarType& type : kTensorTypes) {
+    if (!can_be_result(type.id)) continue;
     const std::string name(type.name);
     const std::string operand = type.accumulator ? name : "f32";
     const std::vector programs{scheduled(fmt::format(

@@ -45,6 +45,16 @@ TEST(Types, HaveTheValuesThatTheirStandardsGive) {
   EXPECT_EQ(decode(format_of(DataType::E5M2), 0x7b), 57344);
   EXPECT_EQ(decode(format_of(DataType::E5M2), 0xfc), -kInfinity);
   EXPECT_EQ(decode(format_of(DataType::I8), 0x80), -128);
+  EXPECT_EQ(decode(format_of(DataType::U4), 0xf), 15);
+  EXPECT_EQ(decode(format_of(DataType::I4), 0x8), -8);
+  for (unsigned bits = 0; const float value : {0.0F, 0.5F, 1.0F, 1.5F, 2.0F, 3.0F, 4.0F, 6.0F}) {
+    EXPECT_EQ(decode(format_of(DataType::E2M1), bits), value);
+    EXPECT_EQ(decode(format_of(DataType::E2M1), 8 + bits++), -value);
+  }
+  EXPECT_EQ(decode(format_of(DataType::E8M0), 0), 0x1p-127F);
+  EXPECT_EQ(decode(format_of(DataType::E8M0), 127), 1);
+  EXPECT_EQ(decode(format_of(DataType::E8M0), 254), 0x1p127F);
+  EXPECT_TRUE(std::isnan(decode(format_of(DataType::E8M0), 255)));
 }
 
 TEST(Types, HalvesOverflowButFp8AndIntegersSaturate) {
