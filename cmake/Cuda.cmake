@@ -55,7 +55,7 @@ function(tilewright_use_cuda target)
     return()
   endif()
 
-  tilewright_embed(${target} timing_kernel_files ${folder}/device/*)
+  tilewright_embed(${target} timing_kernel_files ${folder}/device/kernels.cu)
   target_include_directories(${target} SYSTEM PRIVATE ${TILEWRIGHT_CUDA_INCLUDE})
   if(EXISTS ${TILEWRIGHT_CUDA_INCLUDE}/cccl)
     target_include_directories(${target} SYSTEM PRIVATE ${TILEWRIGHT_CUDA_INCLUDE}/cccl)

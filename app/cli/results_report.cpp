@@ -49,6 +49,9 @@ std::vector<std::string> cells_of(const ResultRow& row, const Group& group, cons
   cells.insert(cells.end(),
                {figure(measured.us()), fmt::format("{:.2f}-{:.2f}", ours.p20, ours.p80),
                 figure(measured.tflops()), figure(measured.cublas_us()), speedup_text(measured.speedup())});
+  const gpu::Baseline cublas = measured.times.cublas.value_or(gpu::Baseline{});
+  const bool adds_work = cublas.kind != gpu::kPlainBaseline;
+  cells.insert(cells.end(), {adds_work ? cublas.kind : "", adds_work ? figure(cublas.plain_us()) : ""});
   if (model != nullptr && model->total_us > 0) {
     cells.insert(cells.end(), {with_commas(row.count), figure(jobs::weight_of(row)),
                                fmt::format("{:.1f}%", 100 * jobs::weight_of(row) / model->total_us)});
@@ -74,9 +77,9 @@ std::string summary_text(const ModelReport& model) {
 std::string group_text(const Group& group) {
   const ModelReport model = jobs::weigh(group.rows);
   const bool weighted = std::ranges::any_of(group.rows, [](const ResultRow& row) { return row.count != 1; });
-  Table table("llrlllrrrrlrrr");
+  Table table("llrlllrrrrllrrrr");
   table.add({"name", "problem", "[bx]mxnxk", "dtype", "layout", "schedule", "us", "p20-p80", "TFLOPS",
-             "cuBLAS us", "speedup", "count", "count x us", "share"});
+             "cuBLAS us", "speedup", "cuBLAS with", "plain us", "count", "count x us", "share"});
   for (std::size_t i = 0; i < group.rows.size(); ++i) {
     table.add(
         cells_of(group.rows[weighted ? model.heaviest_first[i] : i], group, weighted ? &model : nullptr));
@@ -95,9 +98,9 @@ std::string conditions_text(const jobs::Results& results) {
     notes.insert(times.cublas ? times.cublas->omits : times.why_no_cublas);
   }
   notes.erase("");
-  std::string text = fmt::format("{}{}. {}\n", results.card.name,
+  std::string text = fmt::format("{}{}. Method {}: {}\n", results.card.name,
                                  clock > 0 ? fmt::format(", {} MHz at the lowest", clock) : "",
-                                 gpu::describe(results.method));
+                                 name_of(results.method), gpu::describe(results.method));
   for (const std::string& note : notes) text += note + "\n";
   return text;
 }

@@ -9,8 +9,11 @@ tilewright_check_layering(tilewright-core ${PROJECT_SOURCE_DIR}/core/api ${modul
 foreach(module IN LISTS modules)
   target_sources(tilewright-core PRIVATE $<TARGET_OBJECTS:tw_${module}>)
 endforeach()
-# An exported benchmark names its cuBLAS calls. Nothing else of core/gpu is needed.
-target_sources(tilewright-core PRIVATE ${PROJECT_SOURCE_DIR}/core/gpu/gemm.cpp)
+# An exported benchmark holds the plans of its baseline. Nothing else of core/gpu is needed.
+foreach(file baseline elementwise fusion)
+  target_sources(tilewright-core PRIVATE ${PROJECT_SOURCE_DIR}/core/gpu/${file}.cpp)
+endforeach()
+tilewright_embed(tilewright-core elementwise_files ${PROJECT_SOURCE_DIR}/core/gpu/device/elementwise.cu)
 target_include_directories(tilewright-core
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/api/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${PROJECT_SOURCE_DIR}/core)

@@ -18,7 +18,7 @@ constexpr int kApplicationId = 0x54577231;  // "TWr1"
 constexpr int kPatienceMs = 30000;
 constexpr int kRowsPerPiece = 1000;
 
-constexpr const char* kSchema = R"(
+constexpr const char* kSchemaOfVersion1 = R"(
 CREATE TABLE schedules (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
 CREATE TABLE results (
   id INTEGER PRIMARY KEY,
@@ -32,6 +32,21 @@ CREATE TABLE results (
   clock_mhz INTEGER, throttle TEXT, registers INTEGER, spill_bytes INTEGER, shared_bytes INTEGER,
   search_seconds REAL);
 CREATE INDEX results_by_problem ON results (schedule_id, m, n, k);
+)";
+
+// Version 1 had no other kind of baseline. Its methods, `cold` among them, keep their names.
+constexpr const char* kToVersion2 = R"(
+ALTER TABLE results ADD COLUMN cublas_kind TEXT;
+ALTER TABLE results ADD COLUMN cublas_omits TEXT;
+ALTER TABLE results ADD COLUMN cublas_labelled_us TEXT;
+UPDATE results SET cublas_kind = 'plain' WHERE cublas_us IS NOT NULL;
+PRAGMA user_version = 2;
+)";
+
+/// The same, for a store that cannot be written.
+constexpr const char* kAsVersion2 = R"(
+CREATE TEMP VIEW results AS SELECT *, CASE WHEN cublas_us IS NOT NULL THEN 'plain' END AS cublas_kind,
+  NULL AS cublas_omits, NULL AS cublas_labelled_us FROM main.results;
 )";
 
 constexpr std::string_view kSelect =
@@ -137,6 +152,9 @@ Json to_row(const StoredResult& result) {
   row["cublas_us"] = cublas ? Json(cublas->timing.median) : Json();
   row["cublas_samples"] = cublas ? Json(cublas->timing.samples) : Json();
   row["cublas_algorithm"] = cublas ? Json(cublas->algorithm) : Json();
+  row["cublas_kind"] = cublas ? Json(cublas->kind) : Json();
+  row["cublas_omits"] = cublas ? Json(cublas->omits) : Json();
+  row["cublas_labelled_us"] = cublas ? Json(cublas->labelled_us) : Json();
   return row;
 }
 
@@ -162,6 +180,9 @@ std::vector<StoredResult> from_rows(const std::vector<Json>& rows) {
     read_value(row.at("cublas_us"), cublas.timing.median);
     read_value(row.at("cublas_samples"), cublas.timing.samples);
     read_value(row.at("cublas_algorithm"), cublas.algorithm);
+    read_value(row.at("cublas_kind"), cublas.kind);
+    read_value(row.at("cublas_omits"), cublas.omits);
+    if (!row.at("cublas_labelled_us").is_null()) read_value(row.at("cublas_labelled_us"), cublas.labelled_us);
   }
   return results;
 }
@@ -226,8 +247,8 @@ void Store::prepare() {
     // Another process may be creating it too.
     execute(database_, "BEGIN IMMEDIATE");
     if (is_blank()) {
-      execute(database_, fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}", kSchema,
-                                     kApplicationId, kStoreVersion));
+      execute(database_, fmt::format("{} PRAGMA application_id = {}; {}", kSchemaOfVersion1, kApplicationId,
+                                     kToVersion2));
     }
     execute(database_, "COMMIT");
   }
@@ -240,6 +261,17 @@ void Store::prepare() {
   }
   if (first_value(database_, "PRAGMA quick_check(1)") != "ok")
     throw Refusal({}, "is damaged; move it away to start a new one");
+  migrate();
+}
+
+void Store::migrate() {
+  const auto is_old = [&] { return first_value(database_, "PRAGMA user_version") < kStoreVersion; };
+  if (!is_old()) return;
+  if (sqlite3_db_readonly(database_, "main") == 1) return execute(database_, kAsVersion2);
+  // Another process may be migrating it too.
+  execute(database_, "BEGIN IMMEDIATE");
+  if (is_old()) execute(database_, kToVersion2);
+  execute(database_, "COMMIT");
 }
 
 Store::~Store() { sqlite3_close(database_); }

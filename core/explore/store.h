@@ -15,7 +15,7 @@ struct sqlite3;
 
 namespace tilewright::explore {
 
-inline constexpr int kStoreVersion = 1;
+inline constexpr int kStoreVersion = 2;
 
 struct StoredResult {
   std::string date;  ///< This and the next are filled in by Store::add.
@@ -36,7 +36,8 @@ class Store {
  public:
   static Result<std::string> default_path();
 
-  /// Creates the store if there is none. One that is damaged, newer or not ours is refused and left as it is.
+  /// Creates the store if there is none, and migrates an older one. One that is damaged, newer or not ours is
+  /// refused and left as it is.
   static Result<std::unique_ptr<Store>> open(const Result<std::string>& path = default_path());
   ~Store();
   Store(const Store&) = delete;
@@ -58,6 +59,7 @@ class Store {
   template <typename Work>
   auto guarded(const Work& work) -> Result<decltype(work())>;
   void prepare();
+  void migrate();
 
   std::string path_;
   std::mutex mutex_;

@@ -8,7 +8,8 @@
 #include "export/launcher.h"
 #include "export/signature.h"
 #include "export/text.h"
-#include "gpu/gemm.h"
+#include "gpu/baseline.h"
+#include "gpu/elementwise.h"
 #include "ir/call.h"
 
 namespace tilewright {
@@ -18,25 +19,21 @@ using namespace exporting;
 
 constexpr std::string_view kCaseMargin = "          ";
 
-std::string baseline_initializers(const ir::Program& program, const ir::Arguments& arguments) {
-  if (std::ranges::count(arguments.sizes.values, 0) > 0) return "";
-  std::string text;
-  for (const gpu::BaselineProblem& problem :
-       gpu::baseline_problems(program.workload, arguments, program.promotion_depth)) {
-    const std::vector<gpu::Gemm> gemms = gpu::gemms_of(problem);
-    std::vector<std::string> initializers(gemms.size());
-    std::ranges::transform(gemms, initializers.begin(), gemm_initializer);
-    std::vector<std::string> remarks;
-    if (const std::string mode = gpu::mode_of(gemms.front()); !mode.empty())
-      remarks.push_back("cuBLASLt" + mode + ".");
-    if (!problem.differences.empty()) remarks.push_back(problem.differences);
-    text += fmt::format("{{{},\n{} , {{{}}}}},\n", string_literal(join(remarks, " ")),
-                        with_margin(" ", problem_initializer(gpu::trials_for(problem))), join(initializers));
-  }
-  return text;
+std::string baseline_initializer(const gpu::Baselines& baselines, const std::string& name) {
+  if (baselines.plans.empty()) return "";
+  std::string plans;
+  for (const baseline::Plan& plan : baselines.plans) plans += fmt::format(" {},\n", plan_initializer(plan));
+  std::vector<std::string> kernels;
+  kernels.reserve(baselines.symbols.size());
+  for (const std::string& symbol : baselines.symbols)
+    kernels.push_back(fmt::format("(const void*){}_passes::{}", name, symbol));
+  return fmt::format("{{\n{}}},\n{{{}}},\n{}", plans, join(kernels),
+                     problem_initializer(baselines.trials, baselines.slack));
 }
 
-std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, const std::string& launcher) {
+/// Appends the kernels of its baselines to `passes`.
+std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, const std::string& launcher,
+                           std::string& passes) {
   const ir::Program& program = entry.program;
   const Workload& workload = program.workload;
   const ir::Arguments arguments = ir::sample_arguments(workload, workload.sample_sizes());
@@ -48,6 +45,9 @@ std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, co
     for (std::size_t axis = 0; axis < program.plan.tensors[i].strides.size(); ++axis)
       values.push_back(std::to_string(arguments.strides[i][axis]));
   }
+  const std::string name = fmt::format("tilewright_baseline_{}", number);
+  const gpu::Baselines baselines = gpu::plan_baselines(workload, arguments, program.promotion_depth, name);
+  passes += baselines.source;
   const auto& [b, m, n, k] = arguments.sizes.values;
   return fill("benchmark_case.txt",
               {{"NUMBER", std::to_string(number)},
@@ -59,7 +59,7 @@ std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, co
                {"ARGUMENTS", join(values)},
                {"PROBLEM", with_margin(kCaseMargin, problem_initializer(check::plan_trials(
                                                         workload, arguments, program.promotion_depth, {})))},
-               {"BASELINES", with_margin(kCaseMargin, baseline_initializers(program, arguments))}});
+               {"BASELINES", with_margin(kCaseMargin, baseline_initializer(baselines, name))}});
 }
 
 }  // namespace
@@ -72,11 +72,12 @@ Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs,
         (name.starts_with("tilewright") || name.starts_with("TW_") ? "matmul_" : "") + std::string(name);
     std::string launchers;
     std::string cases;
+    std::string passes;
     std::vector<std::string> calls;
     for (std::size_t i = 0; i < programs.size(); ++i) {
       const std::string launcher = programs.size() == 1 ? stem : fmt::format("{}_{}", stem, i + 1);
       launchers += launcher_code(programs.subspan(i, 1), launcher) + "\n";
-      cases += benchmark_case(programs[i], i + 1, launcher);
+      cases += benchmark_case(programs[i], i + 1, launcher, passes);
       calls.push_back(fmt::format("tilewright::benchmark::case_{}()", i + 1));
     }
     return preamble(programs, "-o benchmark") + launchers +
@@ -87,7 +88,9 @@ Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs,
                  {"CHECK",
                   fill("benchmark_check.cu", {{"GUARD_BYTES", std::to_string(check::kGuardBytes)},
                                               {"POISON", std::to_string(static_cast<int>(check::kPoison))}})},
-                 {"CUBLAS", fill("benchmark_cublas.cu")},
+                 {"PASSES", passes.empty() ? "" : std::string(gpu::elementwise_library()) + passes},
+                 {"BASELINE",
+                  shared_text("baseline_plan.h") + shared_text("cublas_calls.h") + shared_text("rival.h")},
                  {"TIMING", fill("benchmark_timing.cu")},
                  {"MAIN", fill("benchmark_main.cu")},
                  {"CASES", cases},

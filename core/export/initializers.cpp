@@ -83,17 +83,33 @@ struct Initializer {
                   explain);
   }
 
-  static std::string of(const gpu::GemmOperand& operand) {
-    const auto& [tensor, type, transposed, leading, batch_stride, scale] = operand;
-    return braces(tensor, std::string(info(type).blas.name),
-                  std::string(transposed ? "CUBLAS_OP_T" : "CUBLAS_OP_N"), leading, batch_stride,
-                  scale.value_or(-1));
+  static std::string of(const baseline::Matrix& matrix) {
+    const auto& [buffer, type, transposed, leading, batch_stride] = matrix;
+    return braces(buffer, type, transposed, leading, batch_stride);
+  }
+
+  static std::string of(const baseline::Gemm& gemm) {
+    const auto& [batches, m, n, k, left, right, addend, result, arithmetic, alpha, beta, bias, activation,
+                 left_scale, right_scale, has_vector_scales, fast_accumulation, remark] = gemm;
+    return braces(batches, m, n, k, left, right, addend, result, arithmetic, alpha, beta, bias,
+                  enumerator("baseline::Activation", activation), left_scale, right_scale, has_vector_scales,
+                  fast_accumulation, string_literal(remark));
+  }
+
+  static std::string of(const baseline::Pass& pass) {
+    const auto& [kernel, blocks] = pass;
+    return braces(kernel, blocks);
+  }
+
+  static std::string of(const baseline::Temporary& temporary) {
+    const auto& [bytes, is_prepared] = temporary;
+    return braces(bytes, is_prepared);
   }
 };
 
 }  // namespace
 
-std::string problem_initializer(const std::vector<check::Trial>& trials) {
+std::string problem_initializer(const std::vector<check::Trial>& trials, double slack) {
   const check::Trial& first = trials.front();
   const auto tensors = static_cast<int>(first.workload().tensors.size());
   std::vector<check::View> views(tensors);
@@ -105,16 +121,15 @@ std::string problem_initializer(const std::vector<check::Trial>& trials) {
     for (int i = 0; i < tensors; ++i) recipes[i] = trial.recipe(i);
     text += fmt::format("  {},\n",
                         Initializer::braces(string_literal(trial.name()), recipes, trial.arguments().scalars,
-                                            trial.formula(), trial.rules()));
+                                            trial.formula(), gpu::loosened(trial.rules(), slack)));
   }
   return text + " }}\n";
 }
 
-std::string gemm_initializer(const gpu::Gemm& gemm) {
-  const auto& [batches, m, n, k, left, right, result, has_vector_scales, fast_accumulation] = gemm;
-  return Initializer::braces(batches, m, n, k, left, right, result,
-                             std::string(gpu::arithmetic_of(left.type).name), has_vector_scales,
-                             fast_accumulation);
+std::string plan_initializer(const baseline::Plan& plan) {
+  const auto& [kind, is_whole, is_last_resort, label, temporaries, prepare, before, after, gemms] = plan;
+  return Initializer::braces(string_literal(kind), is_whole, is_last_resort, string_literal(label),
+                             temporaries, prepare, before, after, gemms);
 }
 
 }  // namespace tilewright::exporting

@@ -6,14 +6,13 @@
 #include <vector>
 
 #include "check/trial.h"
-#include "gpu/gemm.h"
+#include "gpu/baseline.h"
 
 namespace tilewright::exporting {
 
-/// A `Problem`, on several lines.
-std::string problem_initializer(const std::vector<check::Trial>& trials);
+/// A `Problem`, on several lines. `slack` is as in gpu::Baselines.
+std::string problem_initializer(const std::vector<check::Trial>& trials, double slack = 0);
 
-/// A `Gemm`.
-std::string gemm_initializer(const gpu::Gemm& gemm);
+std::string plan_initializer(const baseline::Plan& plan);
 
 }  // namespace tilewright::exporting

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,11 +51,22 @@ struct Timing {
 
 Timing summarise(std::vector<double> samples);
 
-/// The fastest of cublasGemmEx and cublasLt's top 8.
+inline constexpr const char* kPlainBaseline = "plain";
+
+/// The fastest way to compute the whole problem with cuBLAS.
 struct Baseline {
   Timing timing;
   std::string algorithm;  ///< "cublasGemmEx", "cublasLt choice 3 of 8"
   std::string omits;      ///< A sentence, if cuBLAS did other work than the schedule's `compute`; else empty.
+  std::string kind = kPlainBaseline;  ///< Or what it adds to that: "padded copies, fused epilogue".
+  /// The times of other ways, for reference. That of A @ B alone is under kPlainBaseline.
+  std::map<std::string, double> labelled_us;
+
+  /// 0 if it is unknown.
+  [[nodiscard]] double plain_us() const {
+    const auto found = labelled_us.find(kPlainBaseline);
+    return found != labelled_us.end() ? found->second : 0;
+  }
 };
 
 struct Comparison {

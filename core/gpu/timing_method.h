@@ -17,8 +17,6 @@ constexpr int kNeighbourSamples = 5;
 // The kernel that stands before each call adds 1 to this many floats.
 constexpr int kNeighbourFloats = 4096;
 constexpr std::int64_t kTensorAlignment = 1024;
-constexpr std::uint64_t kCublasWorkspaceBytes = std::uint64_t{64} << 20;
-constexpr int kCublasLtChoices = 8;
 
 // Reading this much leaves nothing else in L2.
 inline std::int64_t eviction_bytes(std::int64_t l2_bytes) {
@@ -90,7 +88,8 @@ inline double fastest_of(const std::vector<Side>& sides) {
   return fastest;
 }
 
-// Samples by which to rank cuBLAS's choices. Those far behind keep their estimate.
+// Samples by which to rank cuBLAS's choices. Those far behind keep their estimate, and those behind their
+// first sample.
 inline std::vector<Samples> sample_choices(const std::vector<Side>& choices, std::int64_t most_sets) {
   const double fastest = fastest_of(choices);
   std::vector<Samples> samples(choices.size());
@@ -103,8 +102,12 @@ inline std::vector<Samples> sample_choices(const std::vector<Side>& choices, std
     }
   }
   for (int round = 0; round < affordable(kQuickSamples, fastest); ++round) {
+    double best = HUGE_VAL;
     for (std::size_t i = 0; i < choices.size(); ++i) {
-      if (samplers[i]) samples[i].push_back(samplers[i](round));
+      if (samplers[i]) best = std::min(best, samples[i].emplace_back(samplers[i](round)));
+    }
+    for (std::size_t i = 0; i < choices.size(); ++i) {
+      if (round == 0 && samples[i].back() > 1.08 * best) samplers[i] = nullptr;
     }
   }
   return samples;

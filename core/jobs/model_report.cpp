@@ -56,7 +56,7 @@ std::string write_results_csv(const Results& results) {
   std::string text =
       "name,b,m,n,k,dtype,layout,count,ok,us,us_p20,us_p80,total_us,tflops,cublas_us,speedup,source,knobs,"
       "device,method,date,failure";
-  text += has_problems ? ",problem\n" : "\n";
+  text += fmt::format("{},cublas_kind,cublas_plain_us\n", has_problems ? ",problem" : "");
   for (const ResultRow& row : results.rows) {
     const Measurement& measured = row.measurement;
     const auto& [b, m, n, k] = measured.sizes.values;
@@ -69,7 +69,9 @@ std::string write_results_csv(const Results& results) {
     text += fmt::format("{},{},{},{},{},{}", csv_text(row.source),
                         csv_text(explore::knobs_text(measured.knobs)), csv_text(results.card.name),
                         gpu::name_of(results.method), csv_text(results.date), csv_text(measured.failure));
-    text += has_problems ? "," + csv_text(row.problem) + "\n" : "\n";
+    if (has_problems) text += "," + csv_text(row.problem);
+    const gpu::Baseline cublas = measured.times.cublas.value_or(gpu::Baseline{.kind = ""});
+    text += fmt::format(",{},{}\n", csv_text(cublas.kind), figure(cublas.plain_us()));
   }
   return text;
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <ctime>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "language/text.h"
@@ -83,6 +84,9 @@ Json write_row(const ResultRow& row, std::ptrdiff_t source) {
   write_timing(json, "", times.ours);
   add_text("why_no_cublas", times.why_no_cublas);
   if (times.cublas) {
+    add_text("cublas_kind", times.cublas->kind);
+    for (const auto& [label, us] : times.cublas->labelled_us)
+      json[fmt::format("cublas_{}_us", label)] = tidy(us);
     add_text("cublas_algorithm", times.cublas->algorithm);
     add_text("cublas_omits", times.cublas->omits);
     write_timing(json, "cublas_", times.cublas->timing);
@@ -114,6 +118,20 @@ gpu::Timing read_timing(const Json& row, const std::string& side) {
   read_if_present(row, side + "samples_us", timing.samples);
   if (std::min({timing.median, timing.p20, timing.p80}) < 0) throw Refusal({}, "a time is negative");
   return timing;
+}
+
+/// The numbers under keys of the form cublas_LABEL_us.
+std::map<std::string, double> read_labelled_times(const Json& row) {
+  constexpr std::string_view kPrefix = "cublas_";
+  constexpr std::string_view kSuffix = "_us";
+  std::map<std::string, double> times;
+  for (const auto& item : row.items()) {
+    const std::string& key = item.key();
+    if (!item.value().is_number() || !key.starts_with(kPrefix)) continue;
+    if (const std::string rest = key.substr(kPrefix.size()); rest.ends_with(kSuffix))
+      times[rest.substr(0, rest.size() - kSuffix.size())] = item.value().get<double>();
+  }
+  return times;
 }
 
 ResultRow read_row(const Json& json, const Json& sources) {
@@ -151,7 +169,9 @@ ResultRow read_row(const Json& json, const Json& sources) {
   read_if_present(json, "calls_per_sample", times.calls_per_sample);
   read_if_present(json, "why_no_cublas", times.why_no_cublas);
   if (gpu::Timing cublas = read_timing(json, "cublas_"); cublas.median > 0) {
-    times.cublas = {std::move(cublas), json.value("cublas_algorithm", ""), json.value("cublas_omits", "")};
+    // Version 1 had no other kind of baseline.
+    times.cublas = {std::move(cublas), json.value("cublas_algorithm", ""), json.value("cublas_omits", ""),
+                    json.value("cublas_kind", gpu::kPlainBaseline), read_labelled_times(json)};
   }
   return row;
 }

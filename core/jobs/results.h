@@ -13,7 +13,7 @@
 
 namespace tilewright::jobs {
 
-inline constexpr int kResultsVersion = 1;
+inline constexpr int kResultsVersion = 2;
 
 struct ResultRow {
   std::string source;  ///< The schedule's file name, for a legend.

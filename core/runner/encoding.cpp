@@ -26,7 +26,7 @@ TW_FIELDS(PerAxis<std::optional<std::int64_t>>, values)
 TW_FIELDS(Overrides, sizes, knobs, type, layout, sm_count)
 
 // A card's process takes sizes, strides and scalars from the arguments.
-TW_FIELDS(Tensor, name, axes, type)
+TW_FIELDS(Tensor, name, axes, type, constant)
 TW_FIELDS(Formula, kind, number, index, operands)
 TW_FIELDS(Scalar, name)
 TW_FIELDS(Workload, tensors, scalars, formula)
@@ -72,7 +72,7 @@ TW_FIELDS(Script, workload, arguments, workspace_bytes, zeroed_bytes, tensor_map
           timeout_seconds, stamps_offset, stamp_words)
 TW_FIELDS(TimingOptions, method, quick, cublas, give_up_above_us)
 TW_FIELDS(Timing, median, p20, p80, samples)
-TW_FIELDS(Baseline, timing, algorithm, omits)
+TW_FIELDS(Baseline, timing, algorithm, omits, kind, labelled_us)
 TW_FIELDS(Comparison, ours, cublas, why_no_cublas, calls_per_sample, clock_mhz, throttle)
 TW_FIELDS(Counter, key, label, group, unit, value)
 TW_FIELDS(TracedLaunch, name, us, blocks, threads, registers, shared_bytes)

@@ -130,12 +130,14 @@ TEST_F(Runtime, ChecksAndFindsABaselineForEveryArrangement) {
   }
 }
 
-TEST_F(Runtime, JudgesAnEpilogueAndSaysThatCublasOmitsIt) {
+TEST_F(Runtime, JudgesAnEpilogueAndTimesCublasWithIt) {
   const std::string text =
       declare("[m, k] f16", "[n, k] f16", "[m, n] f32", {{1, 65, 33, 40}}, "relu(A @ B) - 0.5 * C");
   const gpu::Script script = load(text, "sum = (sum < 0 ? 0 : sum) - 0.5f * c.get()");
   EXPECT_EQ(verdict(script, true), "ok");
-  EXPECT_THAT(time(script, {}).cublas.value().omits, HasSubstr("leaves out the epilogue"));
+  const gpu::Baseline cublas = time(script, {}).cublas.value();
+  EXPECT_THAT(cublas.kind, HasSubstr("element-wise kernel"));
+  EXPECT_GT(cublas.timing.median, cublas.plain_us());
   EXPECT_THAT(verdict(load(text, "sum -= 0.5f * c.get()")), HasSubstr("but should be"));
 }
 
@@ -162,26 +164,40 @@ TEST_F(Runtime, FindsANeighboursScaleAndADroppedStepIn8BitProducts) {
   }
 }
 
-TEST_F(Runtime, FindsABaselineFor8BitProductsAndSaysHowItDiffers) {
+// As every baseline has passed the check, this shows that the copies and the epilogues are right.
+TEST_F(Runtime, FindsABaselineForTheWholeProblem) {
   const auto baseline = [](const std::string& text) {
     const gpu::Comparison times = time(load(text), {.quick = true});
-    return times.cublas ? times.cublas->algorithm + ". " + times.cublas->omits : times.why_no_cublas;
+    if (!times.cublas || !times.cublas->omits.empty())
+      return times.cublas ? times.cublas->omits : times.why_no_cublas;
+    return "whole, " + times.cublas->kind + "; " + times.cublas->algorithm;
+  };
+  const auto is_whole_with = [](const char* words) {
+    return AllOf(testing::StartsWith("whole"), HasSubstr(words));
   };
   const Sizes aligned{{1, 33, 256, 512}};
-  EXPECT_THAT(baseline(with_row_scales("i8", aligned)), testing::EndsWith("so it writes i32."));
-  EXPECT_THAT(baseline(with_row_scales("i8", {{1, 33, 47, 101}})), HasSubstr("so it writes i32."));
+  const Sizes ragged{{1, 33, 47, 101}};
+  const std::string bias = "[m, n] f16\ntensor bias[n] f16\ntensor R[m, n] f16\ntensor row[m] f32";
+  for (const char* formula : {"gelu(A @ B + bias)", "relu(2 * A @ B - R / 2 + bias)", "A @ B + 3 * C"})
+    EXPECT_THAT(baseline(declare("[m, k] f16", "[n, k] f16", bias, aligned, formula)),
+                is_whole_with("fused epilogue"));
+  EXPECT_THAT(baseline(declare("[k, m] f16", "[k, n] f16", bias, ragged, "silu(A @ B + bias) * row - R")),
+              is_whole_with("element-wise kernel"));
+  EXPECT_THAT(baseline(declare("[m, k] f16", "[k, n] f16", "[m, n] f16", {{1, 2047, 2049, 2045}})),
+              is_whole_with("padded copies"));
+  for (const Sizes& sizes : {aligned, ragged})
+    EXPECT_THAT(baseline(with_row_scales("i8", sizes)), is_whole_with("element-wise kernel"));
+
   if (card().major != 9) GTEST_SKIP() << "cuBLASLt's FP8 modes differ from card to card";
-  EXPECT_THAT(baseline(with_row_scales("e4m3", aligned)),
-              testing::EndsWith("with promotion and outer-vector scales. "));
-  EXPECT_THAT(baseline(with_row_scales("e4m3", {{1, 33, 47, 101}})),
-              AllOf(HasSubstr("outer-vector"), HasSubstr("33x48x112")));
-  EXPECT_THAT(baseline(with_row_scales("e4m3", aligned, "[k, n] ")), HasSubstr("only with k contiguous"));
-  EXPECT_THAT(baseline(with_row_scales("e5m2", aligned)), HasSubstr("its B is e4m3"));
+  EXPECT_THAT(baseline(with_row_scales("e4m3", aligned)), is_whole_with("with promotion"));
+  EXPECT_THAT(baseline(with_row_scales("e4m3", ragged)), is_whole_with("padded copies"));
+  EXPECT_THAT(baseline(with_row_scales("e4m3", ragged, "[k, n] ")), is_whole_with("transposed copies"));
+  EXPECT_THAT(baseline(with_row_scales("e5m2", aligned)), is_whole_with("in bf16"));
   EXPECT_THAT(
       baseline(declare("[m, k] e4m3", "[n, k] e4m3", "[m, n] f32\ntensor s[] f32", aligned, "s * A @ B")),
-      testing::EndsWith("per-tensor scales. "));
+      is_whole_with("per-tensor scales"));
   EXPECT_THAT(baseline(declare("[b, m, k] e4m3", "[b, n, k] e4m3", "[b, m, n] f16", {{3, 32, 64, 128}})),
-              testing::EndsWith("with promotion. "));
+              is_whole_with("plain"));
 }
 
 TEST_F(Runtime, NamesEachPlantedFault) {

@@ -56,6 +56,14 @@ TEST(Version1, AResultsFileKeepsEveryValue) {
   EXPECT_THAT(lost_values(stored, jobs::write_results(results)), IsEmpty());
 }
 
+TEST(Version1, ColdResultsAreBackToBackOnesAgainstPlainCublas) {
+  nlohmann::json stored = nlohmann::json::parse(version_1("results.json"));
+  stored["method"] = "cold";
+  const jobs::Results results = jobs::read_results(stored.dump()).value();
+  EXPECT_EQ(results.method, gpu::Method::BackToBack);
+  EXPECT_EQ(results.rows[0].measurement.times.cublas.value().kind, "plain");
+}
+
 TEST(Version1, AStoreKeepsEveryValueAndTakesMore) {
   const ScratchFolder folder;
   std::filesystem::copy_file("tests/stored/v1/results.sqlite", folder / "results.sqlite");
@@ -75,6 +83,11 @@ TEST(Version1, AStoreKeepsEveryValueAndTakesMore) {
           .sizes = {{1, 100, 72, 96}}, .dtype = "f16", .layout = "nt", .device = "Imaginary GPU"}};
   ASSERT_TRUE(store->add(store->find_like(first).value().at(0)));
   EXPECT_EQ(store->find_like(first).value().size(), 2);
+  EXPECT_EQ(store->find_like(first).value()[0].measurement.times.cublas.value().kind, "plain");
+
+  explore::StoredResult by_default = first;
+  by_default.method = gpu::stored_name({});
+  EXPECT_THAT(store->find_like(by_default).value(), IsEmpty());
 }
 
 TEST(Version1, RunnersKeepTheirCommands) {

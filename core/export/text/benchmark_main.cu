@@ -5,25 +5,18 @@ struct Case {
   size_t workspace_bytes, zeroed_bytes;
   std::function<cudaError_t(void* const* tensors, const float* scalars, void* workspace)> launch;
   Problem problem;
-  std::vector<Baseline> baselines;  // The nearest first. The others are for when cuBLAS refuses that.
+  Baselines baselines;
 };
 
-// The fastest way of cuBLAS that passes the check, or none.
-inline std::vector<Side> best_of_cublas(const Baseline& baseline, Bench& bench, const Workspace& workspace) {
-  std::vector<Call> calls;
-  std::vector<Side> sides;
-  for (const Call& call : cublas_calls(baseline, workspace.memory.data())) {
-    if (!bench.runs(call)) continue;
-    calls.push_back(call);
-    sides.push_back(bench.side_of(call));
-  }
-  std::vector<std::pair<double, size_t>> ranking;
-  for (const Samples& samples : sample_choices(sides, bench.most_sets())) ranking.emplace_back(percentile(samples, 0.5), ranking.size());
-  std::sort(ranking.begin(), ranking.end());
-  for (const auto& [us, index] : ranking) {
-    if (fault_of(baseline.problem, calls[index], workspace).empty()) return {{us, sides[index].capture}};
-  }
-  return {};
+// cuBLAS is loaded here, so that this file builds with no -l option.
+inline void* cublas_function(const std::string& name) {
+  const std::string file = (name.rfind("cublasLt", 0) == 0 ? "libcublasLt.so." : "libcublas.so.") + std::to_string(CUBLAS_VER_MAJOR);
+  void* handle = dlopen(file.c_str(), RTLD_NOW);
+  if (handle == nullptr) handle = dlopen(("/usr/local/cuda/lib64/" + file).c_str(), RTLD_NOW);
+  void* symbol = handle != nullptr ? dlsym(handle, name.c_str()) : nullptr;
+  if (symbol != nullptr) return symbol;
+  std::fprintf(stderr, "cannot load %s from %s; add its folder to LD_LIBRARY_PATH\n", name.c_str(), file.c_str());
+  std::exit(3);
 }
 
 struct Outcome {
@@ -32,24 +25,38 @@ struct Outcome {
   std::vector<Samples> samples;  // Ours, then cuBLAS's.
 };
 
-inline Outcome measure(const Case& entry, Stopwatch& stopwatch, const Workspace& cublas_workspace) {
+inline Outcome measure(const Case& entry, Stopwatch& stopwatch, bool after_kernel, const baseline::Cublas& cublas) {
   const Workspace workspace(entry.workspace_bytes, entry.zeroed_bytes);
   const Call call = [&](void* const* tensors, const float* scalars) { return entry.launch(tensors, scalars, workspace.memory.data()); };
   Outcome outcome{fault_of(entry.problem, call, workspace), "", {}};
   if (!outcome.fault.empty() || entry.b * entry.m * entry.n == 0) return outcome;
 
-  Bench ours(stopwatch, entry.problem);
-  const Side side = ours.side_of(call);
-  for (const Baseline& baseline : entry.baselines) {
-    Bench theirs(stopwatch, baseline.problem);
-    const std::vector<Side> best = best_of_cublas(baseline, theirs, cublas_workspace);
-    if (best.empty()) continue;
-    return {"", baseline.remark, sample_in_turns({side, best[0]}, kSamples, std::min(ours.most_sets(), theirs.most_sets()))};
+  const Trial& trial = entry.problem.trials[0];
+  Bench bench(stopwatch, after_kernel, trial, entry.baselines);
+  const Side ours = bench.side_of([&](int set) {
+    return [&, tensors = bench.tensors_of(set)] { must(call(tensors.data(), trial.scalars.data()), "launching"); };
+  });
+  const baseline::Rival rival = baseline::choose_rival(entry.baselines.plans, cublas, bench);
+  if (!rival.best) return {"", rival.why_not_whole + ".", sample_in_turns({ours}, kSamples, bench.most_sets())};
+
+  const baseline::Plan& plan = rival.best->on_card->plan();
+  std::string remark = "baseline: " + plan.kind + " (" + rival.best->choice.name + ")";
+  for (const auto& [label, us] : rival.labelled_us) {
+    char figure[32];
+    std::snprintf(figure, sizeof figure, " %.2f us", us);
+    if (label != plan.label) remark += "; " + label + figure;
   }
-  return {"", "cuBLAS has no kernel for this problem that passes the check.", sample_in_turns({side}, kSamples, ours.most_sets())};
+  remark += rival.omits().empty() ? "." : ". " + rival.omits();
+  const Side theirs{rival.best->us(), bench.side_of(rival.best->binder()).capture};
+  return {"", remark, sample_in_turns({ours, theirs}, kSamples, bench.most_sets())};
 }
 
-inline int run(const std::vector<Case>& cases) {
+inline int run(const std::vector<std::string>& options, const std::vector<Case>& cases) {
+  const bool after_kernel = options.empty() || options == std::vector<std::string>{"--method", "after-kernel"};
+  if (!after_kernel && options != std::vector<std::string>{"--method", "back-to-back"}) {
+    std::fprintf(stderr, "the only option is --method after-kernel (the default) or --method back-to-back\n");
+    return 2;
+  }
   // The first three would silently change cuBLAS's precision, and the last would stall the gate.
   for (const char* variable : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATION_STRATEGY",
                                "CUDA_LAUNCH_BLOCKING"}) {
@@ -61,14 +68,15 @@ inline int run(const std::vector<Case>& cases) {
     return 3;
   }
   Stopwatch stopwatch(card);
-  const Workspace cublas_workspace(kCublasWorkspaceBytes, 0);
-  std::printf("%s. Microseconds a call, on a cold L2.\n", card.name);
+  const Workspace cublas_workspace(baseline::kCublasWorkspaceBytes, 0);
+  const baseline::Cublas cublas(cublas_function, kStream, cublas_workspace.memory.data());
+  std::printf("%s. Microseconds a call, on a cold L2, by the method %s.\n", card.name, after_kernel ? "after-kernel" : "back-to-back");
   std::printf("%-28s %-24s %5s %10s %10s %10s %8s %10s %8s %6s\n", "kernel", "b x m x n x k", "check", "us", "p20",
               "p80", "TFLOPS", "cuBLAS us", "speedup", "count");
   int status = 0;
   double total = 0, cublas_total = 0;
   for (const Case& entry : cases) {
-    const auto [fault, remark, samples] = measure(entry, stopwatch, cublas_workspace);
+    const auto [fault, remark, samples] = measure(entry, stopwatch, after_kernel, cublas);
     if (!fault.empty()) std::fprintf(stderr, "%s: %s\n", entry.label, fault.c_str());
     if (!remark.empty()) std::printf("# %s: %s\n", entry.label, remark.c_str());
     const std::string sizes = std::to_string(entry.b) + "x" + std::to_string(entry.m) + "x" + std::to_string(entry.n) + "x" +

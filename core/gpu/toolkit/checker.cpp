@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check/judge.h"
+#include "gpu/baseline.h"
 
 namespace tilewright::gpu {
 namespace {
@@ -37,14 +38,14 @@ void fill(Context& context, const check::Trial& trial, int tensor, CUdeviceptr a
   }
 }
 
-Checker::Checker(Context& context, std::vector<check::Trial> trials)
+Checker::Checker(Context& context, std::vector<check::Trial> trials, double slack)
     : context_(&context),
       c_(context.guarded(bytes_in(trials.front(), kTensorC))),
       findings_(sizeof(check::Findings)) {
-  for (check::Trial& trial : trials) prepare(rounds_.emplace_back(Round{std::move(trial)}));
+  for (check::Trial& trial : trials) prepare(rounds_.emplace_back(Round{std::move(trial)}), slack);
 }
 
-void Checker::prepare(Round& round) {
+void Checker::prepare(Round& round, double slack) {
   const check::Trial& trial = round.trial;
   ensure(trial.settings().data != check::Data::Given, "the GPU cannot make given inputs");
   std::vector<check::View> views;
@@ -61,6 +62,7 @@ void Checker::prepare(Round& round) {
 
   check::Judgement& job = round.judgement;
   job = trial.judgement();
+  job.rules = loosened(job.rules, slack);
   job.c.data = reinterpret_cast<const void*>(c_.address());
   job.formula = reinterpret_cast<const check::Operation*>(round.formula.address());
   job.tensors = reinterpret_cast<const check::View*>(round.views.address());

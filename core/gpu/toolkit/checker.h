@@ -22,7 +22,8 @@ struct Candidate {
 /// The inputs and references of one problem's trials, on the card, for any number of candidates.
 class Checker {
  public:
-  Checker(Context& context, std::vector<check::Trial> trials);
+  /// `slack` is as in Baselines.
+  Checker(Context& context, std::vector<check::Trial> trials, double slack = 0);
 
   /// After a report with an OutOfBounds fault, the inputs may be spoiled.
   check::CheckReport check(const Candidate& candidate);
@@ -37,7 +38,7 @@ class Checker {
     check::Judgement judgement{};
   };
 
-  void prepare(Round& round);
+  void prepare(Round& round, double slack);
   void multiply(const check::Judgement& judgement);
   check::Findings judge(const check::Judgement& judgement);
   std::optional<check::Fault> find_stray_write(const Round& round, const Candidate& candidate);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <list>
+#include <memory>
 #include <span>
 #include <tuple>
 
@@ -25,7 +26,7 @@ std::string problem_key(const Script& script) {
   for (const float scalar : script.arguments.scalars) key += fmt::format(" {}", scalar);
   for (std::size_t i = 0; i < script.workload.tensors.size(); ++i) {
     const Tensor& tensor = script.workload.tensors[i];
-    key += fmt::format(" {} {}", tensor.name, name_of(tensor.type));
+    key += fmt::format(" {} {} {}", tensor.name, name_of(tensor.type), tensor.constant);
     for (std::size_t axis = 0; axis < tensor.axes.size(); ++axis) {
       key += fmt::format(" {}:{}", tensor.index_text(tensor.axes[axis]), script.arguments.strides[i][axis]);
     }
@@ -37,7 +38,7 @@ struct Problem {
   std::string key;
   std::tuple<std::uint64_t, bool, std::int64_t> checker_options;
   std::optional<Checker> checker;
-  std::optional<Bench> bench;
+  std::unique_ptr<Bench> bench;
 };
 
 class CardSession final : public Session {
@@ -115,9 +116,9 @@ class CardSession final : public Session {
       // The rival is chosen by timing, so before CUPTI attaches.
       if (with_cublas)
         profile.cublas_note = bench.rival() ? bench.rival()->baseline.omits : bench.rival().error().message();
-      profile.ours = profile_call(bench.work_of(candidate, 1), profile.why_no_counters);
+      profile.ours = profile_call(bench.binder_of(candidate)(0), profile.why_no_counters);
       if (with_cublas && bench.rival()) {
-        profile.cublas = profile_call(bench.work_of({bench.rival()->call}, 1), profile.why_no_counters);
+        profile.cublas = profile_call(bench.rival()->bind(0), profile.why_no_counters);
       }
       return profile;
     });
@@ -139,7 +140,8 @@ class CardSession final : public Session {
   Bench& bench_of(Problem& problem, const Script& script) {
     if (!instruments_) instruments_.emplace(context_);
     if (!problem.bench)
-      problem.bench.emplace(*instruments_, script.workload, script.arguments, script.promotion_depth);
+      problem.bench =
+          std::make_unique<Bench>(*instruments_, script.workload, script.arguments, script.promotion_depth);
     return *problem.bench;
   }
 

@@ -188,7 +188,7 @@ TEST_F(Cli, ExportsABenchmarkForEachShapeOfAList) {
       json_of({"export", kSample, "--benchmark", "-o", folder_ / "all", "--size", "t=3", "--shapes",
                saved("list.csv", "name,m,n,k\n../up,t,64,32\ndown,t,32,64\n")})["files"];
   EXPECT_EQ(files, json({folder_ / "all/01_matmul____up_3x64x32.cu", folder_ / "all/02_down_3x32x64.cu"}));
-  EXPECT_THAT(text_at(files[1]), HasSubstr("int main()"));
+  EXPECT_THAT(text_at(files[1]), HasSubstr("int main("));
 }
 
 TEST_F(Cli, AnExportOfDynamicWinnersKnowsWhatEachWasTunedFor) {

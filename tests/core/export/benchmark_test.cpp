@@ -58,8 +58,11 @@ TEST_F(Benchmark, PassesRightKernelsOfEveryTypeAndFailsWrongOnes) {
     EXPECT_THAT(ran.output, ContainsRegex("\n" + programs[i].label + " +[0-9x]+ +" +
                                           (i < right ? "ok( +[0-9.]+){7}\n" : "WRONG\n")));
   }
-  EXPECT_THAT(ran.output, HasSubstr("# fp8_row: cuBLASLt, with promotion and outer-vector scales.\n"));
-  EXPECT_THAT(ran.output, ContainsRegex("# int8_row: [^\n]*leaves out the epilogue"));
+  EXPECT_THAT(ran.output, HasSubstr("by the method after-kernel"));
+  EXPECT_THAT(ran.output, ContainsRegex("# fp8_row: baseline: [^\n]*with promotion"));
+  EXPECT_THAT(ran.output,
+              ContainsRegex("# int8_row: baseline: element-wise kernel [^\n]*; plain [0-9.]+ us"));
+  EXPECT_THAT(ran.output, testing::Not(HasSubstr("A @ B alone")));
   EXPECT_THAT(ran.errors, ContainsRegex("short_sum: [0-9]+ elements of C are wrong"));
   EXPECT_THAT(ran.errors, HasSubstr("stray_row: it wrote outside C"));
 }

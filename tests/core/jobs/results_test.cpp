@@ -14,12 +14,13 @@ Results example() {
                                  {{"cuBLAS", true, "13.1.0", "/secret/path"}, {"NVML"}}};
   Results results = begin_results(inventory, 0, gpu::Method::Sustained);
   Measurement measured{{{2, 1000, 500, 100}}, "f16", "nt", {{"stages", "4"}}, "NVIDIA H100", true};
-  measured.times = {gpu::summarise({19, 20, 24}),
-                    gpu::Baseline{gpu::summarise({25}), "cublasGemmEx", "No epilogue."},
-                    "",
-                    20,
-                    1980,
-                    "power cap"};
+  measured.times = {
+      gpu::summarise({19, 20, 24}),
+      gpu::Baseline{gpu::summarise({25}), "cublasGemmEx", "No epilogue.", "padded copies", {{"plain", 90}}},
+      "",
+      20,
+      1980,
+      "power cap"};
   measured.warnings = {{{}, "it spills", Severity::Warning}};
   results.rows.push_back({"a.tw", "size m = \"1\"\n", "qkv", 32, "out/qkv.tw", std::nullopt, measured});
   results.rows.push_back(
@@ -35,10 +36,11 @@ std::string refusal_with(std::string_view from, std::string_view to) {
 
 TEST(ResultsFile, HasTheKeysOfTheContract) {
   const std::string text = write_results(example());
-  for (const char* part : {R"("device": "NVIDIA H100")", R"("b": 2)", R"("m": 1000)", R"("n": 500)",
-                           R"("k": 100)", R"("dtype": "f16")", R"("layout": "nt")", R"("ok": true)",
-                           R"("us": 20.0)", R"("tflops": 10.0)", R"("cublas_us": 25.0)", R"("speedup": 1.25)",
-                           R"("schedule": "out/qkv.tw")", R"("us": null)", R"("cuBLAS": "13.1.0")"}) {
+  for (const char* part :
+       {R"("device": "NVIDIA H100")", R"("b": 2)", R"("m": 1000)", R"("n": 500)", R"("k": 100)",
+        R"("dtype": "f16")", R"("layout": "nt")", R"("ok": true)", R"("us": 20.0)", R"("tflops": 10.0)",
+        R"("cublas_us": 25.0)", R"("speedup": 1.25)", R"("schedule": "out/qkv.tw")", R"("us": null)",
+        R"("cublas_kind": "padded copies")", R"("cublas_plain_us": 90.0)", R"("cuBLAS": "13.1.0")"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }
   EXPECT_EQ(text.find("/secret/path"), std::string::npos);
@@ -55,7 +57,7 @@ TEST(ResultsFile, ReadsBackAllThatItWrites) {
 }
 
 TEST(ResultsFile, SaysWhyItCannotBeRead) {
-  EXPECT_THAT(refusal_with(R"("version": 1)", R"("version": 2)"), HasSubstr("has version 2"));
+  EXPECT_THAT(refusal_with(R"("version": 2)", R"("version": 3)"), HasSubstr("has version 3"));
   EXPECT_THAT(refusal_with("tilewright-results", "other"), HasSubstr("not a results file"));
   EXPECT_THAT(refusal_with(R"("m": 1000)", R"("m": -1)"), HasSubstr("'m' is not a whole number"));
   EXPECT_THAT(refusal_with(R"("source": 0)", R"("source": 5)"), HasSubstr("out of range"));

@@ -1,0 +1,364 @@
+#include "gpu/baseline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "check/bounds.h"
+#include "check/plan.h"
+#include "gpu/elementwise.h"
+#include "gpu/fusion.h"
+#include "gpu/timing.h"
+#include "target/mma.h"
+
+namespace tilewright::gpu {
+namespace {
+
+using baseline::Gemm;
+using baseline::kNoBuffer;
+using baseline::Matrix;
+using baseline::Plan;
+
+/// cuBLAS's fast kernels want rows that start on multiples of this.
+constexpr std::int64_t kRowBytes = 16;
+/// The rows of a copy start on cache lines, unless they are shorter.
+constexpr std::int64_t kLineBytes = 128;
+/// cuBLASLt's GELU is no better than this.
+constexpr int kMostEpilogueBits = 10;
+
+/// How far a plan goes to suit cuBLAS.
+enum class Copies : std::uint8_t {
+  None,
+  Rows,     ///< Tensors with misaligned rows get longer ones, and 8-bit operands get k contiguous.
+  Sizes,    ///< The product itself is padded too, with zeros.
+  Widened,  ///< Besides, FP8 operands become 16-bit ones.
+};
+
+std::int64_t rounded_up(std::int64_t count, std::int64_t multiple) {
+  return (count + multiple - 1) / multiple * multiple;
+}
+
+Formula array_formula(int array) { return {.kind = Formula::Kind::Tensor, .index = array}; }
+
+Formula with_product_in(int array, Formula formula) {
+  if (formula.kind == Formula::Kind::Product) return array_formula(array);
+  for (Formula& operand : formula.operands) operand = with_product_in(array, std::move(operand));
+  return formula;
+}
+
+/// The type in which cuBLAS leaves a product for an element-wise kernel.
+DataType product_type(const Workload& workload) {
+  const DataType input = workload.input_type();
+  const DataType output = workload.tensors[workload.result].type;
+  if (is_integer(input)) return workload.accumulator_type();
+  if (!is_integer(output) && bits_of(output) >= (is_fp8(input) ? 16 : 32)) return stored_as(output);
+  return is_fp8(input) ? DataType::BF16 : stored_as(input);
+}
+
+/// The cublasComputeType_t for those operands. Only the pedantic mode is true f32 whatever the environment
+/// says, but it would deny halves the tensor cores.
+Enumerator arithmetic_of(DataType input) {
+  if (is_integer(input)) return {"CUBLAS_COMPUTE_32I", 72};
+  if (input == DataType::F32) return {"CUBLAS_COMPUTE_32F_PEDANTIC", 69};
+  return input == DataType::TF32 ? Enumerator{"CUBLAS_COMPUTE_32F_FAST_TF32", 77}
+                                 : Enumerator{"CUBLAS_COMPUTE_32F", 68};
+}
+
+/// Makes one plan.
+class PlanBuilder {
+ public:
+  PlanBuilder(const Workload& workload, const ir::Arguments& arguments, bool fast_accumulation, Copies copies)
+      : workload_(workload),
+        result_axes_(workload.tensors[workload.result].axes),
+        copies_(copies),
+        sizes_(arguments.sizes),
+        fast_accumulation_(fast_accumulation) {
+    for (std::size_t i = 0; i < workload.tensors.size(); ++i) {
+      const Tensor& tensor = workload.tensors[i];
+      Array& array = arrays_.emplace_back(Array{tensor.type, tensor.axes, sizes_, {}, tensor.constant});
+      for (std::size_t axis = 0; axis < tensor.axes.size(); ++axis)
+        array.strides[tensor.axes[axis]] = arguments.strides[i][axis];
+    }
+    if (copies >= Copies::Sizes) pad_sizes();
+    // C's contiguous axis is cuBLAS's m, and the operand that has it goes on the left.
+    const int left = inner() == Axis::N ? workload.product.rhs : workload.product.lhs;
+    left_ = operand(left);
+    right_ = operand(workload.product.other_than(left));
+  }
+
+  /// All in one call of cuBLAS, as far as it has such a kernel.
+  void fuse(const Fusion& fusion) {
+    const DataType type = arrays_[workload_.result].type;
+    // Beside an FP8 result, cuBLASLt reads 16 bits.
+    const DataType read = is_fp8(type) ? DataType::BF16 : type;
+    result_ = suits(workload_.result, type, result_axes_) ? workload_.result : temporary(type, result_axes_);
+    if (result_ != workload_.result) {
+      after_.push_back({workload_.result, array_formula(result_)});
+      note("padded copies");
+    }
+    gemm_.alpha = fusion.alpha;
+    gemm_.beta = fusion.beta;
+    gemm_.activation = fusion.activation;
+    if (fusion.addend) addend_ = conformed(*fusion.addend, read, workload_.tensors[*fusion.addend].axes);
+    if (fusion.bias)
+      gemm_.bias = conformed(*fusion.bias, type == DataType::I8 ? DataType::F32 : read, {inner()});
+    add_scales(fusion.scales);
+    if (fusion.alpha != 1 || fusion.addend || fusion.bias || !fusion.scales.empty() ||
+        fusion.activation != baseline::Activation::None)
+      note("fused epilogue");
+  }
+
+  /// The product, and then a kernel for the formula, if there is one.
+  void follow_with(const std::optional<Formula>& formula) {
+    const DataType type = product_type(workload_);
+    const bool in_place =
+        suits(workload_.result, type, result_axes_) && !(formula && formula->reads(workload_.result));
+    result_ = in_place ? workload_.result : temporary(type, result_axes_);
+    if (!formula) return;
+    after_.push_back({workload_.result, with_product_in(result_, *formula)});
+    note("element-wise kernel");
+  }
+
+  /// Plans with the same work around the product are the same, or nearly.
+  [[nodiscard]] auto extra_work() const {
+    const Array& result = arrays_[result_];
+    return std::tuple(prepare_.size(), before_.size(), result_ == workload_.result,
+                      result.strides[outer()] * bytes_of(result.type) % kRowBytes == 0);
+  }
+
+  Plan finish(ElementwiseKernels& kernels) const {
+    Plan plan{.kind = kind_.empty() ? kPlainBaseline : kind_, .is_last_resort = copies_ == Copies::Widened};
+    for (std::size_t i = workload_.tensors.size(); i < arrays_.size(); ++i)
+      plan.temporaries.push_back({arrays_[i].span() * bytes_of(arrays_[i].type), arrays_[i].constant});
+    plan.prepare = kernels.add(arrays_, prepare_);
+    plan.before = kernels.add(arrays_, before_);
+    plan.after = kernels.add(arrays_, after_);
+    plan.gemms = gemms();
+    return plan;
+  }
+
+ private:
+  [[nodiscard]] Axis inner() const { return result_axes_.back(); }
+  [[nodiscard]] Axis outer() const { return result_axes_[result_axes_.size() - 2]; }
+
+  void note(const std::string& part) {
+    if (kind_.find(part) == std::string::npos) kind_ += (kind_.empty() ? "" : ", ") + part;
+  }
+
+  /// cuBLASLt's fast 8-bit kernels take only operands whose k is contiguous.
+  [[nodiscard]] std::vector<Axis> operand_axes(int tensor) const {
+    std::vector<Axis> axes = arrays_[tensor].axes;
+    if (copies_ != Copies::None && bits_of(arrays_[tensor].type) == 8 && axes.back() != Axis::K)
+      std::swap(axes.back(), axes[axes.size() - 2]);
+    return axes;
+  }
+
+  void pad_sizes() {
+    const std::int64_t multiple = elements_in(kRowBytes, workload_.input_type());
+    for (const Axis axis :
+         {operand_axes(workload_.product.lhs).back(), operand_axes(workload_.product.rhs).back(), inner()})
+      sizes_[axis] = rounded_up(sizes_[axis], multiple);
+  }
+
+  [[nodiscard]] bool suits(int index, DataType type, const std::vector<Axis>& axes) const {
+    const Array& array = arrays_[index];
+    return stored_as(array.type) == stored_as(type) && array.axes == axes &&
+           std::ranges::all_of(axes, [&](Axis axis) {
+             const bool is_aligned =
+                 axis == axes.back() || array.strides[axis] * bytes_of(type) % kRowBytes == 0;
+             return array.extents[axis] == sizes_[axis] && (copies_ == Copies::None || is_aligned);
+           });
+  }
+
+  int temporary(DataType type, const std::vector<Axis>& axes) {
+    Array array{type, axes, sizes_};
+    std::int64_t stride = 1;
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+      array.strides[*axis] = std::exchange(stride, stride * sizes_[*axis]);
+      if (axis == axes.rbegin() && copies_ != Copies::None)
+        stride = rounded_up(stride,
+                            elements_in(stride * bytes_of(type) > kLineBytes ? kLineBytes : kRowBytes, type));
+    }
+    arrays_.push_back(std::move(array));
+    return static_cast<int>(arrays_.size()) - 1;
+  }
+
+  /// A new array that holds `value` before the product. `kind` names that work, if it is timed.
+  int computed(const Formula& value, DataType type, const std::vector<Axis>& axes, const std::string& kind) {
+    bool is_constant = true;
+    for (int i = 0; i < std::ssize(arrays_); ++i)
+      is_constant = is_constant && (arrays_[i].constant || !value.reads(i));
+    const int index = temporary(type, axes);
+    arrays_[index].constant = is_constant;
+    (is_constant ? prepare_ : before_).push_back({index, value});
+    note(is_constant ? "prepared constants" : kind);
+    return index;
+  }
+
+  int conformed(int tensor, DataType type, const std::vector<Axis>& axes) {
+    if (suits(tensor, type, axes)) return tensor;
+    const char* kind = arrays_[tensor].axes != axes ? "transposed copies" : "padded copies";
+    if (stored_as(arrays_[tensor].type) != stored_as(type)) kind = "converted copies";
+    return computed(array_formula(tensor), type, axes, kind);
+  }
+
+  int operand(int tensor) {
+    DataType type = arrays_[tensor].type;
+    if (copies_ == Copies::Widened)
+      type = product_type(workload_) == DataType::F16 ? DataType::F16 : DataType::BF16;
+    return conformed(tensor, type, operand_axes(tensor));
+  }
+
+  /// The product of those tensors, as f32 along `axes`.
+  int scale(const std::vector<int>& factors, const std::vector<Axis>& axes) {
+    if (factors.size() == 1 && arrays_[factors[0]].axes == axes)
+      return conformed(factors[0], DataType::F32, axes);
+    Formula value{.kind = Formula::Kind::Number, .number = 1};
+    for (const int factor : factors)
+      value = {.kind = Formula::Kind::Multiply, .operands = {value, array_formula(factor)}};
+    return computed(value, DataType::F32, axes, "converted copies");
+  }
+
+  void add_scales(const std::vector<int>& scales) {
+    std::array<std::vector<int>, 2> sides;
+    for (const int index : scales) {
+      if (const std::vector<Axis>& axes = arrays_[index].axes; !axes.empty())
+        sides[axes[0] == inner() ? 0 : 1].push_back(index);
+    }
+    const bool vectors = !sides[0].empty() || !sides[1].empty();
+    for (const int index : scales) {
+      if (arrays_[index].axes.empty()) sides[sides[0].empty() ? 0 : 1].push_back(index);
+    }
+    gemm_.has_vector_scales = vectors;
+    if (vectors || !sides[0].empty())
+      gemm_.left_scale = scale(sides[0], vectors ? std::vector{inner()} : std::vector<Axis>());
+    if (vectors || !sides[1].empty())
+      gemm_.right_scale = scale(sides[1], vectors ? std::vector{outer()} : std::vector<Axis>());
+  }
+
+  /// `first` is the axis that is contiguous when the matrix is not transposed.
+  [[nodiscard]] Matrix matrix(int index, Axis first) const {
+    const Array& array = arrays_[index];
+    return {index, info(array.type).blas.value, array.axes.back() != first,
+            array.strides[array.axes[array.axes.size() - 2]], array.strides[Axis::B]};
+  }
+
+  [[nodiscard]] std::vector<Gemm> gemms() const {
+    const DataType input = arrays_[left_].type;
+    Gemm gemm = gemm_;
+    std::tie(gemm.batches, gemm.m, gemm.n, gemm.k) =
+        std::tie(sizes_[Axis::B], sizes_[inner()], sizes_[outer()], sizes_[Axis::K]);
+    gemm.left = matrix(left_, inner());
+    gemm.right = matrix(right_, Axis::K);
+    gemm.result = matrix(result_, inner());
+    gemm.addend = matrix(addend_.value_or(result_), inner());
+    if (!addend_ && is_fp8(arrays_[result_].type)) {
+      gemm.addend.buffer = kNoBuffer;
+      gemm.addend.type = info(DataType::BF16).blas.value;
+    }
+    gemm.arithmetic = arithmetic_of(input).value;
+    if (copies_ == Copies::Widened) gemm.remark = fmt::format(", in {}", name_of(input));
+    if (is_fp8(input)) {
+      gemm.fast_accumulation = fast_accumulation_;
+      gemm.remark = fast_accumulation_ ? ", fast accumulation" : ", with promotion";
+      if (gemm.left_scale != kNoBuffer)
+        gemm.remark += gemm.has_vector_scales ? " and outer-vector scales" : " and per-tensor scales";
+    }
+
+    const auto continues = [&](const Matrix& each) {
+      return !each.transposed && each.batch_stride == gemm.n * each.leading;
+    };
+    if (gemm.batches == 1 || gemm.has_vector_scales || gemm.left.batch_stride != 0 ||
+        !std::ranges::all_of(std::array{gemm.right, gemm.addend, gemm.result}, continues))
+      return {gemm};
+    Gemm folded = gemm;
+    folded.n *= std::exchange(folded.batches, 1);
+    folded.remark += ", with the batch as one product";
+    return {gemm, folded};
+  }
+
+  const Workload& workload_;
+  const std::vector<Axis>& result_axes_;
+  Copies copies_;
+  Sizes sizes_;  ///< Of the product that cuBLAS computes.
+  bool fast_accumulation_;
+  std::vector<Array> arrays_;
+  std::vector<Assignment> prepare_, before_, after_;
+  int left_ = 0, right_ = 0, result_ = 0;
+  std::optional<int> addend_;
+  Gemm gemm_;  ///< So far, its epilogue.
+  std::string kind_;
+};
+
+/// How often cuBLASLt promotes is not documented, so its FP8 is held only to the bound of never doing so.
+std::vector<check::Trial> trials_for_cublas(const Workload& workload, const ir::Arguments& arguments) {
+  const bool adds_fewer_bits = check::reduced_sum_bits(workload) < format_of(DataType::F32).fraction_bits;
+  return check::plan_trials(workload, arguments, adds_fewer_bits ? arguments.sizes[Axis::K] : 0, {});
+}
+
+}  // namespace
+
+bool is_fast_accumulation(std::int64_t promotion_depth) { return promotion_depth > kPromotionDepth; }
+
+Baselines plan_baselines(const Workload& workload, const ir::Arguments& arguments,
+                         std::int64_t promotion_depth, std::string_view name) {
+  Baselines baselines;
+  if (std::ranges::count(arguments.sizes.values, 0) > 0) return baselines;
+  const Formula formula = with_scalars(workload.formula, arguments.scalars);
+  const std::optional<Fusion> fusion = fusion_of(workload, formula);
+  const DataType product = product_type(workload);
+  const bool is_plain =
+      formula.kind == Formula::Kind::Product && product == stored_as(workload.tensors[workload.result].type);
+
+  ElementwiseKernels kernels(name, arguments.sizes);
+  const auto begin = [&](Copies copies) {
+    return PlanBuilder(workload, arguments, is_fast_accumulation(promotion_depth), copies);
+  };
+  // Adds the plans that end alike, and differ in their copies.
+  const auto add_family = [&](std::initializer_list<Copies> family, const auto& end) {
+    std::vector<decltype(begin(Copies::None).extra_work())> seen;
+    for (const Copies copies : family) {
+      PlanBuilder builder = begin(copies);
+      end(builder);
+      if (std::ranges::count(seen, builder.extra_work()) > 0) continue;
+      seen.push_back(builder.extra_work());
+      baselines.plans.push_back(builder.finish(kernels));
+    }
+  };
+  const auto fuse = [&](PlanBuilder& builder) { builder.fuse(*fusion); };
+  const auto follow = [&](PlanBuilder& builder) { builder.follow_with(formula); };
+
+  if (!is_plain) add_family({Copies::None}, [](PlanBuilder& builder) { builder.follow_with(std::nullopt); });
+  if (fusion) add_family({Copies::None, Copies::Sizes, Copies::Rows}, fuse);
+  if (!is_plain) add_family({Copies::None, Copies::Sizes, Copies::Rows}, follow);
+  if (is_fp8(workload.input_type())) {
+    if (fusion && fusion->scales.empty()) add_family({Copies::Widened}, fuse);
+    if (!is_plain) add_family({Copies::Widened}, follow);
+  }
+  baselines.plans.front().label = kPlainBaseline;
+  baselines.plans.front().is_whole = is_plain;
+  baselines.symbols = kernels.symbols();
+  baselines.source = kernels.source();
+
+  baselines.trials = trials_for_cublas(workload, arguments);
+  if (!is_plain || workload.formula.kind != Formula::Kind::Product) {
+    baselines.trials.erase(baselines.trials.begin() + 1, baselines.trials.end());
+    const Format format = format_of(product);
+    baselines.slack = std::ldexp(1, -(format.bits == 16 ? format.fraction_bits : kMostEpilogueBits));
+  }
+  return baselines;
+}
+
+check::Rules loosened(check::Rules rules, double slack) {
+  if (slack == 0) return rules;
+  rules.exact_up_to = -1;
+  rules.sum_bound += slack;
+  return rules;
+}
+
+}  // namespace tilewright::gpu

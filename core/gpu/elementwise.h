@@ -1,0 +1,60 @@
+#pragma once
+
+// Generates the kernels that a baseline runs around cuBLAS: copies, conversions and epilogues.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cuda/helpers.h"
+#include "gpu/baseline_plan.h"
+#include "ir/workload.h"
+
+namespace tilewright::gpu {
+
+/// One of a plan's buffers. It starts on a multiple of 16 bytes.
+struct Array {
+  DataType type = DataType::F32;
+  std::vector<Axis> axes;  ///< The last is contiguous.
+  Sizes extents;           ///< At least the problem's sizes.
+  Sizes strides;           ///< In elements; 0 for the axes that it lacks.
+  bool constant = false;
+
+  /// The elements from its first to its last.
+  [[nodiscard]] std::int64_t span() const;
+};
+
+/// Each element of an array becomes the formula's value at its place, or 0 beyond the problem's sizes.
+struct Assignment {
+  int to = 0;
+  Formula value;  ///< With no scalar and no product. Its tensors are arrays.
+};
+
+/// The device functions that all such kernels call.
+std::string_view elementwise_library();
+
+/// Collects kernels into one text.
+class ElementwiseKernels {
+ public:
+  ElementwiseKernels(std::string_view name, const Sizes& sizes);
+
+  /// One kernel for all the assignments, none of which reads what another writes.
+  baseline::Pass add(const std::vector<Array>& arrays, const std::vector<Assignment>& assignments);
+
+  [[nodiscard]] const std::vector<std::string>& symbols() const { return symbols_; }
+  [[nodiscard]] std::string source() const;
+
+ private:
+  std::string expression_of(const std::vector<Array>& arrays, const Formula& part);
+  std::int64_t write(const std::vector<Array>& arrays, const Assignment& assignment,
+                     std::int64_t first_block);
+
+  std::string name_;
+  Sizes sizes_;
+  cuda::Helpers helpers_;
+  std::vector<std::string> symbols_;
+  std::string kernels_;
+};
+
+}  // namespace tilewright::gpu
