@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cli/commands.h"
+#include "cli/dispatch.h"
 #include "cli/inputs.h"
 #include "cli/results_report.h"
 #include "jobs/jobs.h"
@@ -16,6 +17,16 @@ namespace {
 
 Result<Kernel> lower_point(const jobs::SweepPoint& point, const CardSpec& card) {
   return lower_input({{point.source, point.request.text}, point.request.overrides}, card);
+}
+
+std::vector<jobs::SweepPoint> all_points(const std::vector<Source>& sources,
+                                         const std::vector<explore::Shape>& shapes, const Options& options) {
+  std::vector<jobs::SweepPoint> points;
+  for (const explore::Shape& shape : shapes) {
+    for (const Source& source : sources)
+      points.push_back(jobs::sweep_point(request_of({source, {}}, options), source.name, shape));
+  }
+  return points;
 }
 
 /// A schedule that no shape suits is the user's to mend, with or without a GPU.
@@ -53,14 +64,13 @@ class Troubles {
 int run_bench(const Options& options) {
   const std::vector<Source> sources = read_sources(options);
   spare_inputs(options.output, options);
-  std::vector<jobs::SweepPoint> points;
-  for (const explore::Shape& shape : shapes_of(options)) {
-    for (const Source& source : sources) {
-      points.push_back(jobs::sweep_point(request_of({source, {}}, options), source.name, shape));
-    }
-  }
+  const std::vector<explore::Shape> shapes = shapes_of(options);
   const std::unique_ptr<Runner> runner = open_runner(options);
   const CardSpec card = card_of(options, *runner);
+  const std::vector<jobs::SweepPoint> points = options.dispatch
+                                                   ? dispatched_points(sources, shapes, options, card)
+                                                   : all_points(sources, shapes, options);
+  const Totals totals = options.dispatch ? Totals::Together : Totals::PerSchedule;
   refuse_if_nothing_lowers(points, card);
   for (const Source& source : sources) warn_of_slow_compile({source, points[0].request.overrides}, options);
 
@@ -80,7 +90,7 @@ int run_bench(const Options& options) {
   if (sweep.stopped && sweep.results.rows.empty()) throw Stop(*sweep.stopped, {});
 
   std::optional<Failure> failure = failure_of(sweep.results, sweep.stopped);
-  Json object = results_json(sweep.results, Totals::PerSchedule);
+  Json object = results_json(sweep.results, totals);
   add_outcome(object, failure);
   // The file comes first: whoever reads the table may never ask for its end.
   const bool as_csv = options.output.ends_with(".csv");
@@ -89,7 +99,7 @@ int run_bench(const Options& options) {
           ? Result<void>()
           : save_file(options.output, as_csv ? jobs::write_results_csv(sweep.results) : json_text(object));
   if (!saved) add_outcome(object, failure = saved.error());
-  options.json ? print_json(object) : print(results_text(sweep.results, Totals::PerSchedule));
+  options.json ? print_json(object) : print(results_text(sweep.results, totals));
   if (sweep.stopped) print_diagnostics(sweep.stopped->diagnostics);
   if (!saved) print_diagnostics(saved.error().diagnostics);
   return failure ? static_cast<int>(failure->kind) : 0;

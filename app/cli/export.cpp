@@ -53,6 +53,15 @@ jobs::ExportKind kind_of(const Options& options) {
   return options.header ? jobs::ExportKind::Header : jobs::ExportKind::Cuda;
 }
 
+void tell_routing(const std::vector<ScheduledProgram>& programs, const Options& options, Json& object) {
+  const jobs::LauncherNotes notes = must(jobs::launcher_notes(programs, {"", !options.no_fallback}));
+  object["ranges"] = notes.routing.served;
+  object[options.no_fallback ? "refused" : "last_resort"] = notes.routing.left_over;
+  object["warnings"] = notes.routing.warnings;
+  if (!options.json) print_error(notes.text());
+  for (const std::string& warning : notes.routing.warnings) warn(warning);
+}
+
 }  // namespace
 
 int run_export(const Options& options) {
@@ -71,6 +80,7 @@ int run_export(const Options& options) {
       print_error(fmt::format("wrote {}, for {}{}\n", file.path,
                               options.benchmark ? "" : fmt::format("{}() on ", name), arch));
   }
+  if (!options.benchmark) tell_routing(programs, options, object);
   if (options.json) print_json(object);
   return 0;
 }

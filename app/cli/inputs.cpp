@@ -116,15 +116,25 @@ explore::ShapeList read_list(const Options& options) {
   return list;
 }
 
+std::optional<jobs::CoverRange> range_to_cover(const Options& options) {
+  if (options.cover.empty()) return std::nullopt;
+  return must(jobs::parse_cover_range(options.cover));
+}
+
 std::vector<explore::Shape> shapes_of(const Options& options) {
   const Overrides base = base_overrides(options);
   const explore::SizeOptions sizes{joined(options.sizes), options.samples, options.seed.value_or(1)};
   const std::shared_ptr<const ProblemFile> problem = named_problem(options);
-  const explore::ShapeList list = options.shapes.empty() ? explore::ShapeList() : read_list(options);
+  explore::ShapeList list = options.shapes.empty() ? explore::ShapeList() : read_list(options);
+  const std::optional<jobs::CoverRange> wanted = range_to_cover(options);
+  for (explore::ShapeRow& row : list.rows) {
+    if (wanted) row.sizes[wanted->axis] = std::to_string(wanted->range.last);
+  }
   std::vector<explore::Shape> shapes =
       must(explore::expand_shapes(options.shapes.empty() ? nullptr : &list, sizes, base));
   for (explore::Shape& shape : shapes) {
     if (!shape.problem) shape.problem = problem;
+    if (wanted) shape.overrides.sizes[wanted->axis] = wanted->range.last;
   }
   const auto differs = [&](const explore::Shape& shape) {
     return (base.type && shape.overrides.type != base.type) ||

@@ -10,6 +10,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "explore/shapes.h"
+#include "jobs/cover.h"
 #include "jobs/recorder.h"
 #include "lower/lower.h"
 #include "runner/messages.h"
@@ -23,8 +24,11 @@ std::vector<Source> read_sources(const Options& options);
 /// Reads --shapes and prints its warnings.
 explore::ShapeList read_list(const Options& options);
 
+/// That of --cover, if it is given.
+std::optional<jobs::CoverRange> range_to_cover(const Options& options);
+
 /// The problems that --shapes, --problem, --size, --samples, --dtype and --layout give, each with the knobs
-/// of --set.
+/// of --set. Along the axis of --cover, they have the range's last size.
 std::vector<explore::Shape> shapes_of(const Options& options);
 
 /// One schedule on one problem.

@@ -195,6 +195,8 @@ class CommandLine {
             "Time at the power limit, with no rests: short for --method sustained")
         ->excludes(method);
     bench.add_flag("--no-cublas", options_.no_cublas, "Time our kernel alone");
+    bench.add_flag("--dispatch", options_.dispatch,
+                   "At each size, time only the kernel that an export of these would run");
     add_output(bench, "FILE", "Save the results, as JSON or (for a .csv) as CSV");
     add_no_store(bench);
 
@@ -272,13 +274,15 @@ class CommandLine {
     CLI::App& app = add_schedule_command(
         "tune", "Search the knobs; with no FILE, those of the built-in schedules", run_tune, Files::Any);
     app.remove_option(app.get_option("--gpu"));
-    app.add_option("--seconds", options_.seconds, "For each shape (default: 10)")
-        ->type_name("N")
-        ->check(check_seconds);
+    add_seconds(app, "--seconds", options_.seconds, "For each shape (default: 10, and 60 with --cover)");
     add_output(app, "FOLDER", "Save each winning schedule, and results.json");
     add_repeatable(app, "--dynamic", options_.dynamic, "m,...",
                    "Tune one kernel for the shapes that differ only in these sizes");
     add_method(app, std::array{gpu::Method::AfterKernel, gpu::Method::BackToBack});
+    app.add_option("--cover", options_.cover,
+                   "Find up to eight kernels that together serve this range of a size")
+        ->type_name("m=1..4096")
+        ->excludes("--dynamic");
     app.add_flag("--fresh", options_.fresh, "Do not resume from the results store");
     app.add_flag("--estimate", options_.estimate, "List the cost model's ranking, and measure nothing");
     add_no_store(app);
@@ -298,7 +302,7 @@ class CommandLine {
     app.add_flag("--benchmark", options_.benchmark, "Write a program that checks and times against cuBLAS")
         ->excludes(header, torch);
     app.add_flag("--no-fallback", options_.no_fallback,
-                 "Add no general kernel for the sizes that none of several takes");
+                 "Add no last-resort kernel for the sizes that none of several takes");
   }
 
   void add_listing_commands() {

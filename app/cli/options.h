@@ -49,13 +49,15 @@ struct Options {
 
   gpu::Method method = gpu::kDefaultMethod;
   bool no_cublas = false;
+  bool dispatch = false;
 
   std::optional<int> most_blocks;
   std::optional<int> detailed_blocks;
   std::optional<int> most_stamps;
   std::string trace;  ///< The file whose measured shares the advice uses.
 
-  double seconds = 10;
+  std::optional<double> seconds;
+  std::string cover;
   std::vector<std::string> dynamic;
   bool fresh = false;
   bool estimate = false;

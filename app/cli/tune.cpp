@@ -4,8 +4,10 @@
 #include <set>
 
 #include "cli/commands.h"
+#include "cli/cover_report.h"
 #include "cli/inputs.h"
 #include "cli/results_report.h"
+#include "cli/search_report.h"
 #include "explore/shapes/cells.h"
 #include "export/export.h"
 #include "jobs/tune_list.h"
@@ -16,7 +18,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t kFaultsShown = 5;
 constexpr double kLeastCheckSeconds = 0.5;
 
 PerAxis<bool> dynamic_axes(const Options& options) {
@@ -39,26 +40,15 @@ std::string best_text(const std::string& source, const explore::Settings& knobs,
 }
 
 Json search_json(const jobs::Tuned& tuned) {
-  const explore::SearchCounts& counts = tuned.counts;
   const bool estimate = tuned.evidence == jobs::Evidence::Estimate;
   Json object{{"estimate", estimate},
               {"confirmed", tuned.evidence == jobs::Evidence::Confirmed},
-              {"search",
-               {{"seconds", counts.seconds},
-                {"visited", counts.visited},
-                {"legal", counts.legal},
-                {"measured", counts.measured},
-                {"recalled", counts.recalled},
-                {"failed", counts.failed}}},
+              {"search", to_json(tuned.counts)},
               {"ranking", Json::array()},
-              {"faults", Json::array()}};
+              {"faults", faults_json(tuned.faults)}};
   for (const jobs::RankedSchedule& ranked : tuned.ranking) {
     object["ranking"].push_back(
         {{"source", ranked.source}, {"knobs", ranked.knobs}, {estimate ? "estimated_us" : "us", ranked.us}});
-  }
-  for (const jobs::ResultRow& fault : tuned.faults) {
-    object["faults"].push_back(
-        {{"source", fault.source}, {"knobs", fault.measurement.knobs}, {"error", fault.measurement.failure}});
   }
   return object;
 }
@@ -75,23 +65,6 @@ std::string estimate_text(const jobs::Tuned& tuned) {
                      others, with_commas(tuned.counts.legal), table.text());
 }
 
-void tell_faults(const jobs::Tuned& tuned) {
-  std::set<std::string> told;
-  for (const jobs::ResultRow& fault : tuned.faults) {
-    if (told.size() == kFaultsShown || !told.insert(fault.measurement.failure).second) continue;
-    const Measurement& measured = fault.measurement;
-    const auto& [b, m, n, k] = measured.sizes.values;
-    print_error(fmt::format(
-        "{}: error: COMPILER BUG, candidate dropped: {}\n  --size b={},m={},n={},k={} --dtype {} "
-        "--layout {} --set {}{}\n",
-        fault.source, measured.failure, b, m, n, k, measured.dtype, measured.layout,
-        explore::knobs_text(measured.knobs), fault.problem.empty() ? "" : " --problem " + fault.problem));
-  }
-  if (tuned.faults.size() > told.size())
-    print_error(
-        fmt::format("  and {} more candidates; --json lists them\n", tuned.faults.size() - told.size()));
-}
-
 /// Tunes the whole list on one kind of card, and tells of it.
 class ListReport {
  public:
@@ -105,9 +78,6 @@ class ListReport {
 
   void run(const jobs::TuneMachine& machine, jobs::TuneOptions how, Clock::time_point start) {
     estimated_ = !machine.bench;
-    std::vector<jobs::TuneSource> sources;
-    sources.reserve(sources_.size());
-    for (const Source& source : sources_) sources.push_back({source.name, source.text});
     std::string place;
     how.progress = [&](const jobs::TuneProgress& now) {
       show_progress(fmt::format(
@@ -124,15 +94,12 @@ class ListReport {
             },
         .on_result = [&](const jobs::ListedSearch& search,
                          const jobs::Tuned& tuned) { take(tuned, search.shapes, place); }};
-    must(jobs::tune_list(machine, sources, shapes_, how, list));
+    must(jobs::tune_list(machine, tune_sources(sources_), shapes_, how, list));
     for (auto& [index, row] : rows_) results_.rows.push_back(std::move(row));
   }
 
   [[nodiscard]] Json json() const {
-    Json object = results_json(results_, Totals::Together);
-    object["estimate"] = estimated_;
-    if (estimated_)
-      object.update({{"device", nullptr}, {"method", "estimate"}, {"method_description", kEstimateNote}});
+    Json object = search_results_json(results_, estimated_);
     std::size_t row = 0;
     for (const auto& [index, details] : details_) object["results"][row++].update(details);
     add_outcome(object, failure());
@@ -161,12 +128,9 @@ class ListReport {
   }
 
  private:
-  static constexpr std::string_view kEstimateNote =
-      "ESTIMATE: the cost model's ranking. Nothing was compiled, checked or timed.";
-
   void take(const jobs::Tuned& tuned, const std::vector<std::size_t>& group, const std::string& place) {
     stopped_ = tuned.stopped;
-    tell_faults(tuned);
+    tell_faults(tuned.faults);
     const jobs::ResultRow& first = tuned.rows[tuned.heaviest];
     for (const std::string& warning : tuned.warnings) {
       if (told_.insert(warning).second) warn(warning);
@@ -233,6 +197,18 @@ void check_sources(const std::vector<Source>& sources, std::vector<explore::Shap
   }
 }
 
+/// Each shape at sizes throughout the range, as a schedule may suit only a part of it.
+std::vector<explore::Shape> across(const std::vector<explore::Shape>& shapes,
+                                   const jobs::CoverRange& wanted) {
+  std::vector<explore::Shape> spread;
+  for (const explore::Shape& shape : shapes) {
+    for (std::int64_t size = 1; size < wanted.range.last; size *= 4)
+      spread.emplace_back(shape).overrides.sizes[wanted.axis] = size;
+    spread.push_back(shape);
+  }
+  return spread;
+}
+
 std::vector<std::unique_ptr<jobs::Pool>> find_pools(const std::vector<std::unique_ptr<Runner>>& runners,
                                                     const Options& options) {
   if (options.estimate) return {};
@@ -250,9 +226,13 @@ std::vector<std::unique_ptr<jobs::Pool>> find_pools(const std::vector<std::uniqu
 int run_tune(const Options& options) {
   Clock::time_point start = Clock::now();
   const std::vector<Source> sources = read_sources(options);
+  const std::optional<jobs::CoverRange> wanted = range_to_cover(options);
   const std::vector<explore::Shape> shapes = shapes_of(options);
-  check_sources(sources, shapes, std::max(options.seconds / 4, kLeastCheckSeconds));
-  jobs::TuneOptions how{.seconds = options.seconds,
+  const double seconds =
+      options.seconds.value_or(wanted ? jobs::kUsualCoverSeconds : jobs::TuneOptions().seconds);
+  check_sources(sources, wanted ? across(shapes, *wanted) : shapes,
+                std::max(seconds / 4, kLeastCheckSeconds));
+  jobs::TuneOptions how{.seconds = seconds,
                         .arch = request_of({}, options).arch,
                         .card = named_card(options),
                         .dynamic = dynamic_axes(options),
@@ -277,18 +257,20 @@ int run_tune(const Options& options) {
     const bool own_folder = pools.size() > 1 && !options.output.empty();
     const std::string folder = options.output + (own_folder ? "/" + launcher_name(pool->card().name) : "");
     if (!folder.empty()) must(make_folders(folder));
-    ListReport list(options, sources, shapes,
-                    pool != nullptr
-                        ? jobs::begin_results(pool->inventory(), pool->card().index, options.method)
-                        : jobs::begin_results({}, 0, options.method),
-                    folder);
-    list.run(pool != nullptr ? jobs::TuneMachine(*pool) : jobs::TuneMachine(), how, start);
-    start = Clock::now();
-    if (!options.json) print(list.text());
-    (i == 0 ? object : object["other_devices"].emplace_back()) = list.json();
-    list.save();
-    list.tell_why_stopped();
-    if (!failure) failure = list.failure();
+    const jobs::Results blank =
+        pool != nullptr ? jobs::begin_results(pool->inventory(), pool->card().index, options.method)
+                        : jobs::begin_results({}, 0, options.method);
+    const auto conduct = [&](auto report) {
+      report.run(pool != nullptr ? jobs::TuneMachine(*pool) : jobs::TuneMachine(), how, start);
+      start = Clock::now();
+      if (!options.json) print(report.text());
+      (i == 0 ? object : object["other_devices"].emplace_back()) = report.json();
+      report.save();
+      report.tell_why_stopped();
+      if (!failure) failure = report.failure();
+    };
+    wanted ? conduct(CoverReport(*wanted, sources, shapes, blank, folder))
+           : conduct(ListReport(options, sources, shapes, blank, folder));
   }
   if (object.is_null()) throw Stop(interruption(), {});
   if (!failure && how.stop.stop_requested()) failure = interruption();

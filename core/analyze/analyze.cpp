@@ -17,13 +17,6 @@ constexpr std::int64_t kScratchKeptInL2 = std::int64_t{24} << 20;
 
 std::int64_t blocks_of(const ir::Launch& launch) { return launch.grid[0] * launch.grid[1] * launch.grid[2]; }
 
-/// Clusters cannot straddle the chip's groups of SMs: on an H100, those of 4 or 8 fill 120 of
-/// 132.
-int fillable_sms(const CardSpec& card, int cluster) {
-  const int fillable = cluster > 2 ? card.sm_count * 10 / 11 : card.sm_count;
-  return std::max(fillable / cluster, 1) * cluster;
-}
-
 /// Sets the registers, and the occupancy that follows.
 void estimate_registers(const ir::Program& program, const simulate::Code& code, int loaded_words,
                         const Options& options, KernelFigures& figures) {

@@ -20,6 +20,13 @@ std::string_view name_of(Limiter limiter) {
   return kNames[static_cast<int>(limiter)];
 }
 
+/// Clusters cannot straddle the chip's groups of SMs: on an H100, those of 4 or 8 fill 120 of
+/// 132.
+int fillable_sms(const CardSpec& card, int cluster) {
+  const int fillable = cluster > 2 ? card.sm_count * 10 / 11 : card.sm_count;
+  return std::max(fillable / cluster, 1) * cluster;
+}
+
 Occupancy occupancy_of(const Target& target, int threads, int registers, std::int64_t shared_bytes) {
   const int warps = (threads + kWarpSize - 1) / kWarpSize;
   const int most_warps = target.threads_per_sm / kWarpSize;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "target/card.h"
 #include "target/target.h"
 
 namespace tilewright::analyze {
@@ -19,6 +20,9 @@ struct Occupancy {
   double share = 0;  ///< Of the warps that it could hold.
   Limiter limiter = Limiter::Threads;
 };
+
+/// How many of the card's SMs clusters of that many blocks can fill.
+int fillable_sms(const CardSpec& card, int cluster);
 
 /// As cuda_occupancy.h computes it, which a build without the CUDA Toolkit lacks.
 Occupancy occupancy_of(const Target& target, int threads, int registers, std::int64_t shared_bytes);

@@ -6,6 +6,7 @@
 #include "check/source.h"
 #include "export/initializers.h"
 #include "export/launcher.h"
+#include "export/router.h"
 #include "export/signature.h"
 #include "export/text.h"
 #include "gpu/baseline.h"
@@ -62,6 +63,34 @@ std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, co
                {"BASELINES", with_margin(kCaseMargin, baseline_initializer(baselines, name))}});
 }
 
+/// The programs that state ranges and compute the same share a launcher; any other has its own.
+std::vector<std::vector<ScheduledProgram>> launcher_groups(std::span<const ScheduledProgram> programs) {
+  std::vector<std::vector<ScheduledProgram>> groups;
+  for (const ScheduledProgram& entry : programs) {
+    const auto group = std::ranges::find_if(groups, [&](const std::vector<ScheduledProgram>& others) {
+      return served_ranges(entry.schedule) && served_ranges(others[0].schedule) &&
+             declarations_of(entry.program.workload) == declarations_of(others[0].program.workload);
+    });
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(entry);
+  }
+  return groups;
+}
+
+/// A case for each end of each range, in rising order; or the one program without ranges.
+std::vector<ScheduledProgram> at_range_ends(const std::vector<ScheduledProgram>& group) {
+  std::vector<ScheduledProgram> cases;
+  for (const ScheduledProgram& entry : group) {
+    for (const Sizes& sizes : range_ends(entry)) {
+      ir::Program& program = cases.emplace_back(entry).program;
+      for (const Axis axis : kAxes) program.workload.sizes[axis].value = sizes[axis];
+      program.plan.zeroed_bytes = shared_zeroed_bytes(group);
+    }
+  }
+  std::ranges::stable_sort(
+      cases, {}, [](const ScheduledProgram& entry) { return entry.program.workload.sample_sizes().values; });
+  return cases.empty() ? group : cases;
+}
+
 }  // namespace
 
 Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs, std::string_view name) {
@@ -74,11 +103,14 @@ Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs,
     std::string cases;
     std::string passes;
     std::vector<std::string> calls;
-    for (std::size_t i = 0; i < programs.size(); ++i) {
-      const std::string launcher = programs.size() == 1 ? stem : fmt::format("{}_{}", stem, i + 1);
-      launchers += launcher_code(programs.subspan(i, 1), launcher) + "\n";
-      cases += benchmark_case(programs[i], i + 1, launcher, passes);
-      calls.push_back(fmt::format("tilewright::benchmark::case_{}()", i + 1));
+    const std::vector<std::vector<ScheduledProgram>> groups = launcher_groups(programs);
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      const std::string launcher = groups.size() == 1 ? stem : fmt::format("{}_{}", stem, i + 1);
+      launchers += launcher_code(groups[i], launcher) + "\n";
+      for (const ScheduledProgram& entry : at_range_ends(groups[i])) {
+        cases += benchmark_case(entry, calls.size() + 1, launcher, passes);
+        calls.push_back(fmt::format("tilewright::benchmark::case_{}()", calls.size() + 1));
+      }
     }
     return preamble(programs, "-o benchmark") + launchers +
            fill("benchmark.txt",

@@ -32,8 +32,8 @@ Result<std::string> export_cuda(std::span<const ScheduledProgram> programs, std:
 /// The declarations of that file, for C and C++.
 Result<std::string> export_header(std::span<const ScheduledProgram> programs, std::string_view name);
 
-/// A whole program that checks each of these and times it against cuBLAS, at its sample sizes. They need have
-/// nothing in common.
+/// A whole program that checks each of these and times it against cuBLAS, at its sample sizes or at the ends
+/// of the ranges that it serves. They need have nothing in common.
 Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs, std::string_view name);
 
 /// A Python module that holds that file, builds it on first use and registers it as a PyTorch operator.
@@ -42,6 +42,10 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
 /// A plain schedule that computes what these programs compute, at any size and alignment and on any GPU;
 /// empty if one of them does so already.
 std::string fallback_schedule(std::span<const ScheduledProgram> programs);
+
+/// Schedules that compute the same with `mma`, to be tried before that one: first for rows that are aligned
+/// to 16 bytes, then for any. Where the types have no such instruction, they are refused.
+std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram> programs);
 
 /// The schedules in a file's text: those that an exported .cu holds, or else the text itself. Refuses an
 /// exported file that is damaged or of a newer format.

@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
-#include "export/dispatch.h"
 #include "export/plan_printer.h"
 #include "export/portability.h"
+#include "export/router.h"
 #include "export/schedule_comment.h"
 #include "export/signature.h"
 #include "export/text.h"
@@ -15,6 +16,8 @@
 namespace tilewright {
 namespace exporting {
 namespace {
+
+constexpr int kVectorBits = 128;
 
 std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
@@ -52,9 +55,12 @@ std::string plan_row(const Choice& choice, const std::string& plan) {
     const auto [b, m, n, k] = sizes.values;
     points.push_back(fmt::format("{{{}, {}, {}, {}}}", b, m, n, k));
   }
-  return fmt::format("      {{{0}::accepts, {0}::run, /*sm*/ {1}, /*rank*/ {2}, distance(call, {{{3}}})}},\n",
-                     plan, choice.entry->fallback ? 0 : choice.entry->program.target.sm, choice.rank,
-                     join(points));
+  const std::string place = choice.range
+                                ? fmt::format("/*distance*/ 1, {1} <= call.{0} && call.{0} <= {2}",
+                                              name_of(choice.axis), choice.range->first, choice.range->last)
+                                : fmt::format("distance(call, {{{}}}), true", join(points));
+  return fmt::format("      {{{0}::accepts, {0}::run, /*sm*/ {1}, /*rank*/ {2}, {3}}},\n", plan,
+                     choice.entry->fallback ? 0 : choice.entry->program.target.sm, choice.rank, place);
 }
 
 /// Whether it takes every call, on every GPU that has its types.
@@ -119,9 +125,12 @@ std::string launcher_code(std::span<const ScheduledProgram> programs, std::strin
   std::string plans;
   std::string sizing;
   std::string dispatch;
-  for (std::size_t i = 0; i < choices.size(); ++i) {
-    const ir::Program& program = choices[i].entry->program;
-    const std::string suffix = choices.size() == 1 ? "" : fmt::format("_{}", i + 1);
+  std::map<const ScheduledProgram*, std::string> suffixes;
+  for (const Choice& choice : choices) {
+    if (choice.range) continue;
+    const ir::Program& program = choice.entry->program;
+    const std::string suffix = programs.size() == 1 ? "" : fmt::format("_{}", suffixes.size() + 1);
+    suffixes[choice.entry] = suffix;
     const std::string device_name = fmt::format("{}{}", name, suffix);
     // Each program's zeroed bytes end where the shared ones do, so that none dirties another's.
     const std::int64_t offset = shared_zeroed_bytes(programs) - own_zeroed_bytes(program);
@@ -129,8 +138,8 @@ std::string launcher_code(std::span<const ScheduledProgram> programs, std::strin
     plans += fmt::format("namespace plan{0} {{\n\n{1}}}  // namespace plan{0}\n\n", suffix,
                          print_plan(program, device_name, offset));
     sizing += fmt::format("  bytes = max(bytes, plan{}::workspace_bytes(b, m, n, k));\n", suffix);
-    dispatch += plan_row(choices[i], "plan" + suffix);
   }
+  for (const Choice& choice : choices) dispatch += plan_row(choice, "plan" + suffixes.at(choice.entry));
   std::string fields;
   for (const auto& [type, parameter] : parameters_of(workload))
     fields += fmt::format("  {} {};\n", type, parameter);
@@ -179,6 +188,39 @@ std::string fallback_schedule(std::span<const ScheduledProgram> programs) {
   return fill("fallback.tw", {{"DECLARATIONS", declarations_of(workload)},
                               {"BATCH_SIZE", workload.batched() ? "size b = 2 dynamic" : ""},
                               {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""}});
+}
+
+std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram> programs) {
+  using namespace exporting;
+  const Workload& workload = common_workload(programs);
+  const auto schedule = [&](bool aligned) {
+    PerAxis<int> multiples;
+    const auto copy_of = [&](int operand) {
+      const Tensor& tensor = workload.tensors[operand];
+      const int elements = kVectorBits / bits_of(tensor.type);
+      multiples[tensor.axes.back()] = std::max(multiples[tensor.axes.back()], aligned ? elements : 0);
+      return aligned ? fmt::format(", via=async, vector={}", elements) : "";
+    };
+    const std::string a_copy = copy_of(workload.product.lhs);
+    const std::string b_copy = copy_of(workload.product.rhs);
+    std::string sizes = workload.batched() ? "size b = 2 dynamic\n" : "";
+    for (const Axis axis : {Axis::M, Axis::N, Axis::K}) {
+      sizes += fmt::format("size {} = 256 dynamic{}\n", name_of(axis),
+                           multiples[axis] > 0 ? fmt::format(" multiple {}", multiples[axis]) : "");
+    }
+    return fill("fallback_mma.tw", {{"DECLARATIONS", declarations_of(workload)},
+                                    {"SIZES", sizes},
+                                    {"M_EACH", aligned && bytes_of(workload.input_type()) > 1 ? "4" : "2"},
+                                    {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""},
+                                    {"A_COPY", a_copy},
+                                    {"B_COPY", b_copy},
+                                    {"STORE", aligned ? "" : ", vector=1"},
+                                    {"STAGES", aligned ? "3" : "2"}});
+  };
+  // Nothing is known of a strided operand's alignment.
+  if (workload.tensors[workload.product.lhs].strided || workload.tensors[workload.product.rhs].strided)
+    return {schedule(false)};
+  return {schedule(true), schedule(false)};
 }
 
 }  // namespace tilewright

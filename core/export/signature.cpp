@@ -174,9 +174,13 @@ const Workload& common_workload(std::span<const ScheduledProgram> programs) {
     const std::vector<std::string_view> left = lines_of(theirs);
     const std::vector<std::string_view> right = lines_of(ours);
     const auto [first, second] = std::ranges::mismatch(left, right);
-    throw Refusal({}, fmt::format("these schedules cannot share a launcher: one has '{}' and another '{}'; "
-                                  "export them to separate files",
-                                  *first, *second));
+    const ScheduledProgram& leader = batched != programs.end() ? *batched : programs.front();
+    const bool named = !leader.label.empty() && leader.label != entry.label;
+    throw Refusal(
+        {}, fmt::format("these schedules cannot share a launcher: one{} has '{}' and another{} '{}'; "
+                        "export them to separate files",
+                        named ? " (" + leader.label + ")" : "", *first, named ? " (" + entry.label + ")" : "",
+                        *second));
   }
   return common;
 }

@@ -8,12 +8,9 @@
 namespace tilewright::jobs {
 namespace {
 
-/// The general kernel is made for the oldest architecture that has its types, so that it runs on every later
-/// one.
-Result<void> add_fallback(std::vector<ScheduledProgram>& programs) {
-  const Result<std::string> text = capture_failure([&] { return fallback_schedule(programs); });
-  if (!text || text->empty()) return text.map([](const std::string&) {});
-  const Result<Schedule> schedule = read_schedule(*text);
+/// It is made for the oldest architecture that has its types, so that it runs on every later one.
+Result<ScheduledProgram> last_resort_of(const std::string& text) {
+  const Result<Schedule> schedule = read_schedule(text);
   if (!schedule) return tl::unexpected(schedule.error());
   Result<Lowered> lowered;
   for (const Target& target : all_targets()) {
@@ -21,8 +18,14 @@ Result<void> add_fallback(std::vector<ScheduledProgram>& programs) {
     if (lowered) break;
   }
   if (!lowered) return tl::unexpected(lowered.error());
-  programs.push_back({.schedule = *text, .program = std::move(lowered->program), .fallback = true});
-  return {};
+  return ScheduledProgram{
+      .schedule = text, .program = std::move(lowered->program), .label = "last resort", .fallback = true};
+}
+
+Result<std::vector<ScheduledProgram>> behind_launcher(std::vector<ScheduledProgram> programs,
+                                                      const ExportOptions& options) {
+  if (programs.size() == 1 || !options.fallback) return programs;
+  return with_last_resort(std::move(programs));
 }
 
 struct PlannedFile {
@@ -58,14 +61,55 @@ std::vector<PlannedFile> plan_files(const std::vector<ScheduledProgram>& program
 
 }  // namespace
 
+Result<std::vector<ScheduledProgram>> with_last_resort(std::vector<ScheduledProgram> programs) {
+  const Result<std::string> plain = capture_failure([&] { return fallback_schedule(programs); });
+  if (!plain) return tl::unexpected(plain.error());
+  if (plain->empty()) return programs;
+  std::vector<std::string> texts = tensor_core_fallbacks(programs);
+  texts.push_back(*plain);
+  for (const std::string& text : texts) {
+    Result<ScheduledProgram> program = last_resort_of(text);
+    if (program) programs.push_back(*std::move(program));
+    if (!program && (text == *plain || program.error().kind != FailureKind::Refused))
+      return tl::unexpected(program.error());
+  }
+  return programs;
+}
+
+std::string LauncherNotes::text() const {
+  std::string text =
+      routing.served.empty()
+          ? ""
+          : "The launcher follows these ranges, and outside them runs the nearest kernel that can:\n";
+  for (const std::string& line : routing.served) text += fmt::format("  {}\n", line);
+  if (!routing.left_over.empty()) text += left_over_fate + ":\n";
+  for (const std::string& line : routing.left_over) text += fmt::format("  {}\n", line);
+  return text;
+}
+
+Result<LauncherNotes> launcher_notes(const std::vector<ScheduledProgram>& programs,
+                                     const ExportOptions& options) {
+  if (programs.size() == 1) return LauncherNotes{};
+  return with_last_resort(programs).map([&](const std::vector<ScheduledProgram>& all) {
+    LauncherNotes notes{describe_routing(programs), "The launcher refuses"};
+    if (all.size() == programs.size()) notes.routing.left_over.clear();
+    if (options.fallback && all.size() > programs.size()) {
+      notes.left_over_fate = fmt::format("A slower last-resort kernel, {} tensor cores, takes",
+                                         all[programs.size()].program.atom != nullptr ? "on" : "without");
+    }
+    if (notes.routing.left_over.empty()) notes.left_over_fate.clear();
+    return notes;
+  });
+}
+
 Result<std::string> export_text(std::vector<ScheduledProgram> programs, ExportKind kind,
                                 const ExportOptions& options) {
   if (kind == ExportKind::Benchmark) return export_benchmark(programs, options.name);
   if (kind == ExportKind::Header) return export_header(programs, options.name);
-  return (programs.size() > 1 && options.fallback ? add_fallback(programs) : Result<void>()).and_then([&] {
-    return kind == ExportKind::Torch ? export_torch(programs, options.name)
-                                     : export_cuda(programs, options.name);
-  });
+  return behind_launcher(std::move(programs), options)
+      .and_then([&](const std::vector<ScheduledProgram>& all) {
+        return kind == ExportKind::Torch ? export_torch(all, options.name) : export_cuda(all, options.name);
+      });
 }
 
 Result<std::vector<ExportedFile>> export_files(const std::vector<ScheduledProgram>& programs, ExportKind kind,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "export/export.h"
+#include "export/router.h"
 
 namespace tilewright::jobs {
 
@@ -14,8 +15,27 @@ enum class ExportKind : std::uint8_t { Cuda, Header, Benchmark, Torch };
 
 struct ExportOptions {
   std::string name;      ///< Of the launcher.
-  bool fallback = true;  ///< A launcher of several kernels also gets a general one, if none of them is.
+  bool fallback = true;  ///< A launcher of several kernels also gets last-resort ones, unless one of them
+                         ///< takes every call.
 };
+
+/// The programs, and after them the last-resort kernels that they need: on tensor cores where the types
+/// allow, and without for older GPUs.
+Result<std::vector<ScheduledProgram>> with_last_resort(std::vector<ScheduledProgram> programs);
+
+/// What to tell the user of the launcher of these programs.
+struct LauncherNotes {
+  Routing routing;
+  /// What becomes of Routing::left_over: "The last-resort kernel, on tensor cores, takes". Empty if there is
+  /// none.
+  std::string left_over_fate;
+
+  /// Lines for all but the warnings.
+  [[nodiscard]] std::string text() const;
+};
+
+Result<LauncherNotes> launcher_notes(const std::vector<ScheduledProgram>& programs,
+                                     const ExportOptions& options);
 
 Result<std::string> export_text(std::vector<ScheduledProgram> programs, ExportKind kind,
                                 const ExportOptions& options);

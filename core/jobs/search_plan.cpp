@@ -108,14 +108,25 @@ Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical,
   return answers;
 }
 
-void write_answers(const language::Expression& expression, const Answers& answers,
+void write_answers(const language::Expression& expression, const Answers& answers, bool plain_axes,
                    std::vector<language::Edit>& edits) {
   using Kind = language::Expression::Kind;
   if (expression.kind == Kind::Call && expression.operands.size() == 1) {
     const auto found = answers.find({expression.text, expression.operands[0].text});
     if (found != answers.end()) return edits.push_back({expression.span, std::to_string(found->second)});
   }
-  for (const language::Expression& operand : expression.operands) write_answers(operand, answers, edits);
+  // In arithmetic an axis stands for its size; elsewhere it is a word.
+  const bool takes_words = expression.text == "==" || expression.text == "!=";
+  const bool is_arithmetic =
+      expression.kind == Kind::Call
+          ? expression.text == "min" || expression.text == "max" || expression.text.ends_with("_div")
+          : !takes_words || !std::ranges::all_of(expression.operands, &language::Expression::is_word);
+  for (const language::Expression& operand : expression.operands) {
+    const auto size = answers.find({"size", operand.text});
+    if (plain_axes && is_arithmetic && operand.kind == Kind::Name && size != answers.end())
+      edits.push_back({operand.span, std::to_string(size->second)});
+    write_answers(operand, answers, plain_axes, edits);
+  }
 }
 
 /// One kernel serves every shape: a `require` that prefers some sizes cannot hold for all, and the steps must
@@ -125,10 +136,11 @@ std::string for_any_size(std::string text, const PerAxis<bool>& dynamic, const A
   if (dynamic == PerAxis<bool>{}) return text;
   const language::SyntaxTree tree = language::parse(text);
   std::vector<language::Edit> edits;
-  for (const language::LetStatement& let : tree.lets) write_answers(let.value, answers, edits);
+  for (const language::LetStatement& let : tree.lets) write_answers(let.value, answers, true, edits);
   for (const language::StepStatement& step : tree.steps) {
-    if (step.condition) write_answers(*step.condition, answers, edits);
-    for (const language::Argument& argument : step.arguments) write_answers(argument.value, answers, edits);
+    if (step.condition) write_answers(*step.condition, answers, false, edits);
+    for (const language::Argument& argument : step.arguments)
+      write_answers(argument.value, answers, false, edits);
   }
   text = language::apply_edits(tree.text, std::move(edits));
   for (const language::RequireStatement& requirement : std::views::reverse(tree.requirements))
@@ -211,14 +223,22 @@ std::string SearchPlan::with_tuned_sizes(std::string text) const {
 }
 
 SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
-                       const PerAxis<bool>& dynamic) {
+                       const PerAxis<bool>& dynamic, const std::optional<Survey>& survey) {
   const bool built_in = sources.empty();
   const explore::Shape& first = shapes[0];
   std::string problem = first.problem ? first.problem->text : "";
   if (built_in && !first.problem) problem = plain_product(first.overrides.type.value_or(DataType::F16));
   const bool add_batch =
       dynamic[Axis::B] || (!problem.empty() && first.overrides.sizes[Axis::B].value_or(1) != 1);
-  const std::vector<TuneSource> written = built_in ? builtin_sources() : sources;
+  std::vector<TuneSource> written = built_in ? builtin_sources() : sources;
+  explore::Settings held = first.overrides.knobs;
+  if (survey && survey->start) {
+    const RankedSchedule& start = *survey->start;
+    std::erase_if(written, [&](const TuneSource& source) { return source.name != start.source; });
+    std::erase_if(held, [&](const auto& setting) { return !start.knobs.contains(setting.first); });
+    for (const auto& [knob, value] : start.knobs)
+      written[0].text = language::set_knob(written[0].text, knob, value);
+  }
   const std::vector<TuneSource> all = with_problem(written, problem, add_batch);
   SearchPlan plan;
   for (const TuneSource& source : all) plan.schedules.push_back({source.name, source.text, source.text, {}});
@@ -238,6 +258,7 @@ SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector
     }
   }
   plan.tensors = workloads[0].tensors;
+  plan.declared = workloads[0].sizes;
   plan.heaviest = std::ranges::max_element(plan.rows, {}, work_of) - plan.rows.begin();
   const Sizes& typical = plan.rows[plan.heaviest].measurement.sizes;
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -249,12 +270,16 @@ SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector
     for (const Axis axis : kAxes) {
       const language::SizeStatement* size = own.size_of(name_of(axis));
       open[axis] = workloads[0].sizes[axis].dynamic && (size == nullptr || !size->dynamic);
+      open[axis] = open[axis] || (survey && survey->axis == axis);
       varying[axis] = varying[axis] || open[axis];
     }
     plan.schedules[i].text =
         for_any_size(all[i].text, varying, answers_for(workloads, typical, varying, open), typical);
+    if (survey && survey->max)
+      plan.schedules[i].text =
+          language::set_size_max(plan.schedules[i].text, name_of(survey->axis), survey->max);
   }
-  add_spaces(plan, all, first.overrides.knobs);
+  add_spaces(plan, all, held);
   return plan;
 }
 

@@ -2,6 +2,7 @@
 
 // The schedules of one search, each fitted to its problem.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct SearchPlan {
   std::vector<ResultRow> rows;         ///< For each shape: its name, count, sizes, type and layout.
   std::size_t heaviest = 0;            ///< The shape with the most work: the sample of a dynamic kernel.
   std::vector<Tensor> tensors;         ///< Of the problem.
+  PerAxis<Size> declared;              ///< The problem's sizes.
   std::vector<std::string> warnings;
 
   [[nodiscard]] Overrides overrides(const explore::Config& config, std::size_t shape) const;
@@ -31,6 +33,6 @@ struct SearchPlan {
 
 /// Throws a Refusal if the sources cannot compete on these shapes.
 SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector<explore::Shape>& shapes,
-                       const PerAxis<bool>& dynamic);
+                       const PerAxis<bool>& dynamic, const std::optional<Survey>& survey = {});
 
 }  // namespace tilewright::jobs

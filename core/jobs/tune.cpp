@@ -28,14 +28,6 @@ using Clock = std::chrono::steady_clock;
 /// For finding out, after a search in vain, what is wrong with the knobs as they are written.
 constexpr double kExplanationSeconds = 1;
 
-CardSpec card_for(const TuneMachine& machine, const TuneOptions& options) {
-  if (options.card) return *options.card;
-  const Target* target = find_target(options.arch.empty() ? machine.card.arch : options.arch);
-  if (target == nullptr && !options.arch.empty())
-    throw Refusal({}, fmt::format("there is no architecture '{}'", options.arch));
-  return gpu::spec_for(target != nullptr ? *target : default_target(), &machine.card);
-}
-
 /// No knob can make up for a type that the card lacks.
 void require_types(const std::vector<Tensor>& tensors, const Target& target) {
   for (const Tensor& tensor : tensors) {
@@ -116,6 +108,8 @@ class ScheduleEvaluator : public explore::Evaluator {
   }
 
   Result<Evaluation> confirm(const Config& config, const std::stop_token& stop) override {
+    if (options_.survey)
+      return Evaluation{.ok = true, .us = weighted_mean(latest_.at(config), &Measurement::us)};
     return run(config, {.method = options_.method}, stop);
   }
 
@@ -165,6 +159,9 @@ class ScheduleEvaluator : public explore::Evaluator {
     for (const explore::Candidate& candidate : outcome.ranking)
       tuned.ranking.push_back(
           written_out(candidate.config, machine_.bench ? candidate.us : candidate.estimate_us));
+    for (const auto& [config, measurements] : latest_) {
+      if (options_.survey) tuned.timed.push_back({written_out(config, 0), measurements});
+    }
     for (std::size_t shape = 0; shape < shapes(); ++shape) {
       ResultRow& row = tuned.rows[shape];
       if (outcome.ranking.empty()) {
@@ -356,6 +353,14 @@ class ScheduleEvaluator : public explore::Evaluator {
 
 }  // namespace
 
+CardSpec card_for(const TuneMachine& machine, const TuneOptions& options) {
+  if (options.card) return *options.card;
+  const Target* target = find_target(options.arch.empty() ? machine.card.arch : options.arch);
+  if (target == nullptr && !options.arch.empty())
+    throw Refusal({}, fmt::format("there is no architecture '{}'", options.arch));
+  return gpu::spec_for(target != nullptr ? *target : default_target(), &machine.card);
+}
+
 TuneMachine::TuneMachine() : threads(usable_cores()), is_lost([] { return false; }) {}
 
 TuneMachine::TuneMachine(Pool& pool)
@@ -372,7 +377,7 @@ Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& so
     const CardSpec card = card_for(machine, options);
     std::vector<explore::Shape> on_card = shapes;
     for (explore::Shape& shape : on_card) shape.overrides.sm_count = card.sm_count;
-    SearchPlan plan = plan_search(sources, on_card, options.dynamic);
+    SearchPlan plan = plan_search(sources, on_card, options.dynamic, options.survey);
     require_types(plan.tensors, *card.target);
     for (SearchedSchedule& searched : plan.schedules)
       searched.text = language::set_arch(searched.text, card.target->name);

@@ -60,6 +60,13 @@ struct Trial {
   std::string failure;
 };
 
+/// A search for the candidates of a cover. Their kernels take every value of one size, and none is confirmed.
+struct Survey {
+  Axis axis = Axis::M;
+  std::optional<std::int64_t> max;
+  std::optional<RankedSchedule> start;  ///< Searches only this one's source, beginning with its knobs.
+};
+
 struct TuneOptions {
   double seconds = 10;           ///< For each shape.
   std::string arch;              ///< Empty: the card's, else sm_90a.
@@ -74,12 +81,21 @@ struct TuneOptions {
   std::function<void(const TuneProgress&)> progress;
   /// Told of each measurement as it arrives, on any thread.
   std::function<void(const Trial&)> on_trial;
+  std::optional<Survey> survey;
 };
+
+/// The card that a search makes kernels for. It throws a Refusal if there is no such architecture.
+CardSpec card_for(const TuneMachine& machine, const TuneOptions& options);
 
 enum class Evidence : std::uint8_t {
   Estimate,  ///< The cost model's figures: nothing was measured.
   Quick,     ///< The search was stopped before its finalists were timed afresh.
   Confirmed,
+};
+
+struct TimedSchedule {
+  RankedSchedule schedule;
+  std::vector<Measurement> measurements;  ///< For each shape.
 };
 
 struct Tuned {
@@ -96,6 +112,7 @@ struct Tuned {
   /// Why the first of the sources cannot run this problem as written, if no point of any can.
   Diagnostics refusal;
   std::vector<std::string> warnings;  ///< Of what the search changed or held, and of the store.
+  std::vector<TimedSchedule> timed;   ///< Of a survey: every candidate that worked.
 };
 
 /// Indices of the shapes that differ only in those sizes, in order of first appearance. With no such size,

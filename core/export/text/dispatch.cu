@@ -1,10 +1,11 @@
-// One schedule's kernels.
+// One schedule's kernels. It has a row for each range that it serves, and one for all else that it can take.
 struct Plan {
   bool (*accepts)(const Call&);
   cudaError_t (*run)(const Call&, const Gpu&);
   int sm;           // The architecture that it was made for.
   int rank;         // The fewer sizes it takes, the lower.
   double distance;  // From the sizes that it was tuned for.
+  bool in_range;
 };
 
 // The factor by which the call differs from the nearest of those b, m, n and k.
@@ -20,13 +21,13 @@ static double distance(const Call& call, const int64_t (&tuned_for)[count][4]) {
   return nearest;
 }
 
-// Runs the best plan that takes the call and suits the current GPU. The general kernel has no architecture.
+// Runs the best plan that takes the call and suits the current GPU. A last-resort kernel has no architecture.
 template <int count>
 static cudaError_t dispatch(const Call& call, const Plan (&plans)[count]) {
   bool open[count];
   bool taken = false;
   for (int i = 0; i < count; ++i) {
-    open[i] = plans[i].accepts(call);
+    open[i] = plans[i].in_range && plans[i].accepts(call);
     taken = taken || open[i];
   }
   if (!taken) return cudaErrorInvalidValue;

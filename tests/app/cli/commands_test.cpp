@@ -57,6 +57,31 @@ class Cli : public testing::Test {
   ScratchFolder folder_;
 };
 
+TEST_F(Cli, CoversEachShapeOfAListAndExportsTheLot) {
+  const std::string list = saved("list.csv", "name,m,n,k\nup,tokens,64,32\nup,7,64,32\ndown,tokens,32,64\n");
+  const std::string tiled =
+      saved("tiled.tw",
+            "param rows = 4 in 4, 16\n"
+            "tensor A[m, k] f16\ntensor B[n, k] f16\ntensor C[m, n] f16\ncompute C = A @ B\n"
+            "mo, no, mi, ni = tile(m, n, rows, 8)\nbind(mo, blockIdx.x)\nbind(no, blockIdx.y)\nbind(mi, "
+            "threadIdx.y)\nbind(ni, threadIdx.x)\n");
+  const json found =
+      json_of({"tune", tiled, "--shapes", list, "--cover", "m=1..40", "--estimate", "-o", folder_ / "out"});
+  ASSERT_EQ(found["covers"].size(), 2);
+  EXPECT_EQ(found["covers"][0]["confirmed"], false);
+  Words words{"export", "-o", folder_ / "gemm.cu"};
+  for (const json& cover : found["covers"]) {
+    for (const json& kernel : cover["kernels"]) words.push_back(kernel["schedule"]);
+  }
+  const Finished exported = run(words);
+  EXPECT_THAT(exported.errors,
+              testing::AllOf(HasSubstr("at n = 64, k = 32: up_m1-40x64x32_f16_nt_1"),
+                             HasSubstr("last-resort kernel, on tensor cores, takes:\n  any other n or k"),
+                             Not(HasSubstr("warning"))));
+  EXPECT_THAT(text_at(folder_ / "gemm.cu"), HasSubstr("1 <= call.m && call.m <= "));
+  EXPECT_THAT(refusal_of({"tune", tiled, "--cover", "1..40"}), HasSubstr("as in m=1..4096"));
+}
+
 TEST_F(Cli, LowersStepByStep) {
   EXPECT_THAT(output_of({"lower", kSample, "--step", "0"}), Not(HasSubstr("mo")));
   EXPECT_THAT(output_of({"lower", "--step=1", kSample}),

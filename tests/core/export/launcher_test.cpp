@@ -4,6 +4,8 @@
 #include <set>
 
 #include "core/export/recorded_launcher.h"
+#include "export/router.h"
+#include "language/syntax.h"
 
 namespace tilewright {
 namespace {
@@ -66,6 +68,47 @@ TEST_F(Launcher, EachSizeRunsTheKernelThatWasTunedForIt) {
   }
   EXPECT_EQ(call_at({{1, 250, 512, 512}}).program, 1);
   EXPECT_EQ(call_at({{1, 260, 512, 512}}).program, 2);
+}
+
+/// Kernels that differ in their stages, and so in their shared memory.
+std::vector<ScheduledProgram> serving(const std::vector<std::string>& clauses) {
+  std::vector<ScheduledProgram> programs;
+  for (const std::string& clause : clauses) {
+    std::string text = language::set_dynamic(
+        language::set_dynamic(text_at("tests/core/export/large.tw"), "n", false), "k", false);
+    const Span size = language::parse(text).size_of("m")->span;
+    text = language::replace_statement(text, size.line, "size m = 8 " + clause);
+    programs.push_back(scheduled(text.substr(0, text.find("pipeline")) + "pipeline(ko, " +
+                                 std::to_string(2 + programs.size()) + ")"));
+    programs.back().label = std::string(1, static_cast<char>('a' + programs.size() - 1));
+  }
+  return programs;
+}
+
+TEST_F(Launcher, FollowsTheRangesThatSchedulesServe) {
+  ASSERT_NO_FATAL_FAILURE(build(
+      with_fallback(serving({"dynamic max 64 serves 1..16, 33..48", "dynamic max 999 serves 17..32, 200..400",
+                             "dynamic max 500 serves 300..310", ""}))));
+  const Router router(programs_);
+  const std::map<int64_t, int> expected{{1, 0},   {8, 3},   {16, 0},  {17, 1},  {32, 1},
+                                        {33, 0},  {48, 0},  {60, 0},  {65, 1},  {299, 1},
+                                        {300, 2}, {310, 2}, {311, 1}, {999, 1}, {1000, 4}};
+  for (const auto& [m, program] : expected) {
+    EXPECT_EQ(call_at({{1, m, 512, 512}}).program, program) << m;
+    EXPECT_EQ(router.choose({{1, m, 512, 512}}).at(0), program) << m;
+  }
+}
+
+TEST(Routing, TellsOfOverlapsGapsAndWhatIsLeft) {
+  using testing::HasSubstr;
+  const Routing routing =
+      describe_routing(serving({"dynamic max 64 serves 1..16, 33..48", "dynamic max 99 serves 9..20"}));
+  EXPECT_THAT(routing.served,
+              testing::ElementsAre("m = 1..16, 33..48 at n = 512, k = 512: a", HasSubstr("9..20")));
+  EXPECT_THAT(routing.warnings, testing::ElementsAre(HasSubstr("a and b both serve m = 9..16"),
+                                                     HasSubstr("no schedule serves m = 21..32")));
+  EXPECT_EQ(routing.left_over.at(0), "m = 100 and up at n = 512, k = 512");
+  EXPECT_EQ(routing.left_over.at(1), "any other n or k");
 }
 
 TEST_F(Launcher, ACallThatTheNearestKernelRefusesGoesToAnother) {
