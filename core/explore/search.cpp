@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <condition_variable>
 #include <mutex>
 #include <random>
@@ -15,15 +16,18 @@ using State = Candidate::State;
 using Lock = std::unique_lock<std::mutex>;
 
 // Shares of the time.
+constexpr double kScatterShare = 0.06;
 constexpr double kRankingShare = 0.12;
 constexpr double kLargestFinalShare = 0.35;
 constexpr double kLongCallShare = 0.002;
 
 // The finalists of one problem take about this long, plus this many calls' time with their rests.
-constexpr double kFinalSeconds = 0.35;
-constexpr double kFinalCalls = 450;
+constexpr double kFinalSeconds = 0.55;
+constexpr double kFinalCalls = 600;
 constexpr std::size_t kFinalists = 4;
-constexpr double kFinalistRatio = 1.05;
+constexpr double kFinalistRatio = 1.03;
+/// Finalists that are this close to the best are timed a second time.
+constexpr double kReplayRatio = 1.01;
 /// Cancelling a measurement may cost the worker its set-up, so those in progress get this much longer.
 constexpr double kStragglerSeconds = 0.15;
 /// After this many, a search that has no result yet no longer overruns its time.
@@ -35,12 +39,19 @@ constexpr double kSlowEstimateSeconds = 1;
 constexpr std::size_t kListed = 10;
 
 constexpr double kNoLegalPointPenalty = 5;
-constexpr std::size_t kExpandedLeaders = 3;
-constexpr int kTwoKnobMoves = 24;
+/// This many schedules go to the GPU as they are written, so that its set-up overlaps the ranking.
+constexpr std::size_t kEarlyStarts = 3;
+constexpr double kOutOfTheRunningPenalty = 20;
+/// Of a leader's two-knob moves, this many are looked at before anything more is measured.
+constexpr std::size_t kUrgentMoves = 24;
+constexpr std::size_t kMostMoves = 4096;
+/// For so many threads that measure, one more only looks at points, as the best is often one that the ranking
+/// missed.
+constexpr int kThreadsPerScout = 8;
 constexpr std::int64_t kMostVisited = 2000000;
 constexpr std::int64_t kMostRanked = 30000;
-/// A lone call costs this much on top of its kernel, in microseconds.
-constexpr double kLoneCallSlack = 30;
+/// A candidate that is this much slower than the best will not win, so a rough time will do.
+constexpr double kRoughRatio = 1.05;
 constexpr std::chrono::milliseconds kTick{100};
 
 double steady_seconds() {
@@ -70,7 +81,7 @@ class Search {
     if (!outcome.confirmed) {
       for (const Candidate* candidate :
            options_.estimate_only ? candidates_.best_estimated(kListed) : candidates_.fastest(kListed)) {
-        if (!failed_finalists_.contains(candidate)) outcome.ranking.push_back(*candidate);
+        if (!failed_finalists_.contains(candidate->config)) outcome.ranking.push_back(*candidate);
       }
     }
     if (options_.stop.stop_requested()) stopped_ = fail(FailureKind::Cancelled, "interrupted").value();
@@ -86,10 +97,13 @@ class Search {
     double seconds = 0;
     bool finished = false;
     bool has_legal_point = false;
+    bool is_in_the_running = true;
 
     /// Most schedules do not suit a given problem at all.
     [[nodiscard]] auto turn_order() const {
-      return std::tuple(finished, seconds * (has_legal_point ? 1 : kNoLegalPointPenalty), turn);
+      const double penalty =
+          (has_legal_point ? 1 : kNoLegalPointPenalty) * (is_in_the_running ? 1 : kOutOfTheRunningPenalty);
+      return std::tuple(finished, seconds * penalty, turn);
     }
   };
 
@@ -111,9 +125,17 @@ class Search {
   }
 
   [[nodiscard]] double seconds_left() const {
-    const double finals = options_.problems * (kFinalSeconds + (kFinalCalls * best_us_ / 1e6));
+    const double finals = options_.has_finals
+                              ? options_.problems * (kFinalSeconds + (kFinalCalls * best_us_ / 1e6))
+                              : kStragglerSeconds;
     return options_.seconds - std::min(finals, kLargestFinalShare * options_.seconds) - elapsed() -
            recalled_seconds_;
+  }
+
+  /// From 0 to 1, by when a measurement that starts now will end.
+  [[nodiscard]] double progress() const {
+    const double spent = elapsed() + recalled_seconds_;
+    return std::clamp((spent + typical_seconds_) / std::max(spent + seconds_left(), 1e-9), 0.0, 1.0);
   }
 
   /// Whether work that takes that long would come too late.
@@ -130,8 +152,10 @@ class Search {
     const std::stop_callback forward(options_.stop, [this] { halt_.request_stop(); });
     Lock lock(mutex_);
     std::vector<std::jthread> threads;
-    for (running_ = 0; running_ < std::max(options_.threads, 1); ++running_)
-      threads.emplace_back([this] { work(); });
+    const int measuring = std::max(options_.threads, 1);
+    const int scouts = options_.estimate_only ? 0 : measuring / kThreadsPerScout;
+    for (running_ = 0; running_ < measuring + scouts; ++running_)
+      threads.emplace_back([this, is_scout = running_ >= measuring] { work(is_scout); });
     while (!finished_.wait_for(lock, kTick, [this] { return running_ == 0; })) {
       const bool overdue = known_.empty() && recalling_ == 0 &&
                            (is_late(-kStragglerSeconds) || has_given_up(kSlowEstimateSeconds));
@@ -145,11 +169,11 @@ class Search {
     }
   }
 
-  void work() {
+  void work(bool is_scout) {
     Lock lock(mutex_);
     while (!halt_.stop_requested() && !stopped_) {
       ++busy_;
-      const bool worked = do_next_job(lock);
+      const bool worked = do_next_job(is_scout, lock);
       --busy_;
       if (worked) {
         changed_.notify_all();
@@ -171,27 +195,36 @@ class Search {
     return config;
   }
 
-  bool do_next_job(Lock& lock) {
+  bool do_next_job(bool is_scout, Lock& lock) {
     if (!known_.empty()) return recall(take(known_), lock);
     if (recalling_ > 0 || is_late(typical_seconds_)) return false;
     if (!origins_.empty()) {
-      // These go to the GPU at once, so that its set-up overlaps the ranking.
-      Candidate* candidate = admit(take(origins_), lock);
-      if (candidate == nullptr || options_.estimate_only || candidate->estimate_us > long_us()) return true;
-      candidates_.start(*candidate);
+      ++admitting_origins_;
+      admit(take(origins_), lock);
+      if (--admitting_origins_ == 0 && origins_.empty() && !options_.estimate_only)
+        early_ = candidates_.start_best_estimated(kEarlyStarts);
+      return true;
+    }
+    if (!early_.empty() && !is_scout) {
+      Candidate* candidate = early_.back();
+      early_.pop_back();
       return measure(*candidate, lock);
     }
     const bool ranking =
         options_.estimate_only || counts_.legal == 0 || elapsed() < kRankingShare * options_.seconds;
-    if (ranking && rank_one(lock)) return true;
+    if (ranking && elapsed() > kScatterShare * options_.seconds) climb_model();
+    if (ranking && (admit_next(nearby_, lock) || rank_one(lock))) return true;
     if (options_.estimate_only) return false;
     expand_leaders();
-    if (!nearby_.empty()) {
-      admit(take(nearby_), lock);
-      return true;
-    }
-    Candidate* candidate = candidates_.pick();
-    return candidate != nullptr ? measure(*candidate, lock) : rank_one(lock);
+    if (admit_next(nearby_, lock)) return true;
+    Candidate* candidate = is_scout ? nullptr : candidates_.pick(progress());
+    return candidate != nullptr ? measure(*candidate, lock) : admit_next(farther_, lock) || rank_one(lock);
+  }
+
+  bool admit_next(std::vector<Config>& queue, Lock& lock) {
+    if (queue.empty()) return false;
+    admit(take(queue), lock);
+    return true;
   }
 
   /// Null for a point that is illegal, or that gives a kernel already entered.
@@ -223,18 +256,31 @@ class Search {
     return true;
   }
 
-  /// Makes sure that the points round each leader have been looked at, however little of its space has.
+  /// Looks at the neighbours of each space's lowest estimate, so that its first seed is not left to chance.
+  void climb_model() {
+    for (const Candidate* favourite : candidates_.favourites()) {
+      if (!climbed_.insert(favourite).second) continue;
+      const auto& [space, point] = favourite->config;
+      for (Point& next : spaces_[space].neighbours(point)) nearby_.push_back({space, std::move(next)});
+    }
+  }
+
+  /// Makes sure that the points round each leader are looked at, however little of its space has been.
   void expand_leaders() {
-    for (const Candidate* leader : candidates_.fastest(kExpandedLeaders)) {
+    for (const Candidate* leader : leaders_) {
       if (!expanded_.insert(leader).second) continue;
       const auto& [space, point] = leader->config;
-      const std::vector<Point> near = spaces_[space].neighbours(point);
-      for (const Point& next : near) nearby_.push_back({space, next});
       // A larger tile often fits only with fewer stages: some moves need two knobs.
-      for (int move = 0; move < kTwoKnobMoves && !near.empty(); ++move) {
-        const std::vector<Point> further = spaces_[space].neighbours(near[random_() % near.size()]);
-        nearby_.push_back({space, further[random_() % further.size()]});
+      std::vector<Config> moves;
+      for (const Point& next : spaces_[space].neighbours(point)) {
+        nearby_.push_back({space, next});
+        for (Point& further : spaces_[space].neighbours(next)) {
+          if (moves.size() < kMostMoves) moves.push_back({space, std::move(further)});
+        }
       }
+      std::ranges::shuffle(moves, random_);
+      for (std::size_t i = 0; i < moves.size(); ++i)
+        (i < kUrgentMoves ? nearby_ : farther_).push_back(std::move(moves[i]));
     }
   }
 
@@ -242,9 +288,13 @@ class Search {
     candidate.state = evaluation.ok ? State::Timed : State::Failed;
     // An empty problem takes no time, and speeds are ratios of times.
     candidate.us = std::max(evaluation.us, 1e-6);
-    if (evaluation.ok) best_us_ = candidates_.fastest(1)[0]->us;
     if (!evaluation.ok) ++counts_.failed;
     candidate.kernel = evaluation.kernel;
+    leaders_ = candidates_.leaders();
+    if (leaders_.empty()) return;
+    best_us_ = leaders_[0]->us;
+    for (int space = 0; space < std::ssize(walks_); ++space)
+      walks_[space].is_in_the_running = candidates_.is_in_the_running(space, best_us_);
   }
 
   bool recall(const Config& config, Lock& lock) {
@@ -263,7 +313,7 @@ class Search {
 
   bool measure(Candidate& candidate, Lock& lock) {
     const double begun = elapsed();
-    const double enough_us = best_us_ > 0 ? (2 * best_us_) + kLoneCallSlack : 0;
+    const double enough_us = kRoughRatio * best_us_;
     const Result<Evaluation> evaluation =
         unlocked(lock, [&] { return evaluator_.measure(candidate.config, enough_us, halt_.get_token()); });
     if (!evaluation) {
@@ -277,34 +327,64 @@ class Search {
     return true;
   }
 
+  /// Times a finalist afresh. Nothing if it fails, or the search ends.
+  std::optional<double> confirm(const Config& config) {
+    const double begun = elapsed();
+    const Result<Evaluation> evaluation = evaluator_.confirm(config, options_.stop);
+    longest_final_ = std::max(longest_final_, elapsed() - begun);
+    if (!evaluation) {
+      stopped_ = evaluation.error();
+    } else if (evaluation->ok) {
+      return evaluation->us;
+    } else {
+      failed_finalists_.insert(config);
+      ++counts_.failed;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_stopped() const { return stopped_ || options_.stop.stop_requested(); }
+  [[nodiscard]] bool has_time_for(std::size_t finals) const {
+    return elapsed() + (static_cast<double>(finals) * longest_final_) <= options_.seconds;
+  }
+
   std::vector<Candidate> run_finals() {
     std::vector<Candidate> finalists;
     std::set<std::uint64_t> entered;
-    double first_us = 0;
-    double longest = 0;
+    double first_us = HUGE_VAL;
     for (const Candidate* leader : candidates_.fastest(counts_.legal)) {
-      if (stopped_ || options_.stop.stop_requested()) break;
+      if (is_stopped()) break;
       if (leader->kernel != 0 && !entered.insert(leader->kernel).second) continue;
       // The runners-up count for as much when the leader turns out to have been lucky.
-      if (!finalists.empty() && (finalists.size() == kFinalists || leader->us > kFinalistRatio * first_us ||
-                                 elapsed() + longest > options_.seconds)) {
+      if (!finalists.empty() &&
+          (finalists.size() == kFinalists || leader->us > kFinalistRatio * first_us || !has_time_for(1)))
         break;
-      }
-      const double begun = elapsed();
-      const Result<Evaluation> evaluation = evaluator_.confirm(leader->config, options_.stop);
-      longest = std::max(longest, elapsed() - begun);
-      if (!evaluation) {
-        stopped_ = evaluation.error();
-      } else if (evaluation->ok) {
-        finalists.emplace_back(*leader).us = evaluation->us;
-        std::ranges::stable_sort(finalists, {}, &Candidate::us);
-        first_us = finalists[0].us;
-      } else {
-        failed_finalists_.insert(leader);
-        ++counts_.failed;
+      if (const std::optional<double> us = confirm(leader->config)) {
+        finalists.emplace_back(*leader).us = *us;
+        first_us = std::min(first_us, *us);
       }
     }
+    replay_close_finalists(finalists, first_us);
+    std::erase_if(finalists, [&](const Candidate& each) { return failed_finalists_.contains(each.config); });
+    std::ranges::stable_sort(finalists, {}, &Candidate::us);
     return finalists;
+  }
+
+  /// In the opposite order, so that a drift of the clock touches all alike. Each then has the mean of its
+  /// times.
+  void replay_close_finalists(std::vector<Candidate>& finalists, double first_us) {
+    std::vector<Candidate*> close;
+    for (Candidate& each : finalists) {
+      if (each.us <= kReplayRatio * first_us) close.push_back(&each);
+    }
+    while (close.size() > 1 && !has_time_for(close.size()))
+      close.erase(std::ranges::max_element(close, {}, &Candidate::us));
+    if (close.size() < 2) return;
+    std::ranges::reverse(close);
+    for (Candidate* each : close) {
+      if (is_stopped()) return;
+      each->us = (each->us + confirm(each->config).value_or(each->us)) / 2;
+    }
   }
 
   const std::vector<Space>& spaces_;
@@ -324,11 +404,17 @@ class Search {
   std::vector<Walk> walks_;
   std::vector<Config> known_;
   std::vector<Config> origins_;
-  std::vector<Config> nearby_;
+  int admitting_origins_ = 0;
+  std::vector<Candidate*> early_;
+  std::vector<Config> nearby_;   ///< To look at before the next measurement.
+  std::vector<Config> farther_;  ///< To look at when there is a thread to spare.
   std::set<Config> visited_;
   std::set<std::pair<int, std::uint64_t>> kernels_;
+  std::vector<const Candidate*> leaders_;
+  std::set<const Candidate*> climbed_;
   std::set<const Candidate*> expanded_;
-  std::set<const Candidate*> failed_finalists_;
+  std::set<Config> failed_finalists_;
+  double longest_final_ = 0;
   std::mt19937 random_{1};
   SearchCounts counts_;
   double best_us_ = 0;

@@ -51,6 +51,7 @@ struct SearchOptions {
   int threads = 1;
   int problems = 1;            ///< How many problems each measurement runs.
   bool estimate_only = false;  ///< Ranks by the model, and measures nothing.
+  bool has_finals = true;      ///< If not, Evaluator::confirm costs nothing, and no time is kept for it.
   std::vector<Config> known;   ///< Worth asking Evaluator::recall for.
   std::stop_token stop;
   /// Told about ten times a second, on the calling thread. `best` is null until one has been timed.

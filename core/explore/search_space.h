@@ -37,10 +37,21 @@ class SearchSpace {
   Candidate& add(Config config, double estimate_us);
   /// Marks an untried candidate as awaited.
   void start(Candidate& candidate);
+  /// Does so for the untried among the lowest estimates, unless they are long. The lowest comes last.
+  std::vector<Candidate*> start_best_estimated(std::size_t count);
 
-  /// First a few of each space: its origin, and those that the model likes. Then, in turn, the most promising
-  /// of all, and the most promising next to a leader. Null if none is left.
-  Candidate* pick();
+  /// First the seeds of each space: the model's best, its origin, and more while it keeps up with the others.
+  /// Then, in turn, the most promising of all, and the most promising next to a leader. As `progress` goes
+  /// from 0 to 1, a promise rests less on doubt, and in the end only the leaders' surroundings are searched.
+  /// Null if none is left.
+  Candidate* pick(double progress);
+
+  /// The two fastest different kernels, and the fastest of each other space that is close behind.
+  [[nodiscard]] std::vector<const Candidate*> leaders() const;
+  /// False once its seeds have all been far behind.
+  [[nodiscard]] bool is_in_the_running(int space, double best_us) const;
+  /// For each space that the model does not find hopeless, its lowest estimate.
+  [[nodiscard]] std::vector<const Candidate*> favourites() const;
 
   /// The fastest timed candidates, in order.
   [[nodiscard]] std::vector<const Candidate*> fastest(std::size_t count) const;
@@ -56,7 +67,8 @@ class SearchSpace {
     Surrogate surrogate;
     std::size_t candidates_told = 0;  ///< How far the surrogate has been told of each list.
     std::size_t started_told = 0;
-    double reference_us = 0;  ///< The model's best when the surrogate first heard of it.
+    const Candidate* favourite = nullptr;  ///< The lowest estimate.
+    double reference_us = 0;               ///< The model's best when the surrogate first heard of it.
   };
 
   struct Scored {
@@ -65,7 +77,10 @@ class SearchSpace {
   };
 
   static void update_surrogate(Group& group);
-  std::vector<Scored> score_untried(double best_us);
+  std::vector<Scored> score_untried(double best_us, double width);
+  [[nodiscard]] double lowest_estimate() const;
+  /// How many more seeds it is to have, or 0.
+  [[nodiscard]] std::size_t seeds_owed(int space, double best_us) const;
 
   const std::vector<Space>* spaces_;
   double long_us_;

@@ -15,7 +15,6 @@ constexpr double kKnobEffects = 0.15 * 0.15;  // It misses what single knobs do,
 constexpr double kInteractions = 0.1 * 0.1;   // and what they do together.
 constexpr double kNoise = 0.01 * 0.01;
 constexpr double kInteractionLength = 3;  // In knobs changed.
-constexpr double kConfidenceWidth = 1.5;  // In standard deviations.
 
 template <typename T>
 double dot(const std::vector<float>& weights, const std::vector<T>& values, std::size_t count) {
@@ -59,7 +58,8 @@ void Surrogate::observe(std::size_t index) {
   for (Entry& entry : entries_) extend(entry);
 }
 
-std::vector<double> Surrogate::upper_bounds(const std::vector<std::optional<double>>& speeds) const {
+std::vector<double> Surrogate::upper_bounds(const std::vector<std::optional<double>>& speeds,
+                                            double width) const {
   // An awaited result is taken to be as predicted, with no residual.
   std::vector<double> residuals;
   const auto mean = [&](const Entry& entry) {
@@ -70,8 +70,7 @@ std::vector<double> Surrogate::upper_bounds(const std::vector<std::optional<doub
   }
   std::vector<double> result;
   result.reserve(entries_.size());
-  for (const Entry& entry : entries_)
-    result.push_back(mean(entry) + (kConfidenceWidth * std::sqrt(entry.variance)));
+  for (const Entry& entry : entries_) result.push_back(mean(entry) + (width * std::sqrt(entry.variance)));
   return result;
 }
 

@@ -22,9 +22,10 @@ class Surrogate {
   /// Notes that a point is being measured. That alone makes points like it less worth measuring meanwhile.
   void observe(std::size_t index);
 
-  /// For each point, the upper confidence bound of its speed. `speeds` has an entry for each call of observe,
-  /// in order, which is empty while the result is awaited.
-  [[nodiscard]] std::vector<double> upper_bounds(const std::vector<std::optional<double>>& speeds) const;
+  /// For each point, its expected speed plus `width` standard deviations. `speeds` has an entry for each call
+  /// of observe, in order, which is empty while the result is awaited.
+  [[nodiscard]] std::vector<double> upper_bounds(const std::vector<std::optional<double>>& speeds,
+                                                 double width) const;
 
  private:
   struct Entry {

@@ -33,8 +33,8 @@ struct TimingOptions {
   /// A few samples of our kernel alone, to rank candidates. cuBLAS's time is a kept one.
   bool quick = false;
   bool cublas = true;
-  /// For a search: a kernel whose first call takes longer than this is timed by that call alone. 0 is no
-  /// limit.
+  /// For quick times: a kernel that takes longer than this gets one sample, or one call if it takes much
+  /// longer. 0 is no limit.
   double give_up_above_us = 0;
 };
 

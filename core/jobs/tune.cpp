@@ -374,6 +374,8 @@ Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& so
                    const std::vector<explore::Shape>& shapes, const TuneOptions& options) {
   return capture_failure([&] {
     ensure(!shapes.empty(), "a search has no problem");
+    if (options.method == gpu::Method::Sustained)
+      throw Refusal({}, "a search cannot time by the method sustained; choose after-kernel or back-to-back");
     const CardSpec card = card_for(machine, options);
     std::vector<explore::Shape> on_card = shapes;
     for (explore::Shape& shape : on_card) shape.overrides.sm_count = card.sm_count;
@@ -386,6 +388,7 @@ Result<Tuned> tune(const TuneMachine& machine, const std::vector<TuneSource>& so
                                .threads = machine.threads,
                                .problems = static_cast<int>(shapes.size()),
                                .estimate_only = !machine.bench,
+                               .has_finals = !options.survey,
                                .known = evaluator.load_stored(),
                                .stop = options.stop};
     if (options.progress) {

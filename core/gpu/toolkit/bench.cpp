@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -17,6 +18,8 @@ using timing_method::kTensorAlignment;
 using timing_method::Side;
 
 constexpr double kCublasTimeoutSeconds = 60;
+/// A lone call may take this much longer than one among others.
+constexpr double kLoneCallSlackUs = 20;
 
 baseline::Addresses as_pointers(const std::vector<CUdeviceptr>& addresses) {
   baseline::Addresses pointers;
@@ -180,6 +183,21 @@ const Result<Bench::Rival>& Bench::rival() {
 
 // ---- A comparison ----
 
+void Bench::time_quickly(const Side& side, double give_up_above_us, Comparison& comparison) const {
+  const double limit_us = give_up_above_us > 0 ? give_up_above_us : HUGE_VAL;
+  timing_method::Samples samples{side.call_us};
+  comparison.calls_per_sample = 1;
+  if (side.call_us <= limit_us + kLoneCallSlackUs) {
+    comparison.calls_per_sample = timing_method::calls_per_graph(side.call_us, most_sets());
+    const timing_method::Sampler sampler = side.capture(comparison.calls_per_sample);
+    samples = {sampler(0)};
+    const int rounds =
+        samples[0] > limit_us ? 1 : timing_method::affordable(timing_method::kQuickSamples, side.call_us);
+    for (int round = 1; round < rounds; ++round) samples.push_back(sampler(round));
+  }
+  comparison.ours = summarise(std::move(samples));
+}
+
 Comparison Bench::time(const Candidate& candidate, const TimingOptions& options) {
   const bool after_kernel = options.method == Method::AfterKernel;
   if (std::exchange(after_kernel_, after_kernel) != after_kernel) rival_.reset();
@@ -195,12 +213,11 @@ Comparison Bench::time(const Candidate& candidate, const TimingOptions& options)
       comparison.why_no_cublas = rival().error().message();
     }
   }
-  if (options.give_up_above_us > 0 && sides[0].call_us > options.give_up_above_us) {
-    comparison.ours = summarise({sides[0].call_us});
-    comparison.calls_per_sample = 1;
+  if (options.quick) {
+    time_quickly(sides[0], options.give_up_above_us, comparison);
     return comparison;
   }
-  if (comparison.cublas && !options.quick) {
+  if (comparison.cublas) {
     timed.push_back({rival()->bind, kCublasTimeoutSeconds});
     sides.push_back(side_of(timed[1], comparison.cublas->timing.median, observe));
   }
@@ -220,8 +237,7 @@ Comparison Bench::time(const Candidate& candidate, const TimingOptions& options)
     if (sides.size() > 1) run(1, timing_method::kSamples);
     run(0, timing_method::kSamples / 2);
   } else {
-    samples = sample_in_turns(sides, options.quick ? timing_method::kQuickSamples : timing_method::kSamples,
-                              most_sets());
+    samples = sample_in_turns(sides, timing_method::kSamples, most_sets());
   }
   comparison.ours = summarise(samples.front());
   comparison.calls_per_sample = calls_of(sides.front());

@@ -70,6 +70,7 @@ class Bench final : private baseline::Testbed {
   Replay capture(const Timed& timed, int calls, bool after_kernel);
   /// `observe` runs at the end of some of its samples.
   timing_method::Side side_of(const Timed& timed, double call_us, const Work& observe);
+  void time_quickly(const timing_method::Side& side, double give_up_above_us, Comparison& comparison) const;
   void load_passes();
   Rival choose_rival();
 

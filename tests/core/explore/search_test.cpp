@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <random>
 #include <set>
 
 namespace tilewright::explore {
@@ -123,6 +124,45 @@ TEST(Search, ManyThreadsMeasureEachPointOnce) {
   const SearchOutcome outcome = landscape.run({.seconds = 20, .threads = 8});
   EXPECT_TRUE(outcome.confirmed);
   EXPECT_EQ(std::set(landscape.measured.begin(), landscape.measured.end()).size(), outcome.counts.measured);
+}
+
+TEST(Search, FindsTheSameWinnerWhateverTheNoise) {
+  for (unsigned seed = 1; seed <= 6; ++seed) {
+    Landscape landscape;
+    std::mt19937 random(seed);
+    const auto noisy = [&random](double share) {
+      return [&random, share](const Config& each) {
+        const double draw = (static_cast<double>(random() % 2001) / 1000) - 1;
+        return Evaluation{true, Landscape::truth(each) * (1 + (share * draw))};
+      };
+    };
+    landscape.quick = noisy(0.035);
+    landscape.careful = noisy(0.005);
+    EXPECT_EQ(landscape.run().ranking.at(0).config, landscape.best) << "with seed " << seed;
+  }
+}
+
+TEST(Search, ADriftingClockDoesNotChooseAmongTheFinalists) {
+  Landscape landscape;
+  landscape.quick = [](const Config& each) { return Evaluation{true, 100.0 + each.space, each.space + 1U}; };
+  // The last to be timed is the fastest, by less than the clock has drifted by then.
+  double drift = 0;
+  landscape.careful = [&](const Config& each) {
+    return Evaluation{true, 100 - (0.1 * each.space) + (drift += 0.3)};
+  };
+  EXPECT_EQ(landscape.run().ranking.at(0).config.space, 2);
+}
+
+TEST(Search, BeginsEachSpaceWithTheModelsBest) {
+  Landscape landscape;
+  landscape.run();
+  for (int space = 0; space < 3; ++space) {
+    const auto first = std::ranges::find_if(landscape.measured, [&](const Config& each) {
+      return each.space == space && each.point != landscape.spaces[space].origin();
+    });
+    ASSERT_NE(first, landscape.measured.end());
+    EXPECT_EQ(Landscape::bowl(first->point, 2), 1);
+  }
 }
 
 TEST(Search, ALuckySampleDoesNotWin) {

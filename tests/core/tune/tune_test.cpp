@@ -117,6 +117,24 @@ TEST_F(Tune, ResumesFromTheStoreOnTheSameCardOnly) {
   EXPECT_EQ(run({shape(8)}).counts.recalled, 0);
 }
 
+TEST_F(Tune, KeepsToOneMethodAndResumesOnlyFromThat) {
+  const ScratchFolder folder;
+  Recorder recorder(folder / "store");
+  options_.recorder = &recorder;
+  run({shape(8)});
+  options_.method = gpu::Method::BackToBack;
+  machine_.bench = [bench = machine_.bench](const Request& request, const BenchOptions& how,
+                                            const Control& control) {
+    EXPECT_EQ(how.method, gpu::Method::BackToBack);
+    return bench(request, how, control);
+  };
+  EXPECT_EQ(run({shape(8)}).counts.recalled, 0);
+  EXPECT_EQ(run({shape(8)}).counts.recalled, 9);
+  options_.method = gpu::Method::Sustained;
+  EXPECT_THAT(tune(machine_, {}, {shape(8)}, options_).error().message(),
+              HasSubstr("cannot time by the method sustained"));
+}
+
 TEST_F(Tune, OneDynamicKernelServesShapesByTheirCounts) {
   options_.dynamic[Axis::M] = true;
   EXPECT_EQ(run({shape(1, 9), shape(16, 1)}).ranking.at(0).knobs.at("rows"), "1");
