@@ -27,12 +27,12 @@ constexpr double kLoneInstruction = 1.4;  // A warp cannot issue in every cycle,
 constexpr double kFetchOfAnOperation = 2.8;  // The first run through the code misses the instruction cache.
 
 constexpr double kLaunchUs = 1.8;
-constexpr double kLaunchAmongSeveralUs = 3.3;
-constexpr double kOverlappedLaunchUs = 0.88;
+constexpr double kOverlapWithOwnUs = -0.4;   // Behind a kernel of the same call, which lets it start early.
+constexpr double kOverlapWithOtherUs = 0.2;  // Behind an ordinary kernel, which does not.
 constexpr double kDramEfficiency = 0.85;
 constexpr double kIssueEfficiency = 0.95;
 constexpr double kWideClusterCost = 0.17;  // For each doubling past 2, as such clusters are placed unevenly.
-constexpr double kStreamedMisses = 0.33;   // Stream-K's blocks are at different k, and share less in L2.
+constexpr double kStreamedMisses = 0.1;    // Stream-K's blocks are at two different k, and share less in L2.
 constexpr int kSchedulers = 4;
 
 /// A maximum that is a little worse for a close second, since units never overlap perfectly.
@@ -117,8 +117,8 @@ void estimate_time(const ir::Program& program, const CardSpec& card, const Sampl
   };
   const double misses = work.is_stream_k ? kStreamedMisses * work.total.l2_bytes : 0;
   const double dram_us = std::max(dram_bytes, misses) / (card.dram_bytes_per_second * kDramEfficiency) * 1e6;
-  const double plain_launch_us = program.kernels.size() > 1 ? kLaunchAmongSeveralUs : kLaunchUs;
-  const double launch_us = (kernel.overlaps_predecessor ? kOverlappedLaunchUs : plain_launch_us) +
+  const double overlap_us = &kernel == &program.kernels.front() ? kOverlapWithOtherUs : kOverlapWithOwnUs;
+  const double launch_us = kLaunchUs + (kernel.overlaps_predecessor ? overlap_us : 0) +
                            (work.code_size * kFetchOfAnOperation / (card.ghz * 1e3));
   const double chip_us = on_chip_us(block.stalls);
   figures.estimated_us = launch_us + slowest(chip_us, dram_us);

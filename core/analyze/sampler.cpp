@@ -36,6 +36,7 @@ constexpr int kMostPieces = 3;
 /// How much more than a box's rows the cache lines hold that they touch, on average. A run-time pitch is
 /// taken to be whole lines.
 double overfetch_share(const ir::TensorMap& map) {
+  if (map.strides.empty()) return 0;
   const std::int64_t row = std::int64_t{map.box[0]} * bytes_of(map.buffer->element);
   const std::int64_t pitch = map.strides[0].constant().value_or(kLineBytes);
   const std::int64_t alignment = std::gcd(std::gcd(pitch, row), std::int64_t{kLineBytes});
@@ -261,7 +262,7 @@ class WarpSampler {
     ++pending_.instructions;
     if (const auto* sync = i.stmt->as<ir::Sync>()) {
       if (sync->kind == Kind::AsyncWait) await_fetch(sync->count + 1);
-      if (sync->kind == Kind::Cluster || sync->kind == Kind::ClusterRelaxed)
+      if (sync->kind == Kind::ClusterRelaxed || sync->kind == Kind::ClusterWait)
         work_.cluster_barriers += weight_;
       if (sync->kind == Kind::WgmmaWait) work_.wgmma_waits += weight_;
       is_stalled_ |= sync->kind == Kind::DeviceFence;
@@ -297,6 +298,7 @@ class WarpSampler {
         is_stalled_ |= code_->places[i.place].scope == ir::Scope::Global;
         if (i.opcode == Opcode::LoadIndex) integers_->set(i.to, 0);
         break;
+      case Opcode::AsyncStore:
       case Opcode::Store: access(i, i.place, true, lanes); break;
       case Opcode::Move:
       case Opcode::AsyncCopy: copy(i, lanes); break;

@@ -73,15 +73,13 @@ void KernelWriter::write(const Store& store) {
 }
 
 void KernelWriter::write(const Move& move) {
-  if (move.count == 1 && !move.rank.defined() && !move.coherent) {
+  if (move.count == 1 && !move.coherent) {
     line(move.valid.defined()
              ? fmt::format("{} = {} ? {} : 0;", element(move.to), print(move.valid), element(move.from))
              : fmt::format("{} = {};", element(move.to), element(move.from)));
     return;
   }
   std::vector<std::string> arguments{address(move.to), address(move.from)};
-  if (move.rank.defined())
-    arguments[1] = fmt::format("{}({}, {})", helpers_.use("in_block"), arguments[1], print(move.rank));
   if (move.valid.defined()) arguments.push_back(print(move.valid));
   const int bytes = move.count * bytes_of(move.to.buffer->element);
   const char* plain =
@@ -96,10 +94,17 @@ void KernelWriter::write(const AsyncCopy& copy) {
        arguments);
 }
 
+void KernelWriter::write(const AsyncStore& store) {
+  const std::vector<std::string> arguments{address(store.to), address(store.from), print(store.rank),
+                                           address(store.barrier)};
+  call(fmt::format("{}<{}>", helpers_.use("store_in"), store.count * bytes_of(store.to.buffer->element)),
+       arguments);
+}
+
 void KernelWriter::write(const AtomicIncrement& increment) {
   const std::string at = address(increment.at);
-  line(fmt::format("const int {} = atomicAdd({}, 1);",
-                   names_.declare(increment.result.get(), increment.result->name), at));
+  line(fmt::format("const int {} = atomicAdd({}, {});",
+                   names_.declare(increment.result.get(), increment.result->name), at, increment.by));
 }
 
 void KernelWriter::write(const ShuffleAdd& shuffle) {
@@ -116,8 +121,9 @@ void KernelWriter::write(const Sync& sync) {
     case Sync::Kind::Warp:
       line(kernel_.threads() % kWarpSize == 0 ? "__syncwarp();" : "__syncwarp(members);");
       break;
-    case Sync::Kind::Cluster: plain("cluster_sync"); break;
     case Sync::Kind::ClusterRelaxed: plain("cluster_sync_relaxed"); break;
+    case Sync::Kind::ClusterArrive: plain("cluster_arrive"); break;
+    case Sync::Kind::ClusterWait: plain("cluster_wait"); break;
     case Sync::Kind::DeviceFence: line("__threadfence();"); break;
     case Sync::Kind::ProxyFence: plain("fence_proxy"); break;
     case Sync::Kind::MbarrierInitFence: plain("fence_mbarrier_init"); break;
@@ -151,8 +157,7 @@ void KernelWriter::write(const MbarrierInit& init) {
 void KernelWriter::write(const MbarrierArrive& arrive) {
   const std::string barrier = address(arrive.barrier);
   if (arrive.rank.defined()) {
-    call(helpers_.use(arrive.cluster_scope ? "mbarrier_publish_in" : "mbarrier_arrive_in"),
-         {barrier, print(arrive.rank)});
+    call(helpers_.use("mbarrier_arrive_in"), {barrier, print(arrive.rank)});
   } else if (arrive.expected_bytes > 0) {
     call(helpers_.use("mbarrier_arrive_expecting"), {barrier, std::to_string(arrive.expected_bytes)});
   } else {

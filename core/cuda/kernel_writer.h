@@ -59,6 +59,7 @@ class KernelWriter : ir::ExprPrinter {
   void write(const ir::Store& store);
   void write(const ir::Move& move);
   void write(const ir::AsyncCopy& copy);
+  void write(const ir::AsyncStore& store);
   void write(const ir::AtomicIncrement& increment);
   void write(const ir::ShuffleAdd& shuffle);
   void write(const ir::Sync& sync);

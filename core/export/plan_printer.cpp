@@ -149,11 +149,11 @@ class PlanPrinter {
     line(fmt::format("alignas(CUtensorMap) {}_device::TensorMap maps[{}];", name_, plan_.tensor_maps.size()));
     for (std::size_t i = 0; i < plan_.tensor_maps.size(); ++i) {
       const ir::TensorMap& map = plan_.tensor_maps[i];
-      attempt(fmt::format("encode(&maps[{}], {}, gpu, {{{}, {}, {}, {{{}}}, {{{}}}, {{{}}}, {}}})", i,
+      attempt(fmt::format("encode(&maps[{}], {}, gpu, {{{}, {}, {}, {{{}}}, {{{}}}, {{{}}}, {}, {}}})", i,
                           pointer_to(map.buffer), info(map.buffer->element).tma.name,
                           bytes_of(map.buffer->element), map.extents.size(), spell_all(map.extents),
                           spell_all(map.strides), spell_all({map.box.begin(), map.box.end()}),
-                          map.swizzle_bytes));
+                          map.swizzle_bytes, map.is_streamed));
     }
   }
 

@@ -31,7 +31,8 @@ ScriptedTensorMap shape_of(const ir::TensorMap& map, const ir::Plan& plan, const
   launch_rules::TensorMapShape shape{.data_type = info(map.buffer->element).tma.value,
                                      .element_bytes = bytes_of(map.buffer->element),
                                      .rank = static_cast<unsigned>(map.extents.size()),
-                                     .swizzle_bytes = map.swizzle_bytes};
+                                     .swizzle_bytes = map.swizzle_bytes,
+                                     .is_streamed = map.is_streamed};
   const auto value = [&](const ir::Expr& expr) { return ir::evaluate(expr, bindings); };
   std::ranges::transform(map.extents, shape.extents, value);
   std::ranges::transform(map.strides, shape.stride_bytes, value);

@@ -33,9 +33,8 @@ struct Move {
   Ref from;
   int count = 1;
   Expr valid;             ///< If present and false, nothing is read and zeros are written.
-  Expr rank;              ///< If present, `from` is in the shared memory of that block of the cluster.
   bool coherent = false;  ///< Reads past L1 (ld.global.cg): another block wrote the data.
-  auto operands() { return std::tie(to, from, valid, rank); }
+  auto operands() { return std::tie(to, from, valid); }
 };
 
 /// cp.async of 4, 8 or 16 aligned bytes from global to shared memory.
@@ -47,10 +46,22 @@ struct AsyncCopy {
   auto operands() { return std::tie(to, from, valid); }
 };
 
-/// result = atomicAdd(&at, 1), declaring `result`.
+/// st.async of 4, 8 or 16 aligned bytes from registers to the shared memory of the cluster's block `rank`.
+/// They count on `barrier` there, as a TMA load's bytes do.
+struct AsyncStore {
+  Ref to;
+  Ref from;
+  int count = 1;
+  Expr rank;
+  Ref barrier;
+  auto operands() { return std::tie(to, from, rank, barrier); }
+};
+
+/// result = atomicAdd(&at, by), declaring `result`.
 struct AtomicIncrement {
   Var result;
   Ref at;
+  int by = 1;
   auto operands() { return std::tie(at); }
 };
 
@@ -64,11 +75,12 @@ struct ShuffleAdd {
 /// Instructions that order others and take at most a number.
 struct Sync {
   enum class Kind : std::uint8_t {
-    Warp,            ///< __syncwarp over all the lanes that the warp has.
-    Cluster,         ///< barrier.cluster.arrive (release) and wait (acquire), by every thread of the cluster.
-    ClusterRelaxed,  ///< The same, ordering no memory but mbarriers initialised before MbarrierInitFence.
-    DeviceFence,     ///< __threadfence
-    ProxyFence,      ///< fence.proxy.async.shared::cta
+    Warp,  ///< __syncwarp over all the lanes that the warp has.
+    /// barrier.cluster, by every thread of the cluster. It orders no memory but mbarriers initialised before
+    /// MbarrierInitFence.
+    ClusterRelaxed,
+    DeviceFence,  ///< __threadfence
+    ProxyFence,   ///< fence.proxy.async.shared::cta
     MbarrierInitFence,
     AsyncCommit,   ///< cp.async.commit_group
     AsyncWait,     ///< cp.async.wait_group `count`
@@ -81,6 +93,8 @@ struct Sync {
     ShrinkRegisters,   ///< setmaxnreg.dec `count`
     AwaitPredecessor,  ///< griddepcontrol.wait
     ReleaseSuccessor,  ///< griddepcontrol.launch_dependents
+    ClusterArrive,     ///< The first half of ClusterRelaxed. A thread may end without the second.
+    ClusterWait,
   };
   Kind kind = Kind::Warp;
   int count = 0;
@@ -105,7 +119,6 @@ struct MbarrierArrive {
   Ref barrier;
   Expr rank;                        ///< If present, arrives at the barrier in that block of the cluster.
   std::int64_t expected_bytes = 0;  ///< arrive.expect_tx
-  bool cluster_scope = false;       ///< .release.cluster: publishes this block's writes to another block.
   bool after_async_copies =
       false;  ///< cp.async.mbarrier.arrive.noinc: once this thread's copies have landed.
   auto operands() { return std::tie(barrier, rank); }
@@ -115,7 +128,7 @@ struct MbarrierArrive {
 struct MbarrierWait {
   Ref barrier;
   Expr parity;
-  bool cluster_scope = false;  ///< .acquire.cluster
+  bool cluster_scope = false;  ///< .acquire.cluster, as the bytes of an AsyncStore need.
   auto operands() { return std::tie(barrier, parity); }
 };
 

@@ -69,6 +69,7 @@ struct TensorMapShape {
   std::int64_t stride_bytes[3] = {};
   unsigned box[4] = {};
   int swizzle_bytes = 0;
+  bool is_streamed = false;  // L2 then fetches 256 bytes at a time, not 128.
 };
 
 }  // namespace tilewright::launch_rules

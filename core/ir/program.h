@@ -88,10 +88,11 @@ inline constexpr int kWorkspaceAlignment = 16;
 struct TensorMap {
   std::string name;
   Buffer buffer;
-  std::vector<Expr> extents;  ///< 2 to 4, in elements, innermost first.
+  std::vector<Expr> extents;  ///< 1 to 4, in elements, innermost first.
   std::vector<Expr> strides;  ///< In bytes, for all dimensions but the innermost.
   std::vector<int> box;
-  int swizzle_bytes = 0;  ///< 0, 32, 64 or 128.
+  int swizzle_bytes = 0;     ///< 0, 32, 64 or 128.
+  bool is_streamed = false;  ///< It is read once, so L2 should fetch it from memory in long bursts.
 };
 
 /// A condition on sizes and strides, beyond the workload's own promises, without which nothing is launched.

@@ -50,9 +50,11 @@ Body move_vectors(const Access& to, const Access& from, const Expr& lane, Via vi
 /// Stores `value`, a function of the lane, where `to` is valid.
 Body store_vectors(const Access& to, const Expr& value, const Expr& lane);
 
-/// What is stored to one element of `result`: the formula of that `sum`. With `guard_at`, its tensors are
-/// read only where those values are within their edges.
+/// Gives the element of that tensor for which a formula is evaluated, in f32.
+using ElementReader = std::function<Expr(int tensor)>;
+
+/// What is stored to one element of `result`: the formula of that `sum`.
 Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
-              const PerAxis<Expr>& indices, const LoopValues* guard_at = nullptr);
+              const ElementReader& read);
 
 }  // namespace tilewright::lowering

@@ -10,15 +10,7 @@ namespace {
 struct Evaluation {
   const TileKernel& kernel;
   const Expr& sum;
-  const PerAxis<Expr>& indices;
-  const LoopValues* guard_at;
-
-  [[nodiscard]] Expr element_of(const View& tensor) const {
-    const Access element = tensor_access(kernel, tensor, indices);
-    const Expr valid =
-        guard_at != nullptr ? kernel.tree().within_edges(tensor.axes, *guard_at) : boolean(true);
-    return select(valid, to_real(load(element.buffer, element.index)), real(0));
-  }
+  const ElementReader& read;
 
   [[nodiscard]] Expr multiplied(const Formula& part) const {
     if (part.kind != Formula::Kind::Multiply) return of(part);
@@ -48,7 +40,7 @@ struct Evaluation {
       case Formula::Kind::Product: return to_real(sum);
       case Formula::Kind::Number: return real(formula.number);
       case Formula::Kind::Scalar: return kernel.scalars[formula.index];
-      case Formula::Kind::Tensor: return element_of(kernel.views[formula.index]);
+      case Formula::Kind::Tensor: return read(formula.index);
       case Formula::Kind::Add: return operand(0) + operand(1);
       case Formula::Kind::Subtract: return operand(0) - operand(1);
       case Formula::Kind::Multiply: return unless_a_factor_is_zero(formula, multiplied(formula));
@@ -61,11 +53,11 @@ struct Evaluation {
 }  // namespace
 
 Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
-              const PerAxis<Expr>& indices, const LoopValues* guard_at) {
+              const ElementReader& read) {
   // An integer sum that is stored as it is stays exact.
   if (formula.kind == Formula::Kind::Product && result.type == kernel.workload().accumulator_type())
     return sum;
-  return Evaluation{kernel, sum, indices, guard_at}.of(formula);
+  return Evaluation{kernel, sum, read}.of(formula);
 }
 
 }  // namespace tilewright::lowering

@@ -48,7 +48,8 @@ TW_FIELDS(Trace, provenance, labels, bars, blocks, notes)
 }  // namespace trace
 
 namespace launch_rules {
-TW_FIELDS(TensorMapShape, data_type, element_bytes, rank, extents, stride_bytes, box, swizzle_bytes)
+TW_FIELDS(TensorMapShape, data_type, element_bytes, rank, extents, stride_bytes, box, swizzle_bytes,
+          is_streamed)
 }
 
 namespace check {

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "ir/call.h"
+#include "schedule/epilogue_inputs.h"
 #include "schedule/evaluate.h"
 #include "schedule/schedule.h"
 
@@ -73,6 +74,21 @@ std::int64_t contiguous(const Expression& call, const Scope& scope) {
   return tensor.is_contiguous_along(axis_of(call.operands[1], scope)) ? 1 : 0;
 }
 
+std::int64_t epilogue_bytes(const Expression& call, const Scope& scope) {
+  constexpr std::int64_t kAlignment = 1024;
+  const Workload& workload = scope.workload(call.span);
+  PerAxis<std::int64_t> tile{{1, 1, 1, 1}};
+  tile[Axis::M] = evaluate_in_range(call.operands[0], scope, "a tile's rows", 0, 1 << 20);
+  tile[Axis::N] = evaluate_in_range(call.operands[1], scope, "a tile's columns", 0, 1 << 20);
+  std::int64_t total = 0;
+  for (const int index : epilogue_inputs(workload)) {
+    std::int64_t size = bytes_of(workload.tensors[index].type);
+    for (const Axis axis : workload.tensors[index].axes) size *= tile[axis];
+    total += (size + kAlignment - 1) / kAlignment * kAlignment;
+  }
+  return total;
+}
+
 std::int64_t sm_count(const Expression& /*call*/, const Scope& scope) { return scope.sm_count(); }
 
 constexpr std::size_t kOneOrMore = std::numeric_limits<std::size_t>::max();
@@ -84,7 +100,7 @@ struct Function {
   std::int64_t (*evaluate)(const Expression&, const Scope&);
 };
 
-constexpr std::array<Function, 11> kFunctions{{
+constexpr std::array<Function, 12> kFunctions{{
     {"min", "a, b, ...", kOneOrMore, extreme},
     {"max", "a, b, ...", kOneOrMore, extreme},
     {"floor_div", "a, b", 2, rounded_quotient},
@@ -95,6 +111,7 @@ constexpr std::array<Function, 11> kFunctions{{
     {"promoted", "tensor", 1, promoted},
     {"row_bytes", "tensor", 1, row_bytes},
     {"contiguous", "tensor, axis", 2, contiguous},
+    {"epilogue_bytes", "rows, columns", 2, epilogue_bytes},
     {"sm_count", "", 0, sm_count},
 }};
 

@@ -83,7 +83,7 @@ enum class ShareOut : std::uint8_t { Striped, Blocked };
 struct Cache {
   std::string name;  ///< The user's, or made up ("A_shared") where the step names none.
   int step = -1;
-  int tensor = kTensorA;  ///< kTensorA or kTensorB.
+  int tensor = kTensorA;  ///< An operand; or, for cache_epilogue, any tensor of the formula.
   int source = -1;        ///< An earlier entry of Nest::caches, or -1 for the tensor itself.
   ir::Scope scope = ir::Scope::Shared;
   LoopId at = kNoLoop;  ///< kNoLoop: outside all loops, as every global cache is.
@@ -130,7 +130,8 @@ struct Pipeline {
 struct Persistence {
   int step = -1;
   LoopId loop = kNoLoop;
-  LoopId streamed = kNoLoop;  ///< The second argument of stream_k.
+  LoopId streamed = kNoLoop;      ///< The second argument of stream_k.
+  std::int64_t least_saving = 0;  ///< In iterations of that loop, below which tiles stay whole.
 };
 
 /// A step whose whole effect is a number.
@@ -158,8 +159,10 @@ struct Nest {
   Setting auto_unroll;
   Setting occupancy;
   int fast_accumulation_step = -1;
+  int cache_epilogue_step = -1;
   int overlap_launch_step = -1;
-  std::int64_t prefetch = 0;  ///< The iterations whose TMA tiles an overlapped launch asks L2 for.
+  bool overlaps_other_calls = true;  ///< Else only the kernels of one call overlap each other.
+  std::int64_t prefetch = 0;         ///< The iterations whose TMA tiles an overlapped launch asks L2 for.
 
   /// The split of the whole axis, or null.
   [[nodiscard]] const Split* first_split(Axis axis) const {

@@ -112,7 +112,7 @@ void Cluster::check_hand_over(const Warp& warp, const GlobalBuffer& buffer, std:
   }
 }
 
-void Cluster::load(Warp& warp, int place_index, Mask lanes, Words* out, Reg rank) {
+void Cluster::load(Warp& warp, int place_index, Mask lanes, Words* out) {
   const Place& place = code_->places[place_index];
   if (place.scope == ir::Scope::Local) {
     warp.local.read(place, place.bytes, warp.integers, lanes, out);
@@ -128,21 +128,12 @@ void Cluster::load(Warp& warp, int place_index, Mask lanes, Words* out, Reg rank
     work_ += kWorkOfAGlobalLane * std::popcount(lanes);
     return;
   }
-  SharedMemory::Accessor reader{&warp.knowledge, warp.knowledge.access(Track::Plain, lanes, place_index)};
-  if (rank == kAbsent) {
-    SharedMemory& shared = blocks_[warp.rank].shared;
-    const Mask unwritten = shared.read(at, lanes, bytes, reader);
-    if (unwritten != 0) note_early_read(warp, place_index, at[first_lane(unwritten)], first_lane(unwritten));
-    gather(out, lanes, bytes, [&, base = shared.at(0)](int lane) { return base + at[lane]; });
-  } else {
-    gather(out, lanes, bytes, [&](int lane) {
-      const int owner = visit(warp, warp.integers.at(rank, lane), lane);
-      reader.stamp.lane = lane;
-      reader.path = owner == warp.rank ? SharedMemory::Path::Direct : SharedMemory::Path::OtherBlock;
-      read_shared(warp, owner, at[lane], bytes, reader);
-      return blocks_[owner].shared.at(at[lane]);
-    });
-  }
+  const SharedMemory::Accessor reader{&warp.knowledge,
+                                      warp.knowledge.access(Track::Plain, lanes, place_index)};
+  SharedMemory& shared = blocks_[warp.rank].shared;
+  const Mask unwritten = shared.read(at, lanes, bytes, reader);
+  if (unwritten != 0) note_early_read(warp, place_index, at[first_lane(unwritten)], first_lane(unwritten));
+  gather(out, lanes, bytes, [&, base = shared.at(0)](int lane) { return base + at[lane]; });
   work_ += kWorkOfASharedLane * std::popcount(lanes) * (bytes / code_->narrowest_shared_access + 1) / 2;
 }
 
@@ -223,9 +214,26 @@ void Cluster::execute_copy(Warp& warp, const Instruction& instruction) {
       instruction.a == kAbsent ? warp.active : warp.active & warp.integers.truth(instruction.a);
   std::array<Words, 4> packet;
   if (valid != kAllLanes) packet = {};
-  if (valid != 0) load(warp, instruction.place + 1, valid, packet.data(), instruction.b);
+  if (valid != 0) load(warp, instruction.place + 1, valid, packet.data());
   store(warp, instruction.place, warp.active, packet.data(),
         instruction.opcode == Opcode::AsyncCopy ? Track::Copy : Track::Plain);
+}
+
+void Cluster::execute_async_store(Warp& warp, const Instruction& instruction) {
+  const Place& place = code_->places[instruction.place];
+  const Place& signal = code_->places[instruction.place + 2];
+  const Integers::Values at = addresses(warp, place, warp.active);
+  const Integers::Values signal_at = addresses(warp, signal, warp.active);
+  Packet packet;
+  load(warp, instruction.place + 1, warp.active, packet.data());
+  for_lanes(warp.active, [&](int lane) {
+    const int rank = visit(warp, warp.integers.at(instruction.a, lane), lane);
+    land(warp, rank, signal, signal_at[lane], lane, place.bytes, [&](const Stamp& stamp) {
+      SharedMemory& shared = blocks_[rank].shared;
+      shared.write(at[lane], place.bytes, {&warp.knowledge, stamp});
+      from_lane(shared.at(at[lane]), packet.data(), lane, place.bytes);
+    });
+  });
 }
 
 void Cluster::execute_time_stamp(Warp& warp, const Instruction& instruction) {
@@ -253,7 +261,8 @@ void Cluster::execute_atomic(Warp& warp, const Instruction& instruction) {
   for_lanes(warp.active, [&](int lane) {
     std::int32_t count = 0;
     std::memcpy(&count, state_.memory->read(buffer, at[lane], sizeof count, lane), sizeof count);
-    before[lane] = count++;
+    before[lane] = count;
+    count += instruction.as<ir::AtomicIncrement>().by;
     std::memcpy(state_.memory->write(buffer, at[lane], sizeof count, lane), &count, sizeof count);
   });
   warp.integers.set(instruction.to, before);

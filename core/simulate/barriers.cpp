@@ -1,6 +1,7 @@
 // Barriers at which warps meet, fences, and the waits for asynchronous groups.
 
 #include <algorithm>
+#include <utility>
 
 #include "simulate/cluster.h"
 
@@ -12,8 +13,9 @@ bool Cluster::execute_sync(Warp& warp, const Instruction& instruction) {
   Knowledge& knowledge = warp.knowledge;
   switch (sync.kind) {
     case Kind::Warp: converge(warp, "__syncwarp", false); break;
-    case Kind::Cluster:
-    case Kind::ClusterRelaxed: meet_cluster(warp, sync.kind == Kind::ClusterRelaxed); break;
+    case Kind::ClusterRelaxed: meet_cluster(warp, true); break;
+    case Kind::ClusterArrive: meet_cluster(warp, false); break;
+    case Kind::ClusterWait: return await_cluster(warp);
     case Kind::DeviceFence: knowledge.fence(warp.active, Track::Plain, Track::DeviceWide); break;
     case Kind::ProxyFence:
       knowledge.fence(warp.active, Track::Plain, Track::FencedPlain);
@@ -119,24 +121,35 @@ void Cluster::execute_barrier(Warp& warp, const Instruction& instruction) {
   if (is_last) adjourn(meeting, warp);
 }
 
-void Cluster::meet_cluster(Warp& warp, bool relaxed) {
+bool Cluster::await_cluster(Warp& warp) {
   converge(warp, "the cluster's barrier", false);
+  if (!warp.owes_cluster_wait)
+    trap(FaultKind::DivergentBarrier, Trap::kWholeWarp,
+         "waits at the cluster's barrier without having arrived");
+  if (!cluster_barrier_.arrivals.empty()) return false;
+  warp.knowledge.acquire(warp.lanes, cluster_barrier_.clock);
+  warp.owes_cluster_wait = false;
+  return true;
+}
+
+void Cluster::meet_cluster(Warp& warp, bool wait) {
+  converge(warp, "the cluster's barrier", false);
+  if (std::exchange(warp.owes_cluster_wait, !wait))
+    trap(FaultKind::DivergentBarrier, Trap::kWholeWarp,
+         "arrives at the cluster's barrier twice, with no wait between");
   Meeting& meeting = cluster_barrier_;
   meeting.expected = agents_.warps;
-  const bool is_last = arrive(meeting, warp, true);
+  const bool is_last = arrive(meeting, warp, wait);
   std::ranges::fill(message_, 0);
   warp.knowledge.release(warp.lanes, message_);
   // Progress and the mbarriers' phases come last in a clock, and are all that a relaxed barrier tells.
-  if (relaxed) std::fill_n(message_.begin(), agents_.of(Track::Progress, 0), 0);
+  std::fill_n(message_.begin(), agents_.of(Track::Progress, 0), 0);
   join(meeting.clock, message_);
   if (!is_last) return;
   adjourn(meeting, warp);
   ++cluster_barriers_;
   for (Block& block : blocks_) {
-    for (Mbarrier& barrier : block.mbarriers) {
-      barrier.known_to_cluster = barrier.init_fenced;
-      if (!relaxed) barrier.under_way.reset();
-    }
+    for (Mbarrier& barrier : block.mbarriers) barrier.known_to_cluster = barrier.init_fenced;
   }
 }
 

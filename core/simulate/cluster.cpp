@@ -65,6 +65,7 @@ void Cluster::reset(const Index3& first_block) {
     warp.active = warp.lanes;
     warp.registers = registers_at_launch(*kernel_, warps_per_block_);
     warp.wgmma_history = 0;
+    warp.owes_cluster_wait = false;
     work_ += 100;
   }
   clear(cluster_barrier_);
@@ -135,7 +136,7 @@ check::Fault Cluster::describe_standstill() const {
     text = fmt::format("at {}[{}], whose phase {} lacks {} of {} arrivals and {} bytes", place.buffer->name,
                        index, barrier.phases - barrier.phases_at_init, barrier.pending, barrier.arrivals,
                        barrier.bytes);
-  } else if (warp.state == Warp::State::Meeting) {
+  } else if (warp.state == Warp::State::Meeting || warp.owes_cluster_wait) {
     const bool is_named = instruction.opcode == Opcode::Barrier;
     const std::int64_t id = is_named ? warp.integers.at(instruction.a, lane) : 0;
     const Meeting& meeting = is_named ? block.barriers[id] : cluster_barrier_;
@@ -181,6 +182,14 @@ std::optional<check::Fault> Cluster::check_exit(int rank) {
     early.origin = instruction.stmt->origin;
     return early;
   };
+  for (const Mbarrier& barrier : block.mbarriers) {
+    if (!barrier.under_way) continue;
+    const Instruction& arrival = *barrier.under_way->instruction;
+    return too_late(warps_[barrier.under_way->warp], arrival,
+                    fmt::format("arrives at {} of rank {}, which may end first: it never waits for that "
+                                "phase, and a relaxed cluster barrier can overtake the arrival",
+                                code_->places[arrival.place].buffer->name, rank));
+  }
   for (const Warp& visitor : warps_) {
     const Visit& last = block.visits[visitor.number];
     if (last.cluster_barriers < cluster_barriers_ ||
@@ -190,14 +199,6 @@ std::optional<check::Fault> Cluster::check_exit(int rank) {
                     fmt::format("touches the shared memory of rank {}, which may have ended: a cluster "
                                 "barrier before the exit is missing",
                                 rank));
-  }
-  for (const Mbarrier& barrier : block.mbarriers) {
-    if (!barrier.under_way) continue;
-    const Instruction& arrival = *barrier.under_way->instruction;
-    return too_late(warps_[barrier.under_way->warp], arrival,
-                    fmt::format("arrives at {} of rank {}, which may end first: it never waits for that "
-                                "phase, and a relaxed cluster barrier can overtake the arrival",
-                                code_->places[arrival.place].buffer->name, rank));
   }
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -57,8 +58,7 @@ class Cluster {
     Clock clock;
   };
 
-  /// An arrival from another block. Only a wait for its phase, or a cluster barrier that is not relaxed,
-  /// shows that it has landed.
+  /// An arrival from another block. Only a wait for its phase shows that it has landed.
   struct RemoteArrival {
     Time phase = 0;  ///< Mbarrier::phases once it has counted.
     int warp = 0;
@@ -74,11 +74,9 @@ class Cluster {
     std::int64_t bytes = 0;  ///< Expected and not yet come; negative when they come first.
     Time phases = 0;         ///< Completed.
     Time phases_at_init = 0;
-    Stamp last_load{0};  ///< The last TMA load that signalled it.
+    Stamp last_load{0};  ///< The last TMA load or st.async that signalled it.
     Clock arrived;
-    Clock released;              ///< `arrived` when the last phase ended.
-    Clock arrived_cluster_wide;  ///< The same for those who acquire at cluster scope.
-    Clock released_cluster_wide;
+    Clock released;  ///< `arrived` when the last phase ended.
     /// Warps that have seen the last phase end, and their Progress.
     std::vector<std::pair<int, Time>> waited;
     std::optional<RemoteArrival> under_way;  ///< The latest.
@@ -117,6 +115,7 @@ class Cluster {
     Mask active = 0;
     std::vector<std::pair<Mask, Mask>> outer;  ///< The active lanes, and those left for an Else.
     int registers = 0;
+    bool owes_cluster_wait = false;   ///< It has arrived at the cluster's barrier, and not yet waited.
     std::uint64_t wgmma_history = 0;  ///< A hash, which the warps of a warpgroup must agree on.
   };
 
@@ -143,7 +142,7 @@ class Cluster {
 
   // access.cpp
   [[nodiscard]] Integers::Values addresses(const Warp& warp, const Place& place, Mask lanes) const;
-  void load(Warp& warp, int place, Mask lanes, Words* out, Reg rank = kAbsent);
+  void load(Warp& warp, int place, Mask lanes, Words* out);
   void store(Warp& warp, int place, Mask lanes, const Words* in, Track track = Track::Plain);
   void read_shared(Warp& warp, int rank, std::int64_t address, int bytes,
                    const SharedMemory::Accessor& reader);
@@ -155,6 +154,7 @@ class Cluster {
   void pack(const Warp& warp, const Instruction& instruction, const std::vector<ir::Expr>& values,
             Packet& packet) const;
   void execute_copy(Warp& warp, const Instruction& instruction);
+  void execute_async_store(Warp& warp, const Instruction& instruction);
   void execute_time_stamp(Warp& warp, const Instruction& instruction);
   void execute_atomic(Warp& warp, const Instruction& instruction);
 
@@ -162,7 +162,8 @@ class Cluster {
   bool execute_sync(Warp& warp, const Instruction& instruction);
   bool change_registers(Warp& warp, int count);
   void execute_barrier(Warp& warp, const Instruction& instruction);
-  void meet_cluster(Warp& warp, bool relaxed);
+  void meet_cluster(Warp& warp, bool wait);
+  bool await_cluster(Warp& warp);
   bool arrive(Meeting& meeting, Warp& warp, bool wait);
   void adjourn(Meeting& meeting, const Warp& last);
 
@@ -170,8 +171,11 @@ class Cluster {
   [[nodiscard]] int mbarrier_agent(int rank, const Mbarrier& barrier) const;
   Mbarrier& mbarrier(const Warp& warp, int rank, const Place& place, std::int64_t address, int lane);
   void init_mbarrier(Warp& warp, const Instruction& instruction);
+  /// Has `write` put bytes into the shared memory of block `rank`, and counts them on an mbarrier there.
+  void land(Warp& warp, int rank, const Place& signal, std::int64_t address, int lane, std::int64_t bytes,
+            const std::function<void(const Stamp&)>& write);
   void arrive_at_mbarrier(Warp& warp, const Instruction& instruction);
-  void tell(Mbarrier& barrier, bool from_other_block, bool cluster_scope);
+  void tell(Mbarrier& barrier);
   void try_to_end_phase(int rank, Mbarrier& barrier, const Place& place, std::int64_t address, int lane);
   bool wait_for_mbarrier(Warp& warp, const Instruction& instruction);
 

@@ -374,10 +374,7 @@ class Compiler {
   void statement(const ir::Move& s) {
     const int width = bytes(s.to, s.count);
     ensure(width == bytes(s.from, s.count) && width <= kWidestAccess, "a move changes width, or is too wide");
-    emit({.opcode = Opcode::Move,
-          .a = integer(s.valid),
-          .b = integer(s.rank),
-          .place = places({{s.to, width}, {s.from, width}})});
+    emit({.opcode = Opcode::Move, .a = integer(s.valid), .place = places({{s.to, width}, {s.from, width}})});
   }
 
   void statement(const ir::AsyncCopy& s) {
@@ -387,6 +384,15 @@ class Compiler {
     emit({.opcode = Opcode::AsyncCopy,
           .a = integer(s.valid),
           .place = places({{s.to, width}, {s.from, width}})});
+  }
+
+  void statement(const ir::AsyncStore& s) {
+    const int width = bytes(s.to, s.count);
+    ensure(width >= 4 && s.to.buffer->scope == ir::Scope::Shared && s.from.buffer->scope == ir::Scope::Local,
+           "st.async stores 4 bytes or more, from registers to shared memory");
+    emit({.opcode = Opcode::AsyncStore,
+          .a = integer(s.rank),
+          .place = places({{s.to, width}, {s.from, width}, {s.barrier, 8}})});
   }
 
   void statement(const ir::AtomicIncrement& s) {

@@ -64,6 +64,7 @@ enum class Opcode : std::uint8_t {
   Store,
   Move,
   AsyncCopy,
+  AsyncStore,
   AtomicIncrement,
   ShuffleAdd,
   Sync,

@@ -184,6 +184,7 @@ bool Cluster::execute(Warp& warp, const Instruction& i) {
     }
     case Opcode::Move:
     case Opcode::AsyncCopy: execute_copy(warp, i); break;
+    case Opcode::AsyncStore: execute_async_store(warp, i); break;
     case Opcode::AtomicIncrement: execute_atomic(warp, i); break;
     case Opcode::ShuffleAdd: execute_shuffle(warp, i); break;
     case Opcode::Sync: return execute_sync(warp, i);

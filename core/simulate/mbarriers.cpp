@@ -38,8 +38,8 @@ Cluster::Mbarrier& Cluster::mbarrier(const Warp& warp, int rank, const Place& pl
   const auto name = [&] {
     return place.name_at(address) + (rank == warp.rank ? "" : fmt::format(" of rank {}", rank));
   };
-  if (!barrier.initialised ||
-      !(barrier.known_to_cluster || warp.knowledge.knows(*barrier.initialised, lane))) {
+  if (!barrier.initialised || !((barrier.known_to_cluster && !warp.owes_cluster_wait) ||
+                                warp.knowledge.knows(*barrier.initialised, lane))) {
     trap(FaultKind::Uninitialised, lane,
          "uses the mbarrier {}, with no barrier to say that it is initialised", name());
   }
@@ -69,18 +69,12 @@ void Cluster::init_mbarrier(Warp& warp, const Instruction& instruction) {
                .phases = barrier.phases,
                .phases_at_init = barrier.phases,
                .arrived = nothing,
-               .released = nothing,
-               .arrived_cluster_wide = nothing,
-               .released_cluster_wide = nothing};
+               .released = nothing};
   });
 }
 
 /// Adds `message_` to what the barrier's phase will release.
-void Cluster::tell(Mbarrier& barrier, bool from_other_block, bool cluster_scope) {
-  // Without cluster scope on both sides, another block's arrival orders its reads, but does not show its
-  // writes.
-  if (cluster_scope) join(barrier.arrived_cluster_wide, message_);
-  if (from_other_block) std::fill_n(message_.begin() + agents_.of(Track::ClusterWide, 0), agents_.warps, 0);
+void Cluster::tell(Mbarrier& barrier) {
   join(barrier.arrived, message_);
   work_ += 50 + (agents_.count() / 2);
 }
@@ -102,7 +96,22 @@ void Cluster::try_to_end_phase(int rank, Mbarrier& barrier, const Place& place, 
   barrier.pending = barrier.arrivals;
   barrier.arrived[mbarrier_agent(rank, barrier)] = ++barrier.phases;
   barrier.released = barrier.arrived;
-  barrier.released_cluster_wide = barrier.arrived_cluster_wide;
+}
+
+void Cluster::land(Warp& warp, int rank, const Place& signal, std::int64_t address, int lane,
+                   std::int64_t bytes, const std::function<void(const Stamp&)>& write) {
+  Mbarrier& barrier = mbarrier(warp, rank, signal, address, lane);
+  barrier.last_load = {barrier.phases + 1, warp.next->place,
+                       static_cast<std::uint16_t>(mbarrier_agent(rank, barrier)),
+                       static_cast<std::uint8_t>(lane)};
+  write(barrier.last_load);
+  // Whoever sees the bytes come learns that the issuer came this far, but nothing of its own accesses.
+  std::ranges::fill(message_, 0);
+  warp.knowledge.release(bit(lane), message_);
+  std::fill_n(message_.begin(), agents_.of(Track::Progress, 0), 0);
+  tell(barrier);
+  barrier.bytes -= bytes;
+  try_to_end_phase(rank, barrier, signal, address, lane);
 }
 
 void Cluster::arrive_at_mbarrier(Warp& warp, const Instruction& instruction) {
@@ -118,7 +127,7 @@ void Cluster::arrive_at_mbarrier(Warp& warp, const Instruction& instruction) {
     std::ranges::fill(message_, 0);
     warp.knowledge.release(lanes, message_);
     if (arrival.after_async_copies) warp.knowledge.release_copies(lanes, message_);
-    tell(barrier, rank != warp.rank, arrival.cluster_scope);
+    tell(barrier);
     for_lanes(lanes, [&](int lane) {
       if (barrier.pending == 0) {
         trap(FaultKind::Illegal, lane,
@@ -161,8 +170,6 @@ bool Cluster::wait_for_mbarrier(Warp& warp, const Instruction& instruction) {
     if (barrier.under_way && barrier.under_way->phase <= barrier.phases) barrier.under_way.reset();
     barrier.waited.emplace_back(warp.number, warp.knowledge.now());
     warp.knowledge.acquire(lanes, barrier.released);
-    if (instruction.as<ir::MbarrierWait>().cluster_scope)
-      warp.knowledge.acquire(lanes, barrier.released_cluster_wide);
   });
   return true;
 }

@@ -63,7 +63,7 @@ void Knowledge::reset() {
 }
 
 void Knowledge::tick() {
-  for (const Track track : {Track::Plain, Track::ClusterWide, Track::Progress}) ++own_[index(track)];
+  for (const Track track : {Track::Plain, Track::Progress}) ++own_[index(track)];
 }
 
 bool Knowledge::knows_as_own(const Stamp& stamp, int lane) const {
@@ -81,7 +81,6 @@ Stamp Knowledge::access(Track track, Mask lanes, int place) {
   const auto agent = static_cast<std::uint16_t>(agents_.of(track, warp_));
   if (track != Track::Plain) return {queue(track).issue(lanes), place, agent};
   unshared_[index(Track::Plain)] |= lanes;
-  unshared_[index(Track::ClusterWide)] |= lanes;
   return {now(), place, agent};
 }
 

@@ -26,10 +26,9 @@ enum class Track : std::uint8_t {
   Wgmma,        ///< Its wgmmas are done.
   FencedPlain,  ///< Plain, and a proxy fence has followed.
   FencedCopy,
-  ClusterWide,  ///< Plain, learnt by a path that shows its stores to other blocks.
-  DeviceWide,   ///< Plain, and a device fence has followed.
-  Progress,     ///< It has come this far, whatever became of its accesses.
-  Mbarrier,     ///< Not a warp's: the agents after the last track.
+  DeviceWide,  ///< Plain, and a device fence has followed.
+  Progress,    ///< It has come this far, whatever became of its accesses.
+  Mbarrier,    ///< Not a warp's: the agents after the last track.
 };
 
 /// Numbers the agents of a cluster.

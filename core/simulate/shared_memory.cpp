@@ -104,20 +104,14 @@ void SharedMemory::check_path(const Stamp& write, std::int64_t address, const Ac
   if (write.agent >= agents_.of(Track::Bulk, 0)) return;
   const bool is_copy = write.agent >= agents_.of(Track::Copy, 0);
   const int lane = reader.stamp.lane;
-  if (reader.path == Path::AsyncProxy) {
-    if (reader.knowledge->knows(write, is_copy ? Track::FencedCopy : Track::FencedPlain, lane)) return;
-    trap(FaultKind::MissingFence, lane, "reads {} asynchronously, with no proxy fence since {} wrote it",
-         code_->places[reader.stamp.place].name_at(address), name_agent(write));
-  }
-  if (is_copy || reader.knowledge->knows(write, Track::ClusterWide, lane)) return;
-  trap(FaultKind::MissingFence, lane,
-       "reads {} in another block, with no release and acquire at cluster scope since {} wrote it",
+  if (reader.knowledge->knows(write, is_copy ? Track::FencedCopy : Track::FencedPlain, lane)) return;
+  trap(FaultKind::MissingFence, lane, "reads {} asynchronously, with no proxy fence since {} wrote it",
        code_->places[reader.stamp.place].name_at(address), name_agent(write));
 }
 
 std::string SharedMemory::name_agent(const Stamp& stamp) const {
   const Track track = agents_.track_of(stamp.agent);
-  if (track == Track::Mbarrier) return "a TMA load";
+  if (track == Track::Mbarrier) return "a TMA load or st.async";
   const int warp = agents_.warp_of(stamp.agent) % warps_per_block_;
   std::string name = stamp.lane == Stamp::kSeveralLanes || track == Track::Wgmma
                          ? fmt::format("warp {}", warp)

@@ -20,7 +20,7 @@ constexpr std::int64_t swizzled(std::int64_t address, int swizzle_bytes) {
 class SharedMemory {
  public:
   /// What a reader needs, beyond order, to see a write.
-  enum class Path : std::uint8_t { Direct, AsyncProxy, OtherBlock };
+  enum class Path : std::uint8_t { Direct, AsyncProxy };
 
   struct Accessor {
     const Knowledge* knowledge = nullptr;

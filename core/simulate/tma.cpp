@@ -83,24 +83,15 @@ void Cluster::execute_tma_load(Warp& warp, const Instruction& instruction) {
            kernel_->cluster);
     }
     for_lanes(static_cast<Mask>(ranks), [&](int rank) {
-      Mbarrier& barrier = mbarrier(warp, rank, signal, signal_at[lane], lane);
-      barrier.last_load = {barrier.phases + 1, instruction.place,
-                           static_cast<std::uint16_t>(mbarrier_agent(rank, barrier)),
-                           static_cast<std::uint8_t>(lane)};
       SharedMemory& shared = blocks_[rank].shared;
-      walk_box(warp, instruction, map, lane, [&](std::int64_t address, std::int64_t offset, int bytes) {
-        shared.write(address, kUnit, {&warp.knowledge, barrier.last_load});
-        std::memset(shared.at(address), 0, kUnit);
-        if (bytes > 0)
-          std::memcpy(shared.at(address), state_.memory->read(*map.buffer, offset, bytes, lane), bytes);
+      land(warp, rank, signal, signal_at[lane], lane, map.box_bytes(), [&](const Stamp& stamp) {
+        walk_box(warp, instruction, map, lane, [&](std::int64_t address, std::int64_t offset, int bytes) {
+          shared.write(address, kUnit, {&warp.knowledge, stamp});
+          std::memset(shared.at(address), 0, kUnit);
+          if (bytes > 0)
+            std::memcpy(shared.at(address), state_.memory->read(*map.buffer, offset, bytes, lane), bytes);
+        });
       });
-      // Whoever sees the bytes come learns that the issuer came this far, but nothing of its own accesses.
-      std::ranges::fill(message_, 0);
-      warp.knowledge.release(bit(lane), message_);
-      std::fill_n(message_.begin(), agents_.of(Track::Progress, 0), 0);
-      tell(barrier, false, false);
-      barrier.bytes -= map.box_bytes();
-      try_to_end_phase(rank, barrier, signal, signal_at[lane], lane);
     });
   });
 }

@@ -41,6 +41,8 @@ class Context {
   /// The first specialize step, or -1.
   [[nodiscard]] int specialize_step() const;
   [[nodiscard]] bool overlaps_launch() const { return nest().overlap_launch_step >= 0 && target().has_tma; }
+  /// Whether the first kernel may start before an earlier call has ended, and the next before the last has.
+  [[nodiscard]] bool overlaps_other_calls() const { return overlaps_launch() && nest().overlaps_other_calls; }
 
   [[nodiscard]] Span span_of(int step) const { return step >= 0 ? schedule_->steps[step].span : Span{}; }
   [[noreturn]] void refuse(int step, std::string message) const {

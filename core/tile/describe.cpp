@@ -42,22 +42,22 @@ std::string across(const std::string& whom, const op::Scratch& scratch, bool bar
 }
 
 std::string sync_name(const Sync& sync) {
-  static constexpr std::array kNames{"sync_warp()",         "sync_cluster()",     "sync_cluster()",
-                                     "fence_device()",      "fence_proxy()",      "fence_mbarrier_init()",
-                                     "async_commit()",      "async_wait({})",     "bulk_commit()",
-                                     "bulk_wait_read({})",  "wgmma_fence()",      "wgmma_commit()",
-                                     "wgmma_wait({})",      "grow_registers({})", "shrink_registers({})",
-                                     "await_predecessor()", "release_successor()"};
+  static constexpr std::array kNames{"sync_warp()",         "sync_cluster()",        "fence_device()",
+                                     "fence_proxy()",       "fence_mbarrier_init()", "async_commit()",
+                                     "async_wait({})",      "bulk_commit()",         "bulk_wait_read({})",
+                                     "wgmma_fence()",       "wgmma_commit()",        "wgmma_wait({})",
+                                     "grow_registers({})",  "shrink_registers({})",  "await_predecessor()",
+                                     "release_successor()", "cluster_arrive()",      "cluster_wait()"};
   return fmt::format(fmt::runtime(kNames.at(static_cast<int>(sync.kind))), sync.count);
 }
 
 /// Of those that have no wording of their own.
 const char* instruction_name(const Stmt& stmt) {
-  static constexpr std::array kNames{"store",           "move",          "copy_async",   "atomic_increment",
-                                     "shuffle_add",     "sync",          "barrier",      "mbarrier_init",
-                                     "mbarrier_arrive", "mbarrier_wait", "tma_load",     "tma_store",
-                                     "tma_prefetch",    "load_matrix",   "store_matrix", "mma",
-                                     "wgmma",           "time_stamp",    "pin"};
+  static constexpr std::array kNames{
+      "store",         "move",     "copy_async", "store_async",   "atomic_increment",
+      "shuffle_add",   "sync",     "barrier",    "mbarrier_init", "mbarrier_arrive",
+      "mbarrier_wait", "tma_load", "tma_store",  "tma_prefetch",  "load_matrix",
+      "store_matrix",  "mma",      "wgmma",      "time_stamp",    "pin"};
   constexpr std::size_t kFirst = std::variant_size_v<StmtKind> - kNames.size();
   static_assert(std::is_same_v<std::variant_alternative_t<kFirst, StmtKind>, Store>,
                 "an instruction has no name");
@@ -167,6 +167,7 @@ std::string Describer::describe(const op::Copy& copy) {
     return fmt::format("{} = {}_held", element(view, values, copy.slot), view.name);
   std::string notes;
   if (view.cache.via != Via::Load) append(notes, view.cache.via == Via::Tma ? "TMA" : "async");
+  if (copy.box.defined()) append(notes, "one box");
   if (view.cache.vector > 1 && view.cache.via != Via::Tma)
     append(notes, fmt::format("{} at a time", view.cache.vector));
   for (const LoopId id : view.boxes ? view.boxes->multicast : std::vector<LoopId>{})
@@ -210,7 +211,7 @@ std::string Describer::formula(const Formula& node, const std::string& sum, cons
   const std::string text = formula_text(node, [&](const Formula& leaf) {
     if (leaf.kind == Formula::Kind::Product) return sum;
     if (leaf.kind == Formula::Kind::Scalar) return kernel_.workload().scalars[leaf.index].name;
-    return element(kernel_.views[leaf.index], values);
+    return element(kernel_.epilogue_input(leaf.index), values);
   });
   const bool is_sum = node.kind == Formula::Kind::Add || node.kind == Formula::Kind::Subtract;
   return bracketed && is_sum ? "(" + text + ")" : text;
@@ -295,7 +296,7 @@ std::string Describer::describe(const op::ReduceThreads& reduce) {
 
 std::string Describer::describe(const op::ReduceCluster& reduce) {
   return sum([](const Loop& loop) { return loop.binding == Binding::Cluster; },
-             across("the cluster", reduce.scratch, reduce.barrier_first));
+             across("the cluster", reduce.scratch, false));
 }
 
 std::string Describer::describe(const op::FixUp& /*fix_up*/) {

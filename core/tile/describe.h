@@ -31,6 +31,7 @@ class Describer : public ir::ExprPrinter {
   // Each is empty for bookkeeping.
   std::string describe(const op::Declare& declare);
   std::string describe(const op::Clear& clear) const;
+  static std::string describe(const op::Detach& /*detach*/) { return {}; }
   std::string describe(const op::Shift& shift) const;
   std::string describe(const op::Copy& copy);
   std::string describe(const op::Mma& mma);

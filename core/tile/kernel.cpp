@@ -11,6 +11,17 @@ const View& TileKernel::operand(int tensor) const {
   return views[views[mma.lhs].tensor == tensor ? mma.lhs : mma.rhs];
 }
 
+const View& TileKernel::epilogue_input(int tensor) const {
+  const auto staged = std::ranges::find_if(
+      views, [&](const View& view) { return view.for_epilogue && view.tensor == tensor; });
+  return staged != views.end() ? *staged : views[tensor];
+}
+
+bool TileKernel::starts_early() const {
+  return overlaps_other_calls() ||
+         (overlaps_launch() && std::ranges::count(nest().caches, Scope::Global, &Cache::scope) > 0);
+}
+
 bool TileKernel::read_by_descriptor(ViewId id) const {
   const op::Mma& mma = product();
   return mma.atom != nullptr && views[id].scope == Scope::Shared && (id == mma.lhs || id == mma.rhs);

@@ -59,6 +59,10 @@ struct TileKernel : Context {
   [[nodiscard]] const View& accumulators() const { return views[store().from]; }
   /// What the product reads of that tensor.
   [[nodiscard]] const View& operand(int tensor) const;
+  /// What the epilogue reads of that tensor.
+  [[nodiscard]] const View& epilogue_input(int tensor) const;
+  /// Whether this kernel may start before the one before it has ended.
+  [[nodiscard]] bool starts_early() const;
   /// Whether tensor cores read the view from shared memory themselves, and no thread does.
   [[nodiscard]] bool read_by_descriptor(ViewId id) const;
   /// Whether a loop may run the body at that depth more than once.

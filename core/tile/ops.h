@@ -25,6 +25,12 @@ struct Clear {
   ViewId view;
 };
 
+/// Copies accumulators to new registers. A vector store would tie each to a register of fixed parity, and so
+/// to a bank, in the main loop too; there, one FFMA in five would then wait for two operands of one bank.
+struct Detach {
+  ViewId view;
+};
+
 /// Moves each stage of a register cache down by one.
 struct Shift {
   ViewId view;
@@ -43,6 +49,7 @@ struct Copy {
   Part part = Part::Whole;
   Expr slot = 0;           ///< The stage that it fills.
   ir::Substitution ahead;  ///< The later iteration that it works for.
+  Expr box;                ///< If present, TMA moves only the box of this number, if there is one.
 };
 
 /// d += lhs · rhs, by one instruction; without an atom, by one thread's multiply-add.
@@ -83,6 +90,7 @@ struct ReduceThreads {
   bool barrier_first = false;
 };
 
+/// Each thread sends its partial sums to the block that owns them, which adds them in a fixed order.
 struct ReduceCluster {
   ViewId view;
   // plan_reductions
@@ -90,18 +98,20 @@ struct ReduceCluster {
   Expr holds;   ///< Whether a thread has its block's partial sums.
   Expr holder;  ///< Its number among those that have.
   int holders = 1;
-  Expr owner;  ///< Which of `blocks` ends up with this thread's totals.
-  Expr owns;   ///< Whether that is this block.
+  int run = 1;  ///< Runs of this many holders are dealt out to `blocks` in turn.
+  Expr owner;   ///< Which of `blocks` ends up with this thread's totals.
+  Expr owns;    ///< Whether that is this block.
   // allocate_shared
   Scratch scratch;
-  ir::Buffer mbarriers;  ///< In place of the cluster's barrier, which a producer cannot come to.
-  Var phase;
-  // place_barriers
-  bool barrier_first = false;
+  ir::Buffer mbarriers;  ///< For each consumer group: two that say the scratches are free, and one that its
+                         ///< own is full.
+  Var round;             ///< Counts the rounds, modulo 4.
+
+  static constexpr int kMbarriers = 3;
 };
 
-/// Stream-K's fix-up: each cluster leaves its part of a tile in the workspace, and the last to do so adds
-/// them all.
+/// Stream-K's fix-up: the clusters leave their parts of a tile in the workspace, and the last to come adds
+/// them.
 struct FixUp {
   ViewId view;
   Expr is_partial;
@@ -113,7 +123,7 @@ struct FixUp {
   ir::Buffer arrivals;  ///< Counts the parts that each tile has so far.
   Var finishes;         ///< Declared by this: 1 if the block now has the whole sums.
   // allocate_shared
-  ir::Buffer is_last;
+  ir::Buffer is_last;  ///< Two flags for each consumer group.
 };
 
 /// The shared tile through which results leave, a piece at a time. Under tensorize each warp has its own.
@@ -179,7 +189,7 @@ struct Finish {
   Role role;
 };
 
-using Any = std::variant<Declare, Clear, Shift, Copy, Mma, Promote, ReduceRegisters, ReduceThreads,
+using Any = std::variant<Declare, Clear, Detach, Shift, Copy, Mma, Promote, ReduceRegisters, ReduceThreads,
                          ReduceCluster, FixUp, Store, Stage, Start, Finish>;
 
 }  // namespace op

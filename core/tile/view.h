@@ -57,8 +57,13 @@ struct View {
   Expr slot = 0;       ///< The stage that readers use.
   ir::Buffer staging;  ///< Registers that hold a thread's share between a copy's two halves.
   std::optional<Boxes> boxes;
+  bool for_epilogue = false;  ///< The store reads it, and the product does not.
 
   [[nodiscard]] bool is_cache() const { return source != kNoView; }
+  /// It must have boxes.
+  [[nodiscard]] std::int64_t box_count() const {
+    return shape.rows() / boxes.value().rows * (shape.columns() / geometry.panel_columns);
+  }
   /// The elements of one stage.
   [[nodiscard]] std::int64_t slot_size() const {
     return scope == Scope::Shared ? geometry.size : shape.count() * (fragment > 0 ? fragment : 1);
@@ -95,6 +100,8 @@ struct CopyPipeline {
   int depth = 0;
   int stages = 1;
   bool specialized = false;
+  /// Two consumer groups share its one stage: each fills it when the other has released it.
+  bool groups_alternate = false;
   int in_flight = 0;  ///< Earlier iterations whose stage the tensor cores may still be reading.
   ir::Buffer full;
   ir::Buffer empty;

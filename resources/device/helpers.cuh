@@ -58,11 +58,24 @@ __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return (unsigned)__cvta_generic_to_shared(pointer);
 }
 
-//@in_block
-// in_block: the same place in the shared memory of another block of the cluster.
-__device__ __forceinline__ const void* in_block(const void* pointer, int rank) {
-  asm("mapa.u64 %0, %0, %1;" : "+l"(pointer) : "r"(rank));
-  return pointer;
+//@store_in
+// store_in: from registers to another block of the cluster, whose mbarrier counts the bytes as they land.
+template <int bytes>
+__device__ __forceinline__ void store_in(void* to, const void* from, int rank, void* barrier) {
+  unsigned there, signal;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(there) : "r"(shared_address(to)), "r"(rank));
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(signal) : "r"(shared_address(barrier)), "r"(rank));
+  const unsigned* const v = (const unsigned*)from;
+  if (bytes == 16) {
+    asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];"
+                 :: "r"(there), "r"(signal), "r"(v[0]), "r"(v[1]), "r"(v[2]), "r"(v[3]) : "memory");
+  } else if (bytes == 8) {
+    asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 [%0], {%2, %3}, [%1];"
+                 :: "r"(there), "r"(signal), "r"(v[0]), "r"(v[1]) : "memory");
+  } else {
+    asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %2, [%1];"
+                 :: "r"(there), "r"(signal), "r"(v[0]) : "memory");
+  }
 }
 
 //@copy_async
@@ -111,17 +124,19 @@ __device__ __forceinline__ void barrier_arrive(int id, int threads) {
   asm volatile("bar.arrive %0, %1;" :: "r"(id), "r"(threads) : "memory");
 }
 
-//@cluster_sync
-// cluster_sync: a barrier for all threads of the cluster.
-__device__ __forceinline__ void cluster_sync() {
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-}
-
 //@cluster_sync_relaxed
 // cluster_sync_relaxed: a barrier for all threads of the cluster, which orders no ordinary memory.
 __device__ __forceinline__ void cluster_sync_relaxed() {
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
+
+//@cluster_arrive
+// cluster_arrive: counts at the cluster's barrier, and goes on. It orders no ordinary memory.
+__device__ __forceinline__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+
+//@cluster_wait
+// cluster_wait: until all threads of the cluster have arrived.
+__device__ __forceinline__ void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 //@fence_proxy
 // fence_proxy: orders plain accesses to shared memory with those of TMA and wgmma.
@@ -167,14 +182,6 @@ __device__ __forceinline__ void mbarrier_arrive_in(void* barrier, int rank) {
                :: "r"(shared_address(barrier)), "r"(rank) : "memory");
 }
 
-//@mbarrier_publish_in
-// mbarrier_publish_in: arrives in another block of the cluster, and shows it this block's writes.
-__device__ __forceinline__ void mbarrier_publish_in(void* barrier, int rank) {
-  asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
-               "  mbarrier.arrive.release.cluster.shared::cluster.b64 _, [remote]; }"
-               :: "r"(shared_address(barrier)), "r"(rank) : "memory");
-}
-
 //@mbarrier_wait
 // mbarrier_wait: until the phase of this parity is over. On a fresh barrier, parity 1 is over at once.
 __device__ __forceinline__ void mbarrier_wait(void* barrier, int parity) {
@@ -196,7 +203,7 @@ __device__ __forceinline__ void mbarrier_poll(void* barrier, int parity) {
 }
 
 //@mbarrier_acquire
-// mbarrier_acquire: waits for the phase, and sees what other blocks published in it.
+// mbarrier_acquire: waits for the phase, and sees what other blocks stored in it.
 __device__ __forceinline__ void mbarrier_acquire(void* barrier, int parity) {
   unsigned over;
   do {

@@ -185,11 +185,36 @@ TEST(BuiltIns, AreRightAsWritten) {
   EXPECT_GE(files, 10);
 }
 
+TEST(Lowering, StagesTheEpiloguesInputsByTmaWhereTheirRowsAllow) {
+  const std::string text = contents_of("tests/cases/staged_inputs_in_turn.tw");
+  EXPECT_THAT(kernels_of(text),
+              testing::AllOf(HasSubstr("of R by TMA"), HasSubstr("of bias by TMA"),
+                             HasSubstr("copy 1 × 64 of gain"), HasSubstr("ldmatrix_x4(&R_tile_held")));
+  std::string scaled = text;
+  scaled.replace(scaled.find("+ R"), 3, "+ beta * R\nscalar beta = 0");
+  EXPECT_THAT(kernels_of(scaled), Not(HasSubstr("R_tile")));
+}
+
 TEST(BuiltIns, RepackWhatTmaCannotRead) {
   const Overrides odd{.sizes = {{std::nullopt, 300, 301, 133}}};
   EXPECT_EQ(program_of(builtin("hopper_cooperative")).kernels.size(), 1);
-  EXPECT_EQ(program_of(builtin("hopper_cooperative"), odd).kernels.size(), 3);
+  EXPECT_EQ(program_of(builtin("hopper_cooperative"), odd).kernels.size(), 2);
   EXPECT_EQ(generator::simulation_failure(builtin("hopper_cooperative"), default_target(), odd), "");
+}
+
+TEST(BuiltIns, OverlapOnlyTheirOwnKernelsUnlessAsked) {
+  const auto overlaps = [](const char* name, Overrides overrides, int overlap) {
+    overrides.knobs["overlap"] = std::to_string(overlap);
+    std::vector<bool> early;
+    for (const ir::Kernel& kernel : program_of(builtin(name), overrides).kernels)
+      early.push_back(kernel.overlaps_predecessor);
+    return early;
+  };
+  const Overrides odd{.sizes = {{std::nullopt, 128, 128, 32767}}};
+  EXPECT_EQ(overlaps("hopper_cooperative", {}, 0), std::vector{false});
+  EXPECT_EQ(overlaps("hopper_cooperative", {}, 1), std::vector{true});
+  EXPECT_EQ(overlaps("hopper_split_k", odd, 0), (std::vector{false, true, true}));
+  EXPECT_EQ(overlaps("hopper_split_k", odd, 1), (std::vector{true, true, true}));
 }
 
 TEST(BuiltIns, MmaFedByTmaIsRightWithAndWithoutWgmmaAtHand) {

@@ -123,20 +123,21 @@ for mi in 0..4 on threadIdx.y:
     whole_waves = max(128 / stride - 1, 0)
     streamed_tiles = 128 - whole_waves * stride
     first = blockIdx.x
-    last = (first + 1) * streamed_tiles * 16 / stride - 1
+    end = (first + 1) * streamed_tiles * 16 / stride
     start = first * streamed_tiles * 16 / stride
-    pieces = last / 16 - start / 16 + 1
+    pieces = (end + 15) / 16 - start / 16
     for segment in 0..whole_waves + pieces:  # stream-K
       acc = local f32[]
       acc = 0
-      k_begin = segment == 0 ? start % 16 : 0
-      k_end = segment + 1 == pieces ? last % 16 + 1 : 16
+      piece = segment + 1 == pieces ? 0 : segment + 1
+      k_begin = piece == 0 ? start % 16 : 0
+      k_end = piece + 1 == pieces ? (end + 15) % 16 + 1 : 16
       for ko in k_begin..k_end:
         for ki in 0..32:
-          tile = segment < pieces ? segment + start / 16 : (segment - pieces) * stride + first + streamed_tiles
+          tile = segment < pieces ? piece + start / 16 : (segment - pieces) * stride + first + streamed_tiles
           acc += A[tile * 4 + mi, ko * 32 + ki] * B[n, ko * 32 + ki]
       acc = sum(acc over the tile's segments)  # the last block to arrive goes on
-      tile = segment < pieces ? segment + start / 16 : (segment - pieces) * stride + first + streamed_tiles
+      tile = segment < pieces ? piece + start / 16 : (segment - pieces) * stride + first + streamed_tiles
       C[tile * 4 + mi, n] = acc
 )");
   EXPECT_EQ(plan_.scratch.front().buffer->name, "arrivals");

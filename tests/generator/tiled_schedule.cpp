@@ -246,7 +246,7 @@ class TiledSchedule {
     }
     if (!persistent_) return;
     if (dice_.chance(split_k_ == SplitK::None ? 40 : 15)) {
-      sketch_.write("stream_k({}, ko)", walked_);
+      sketch_.write("stream_k({}, ko{})", walked_, dice_.pick({"", "", ", least=1", ", least=3"}));
     } else {
       sketch_.write("persistent({})", walked_);
     }

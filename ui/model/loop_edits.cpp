@@ -5,6 +5,7 @@
 #include "language/edit.h"
 #include "language/syntax.h"
 #include "language/text.h"
+#include "schedule/epilogue_inputs.h"
 #include "schedule/steps.h"
 #include "ui/common/text.h"
 
@@ -117,6 +118,7 @@ class Menu {
     add_switch("Vectorize", "vectorize", loop_.vectorize_step);
     add_switch("Keep partial sums (rfactor)", "rfactor", loop_.rfactor_step);
     for (const int tensor : {kTensorA, kTensorB}) add_stagings(tensor);
+    add_epilogue_staging();
     add_pipelines();
     const bool persistent = nest_.persistence && nest_.persistence->loop == id_;
     add_switch("Make persistent", "persistent", persistent ? nest_.persistence->step : -1);
@@ -203,6 +205,16 @@ class Menu {
         entries_.push_back({menu, way.title, "cache_read", with_cache_moved(*old, way.option)});
       }
     }
+  }
+
+  void add_epilogue_staging() {
+    if (!loop_.reducing() || epilogue_inputs(built_.schedule->workload).empty()) return;
+    const int step = nest_.cache_epilogue_step;
+    entries_.push_back({{},
+                        "Stage the epilogue's inputs meanwhile",
+                        "cache_epilogue",
+                        step >= 0 ? without_step(built_, step) : with_step(built_, "cache_epilogue()"),
+                        step >= 0});
   }
 
   [[nodiscard]] Text with_cache(int tensor, ir::Scope scope, const std::string& via) const {

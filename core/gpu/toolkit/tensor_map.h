@@ -34,9 +34,10 @@ static inline CUresult encode_tensor_map(decltype(&cuTensorMapEncodeTiled) encod
   const bool has_address = data != nullptr && reinterpret_cast<std::uintptr_t>(data) % 16 == 0;
   void* const address = empty && !has_address ? map : const_cast<void*>(data);
   const cuuint32_t steps[4] = {1, 1, 1, 1};
-  const CUresult result = encoder(map, type, shape.rank, address, extents, strides, shape.box, steps,
-                                  CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result = encoder(
+      map, type, shape.rank, address, extents, strides, shape.box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+      swizzle, shape.is_streamed ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 
   // On Blackwell, the driver may set bit 85 for a tensor that is not dense and spans less than 128 KiB, and
   // TMA then faults now and then. NVIDIA's release notes for driver 595.71.05 say to clear it.

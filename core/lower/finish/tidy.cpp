@@ -94,8 +94,7 @@ Body fold(const Body& body, Substitution known) {
     } else if (branch != nullptr && branch->condition.constant()) {
       result += fold(branch->condition.is(1) ? branch->then : branch->otherwise, known);
     } else if (const auto* move = stmt->as<Move>(); move != nullptr && move->valid.is(1)) {
-      result +=
-          statement(Move{move->to, move->from, move->count, {}, move->rank, move->coherent}, stmt->origin);
+      result += statement(Move{move->to, move->from, move->count, {}, move->coherent}, stmt->origin);
     } else if (const auto* copy = stmt->as<AsyncCopy>(); copy != nullptr && copy->valid.is(1)) {
       result += statement(AsyncCopy{copy->to, copy->from, copy->count}, stmt->origin);
     } else {

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "lower/memory/budget.h"
+#include "lower/memory/reductions.h"
 #include "lower/passes.h"
 #include "lower/select/select.h"
 
@@ -30,7 +31,12 @@ Room room_beside(const TileKernel& kernel) {
       kRegistersPerSm / (registers * kernel.threads.in_block()), 1, kMostBlocksWorthRoom);
   const std::int64_t share =
       (kernel.target().shared_bytes_per_sm / blocks) - kReservedSharedBytesPerBlock - kLargestAlignment;
-  if (phases_overlap(kernel)) return {limit, std::min(limit, std::max(taken, share))};
+  if (phases_overlap(kernel)) {
+    std::int64_t kept = 0;
+    for (const SharedBuffer& shared : shared_buffers(kernel))
+      kept += shared.phase == Phase::EpilogueInputs ? round_up(shared.bytes(), kLargestAlignment) : 0;
+    return {limit - kept, std::min(limit, std::max(taken, share)) - kept};
+  }
   return {limit - taken, std::min(limit - taken, std::max(share - taken, share / 4))};
 }
 
@@ -54,8 +60,14 @@ void allocate_output_tile(const TileKernel& kernel, op::Store& store) {
   op::OutputTile& tile = store.tile.value();
   const int teams_in_group = kernel.tensorized() ? threads.warps() : 1;
   const std::int64_t size = std::int64_t{threads.groups} * teams_in_group * tile.geometry.size;
-  const bool has_room = 2 * size * bytes_of(result.type) <= room_beside(kernel).most;
-  tile.buffers = store.how.via_tma && tile.pieces() % 2 == 0 && has_room ? 2 : 1;
+  const std::int64_t fitting = room_beside(kernel).most / (size * bytes_of(result.type));
+  // With a buffer for each piece, none waits for TMA to read another. That is free in the place of dead
+  // caches.
+  const bool one_each = phases_overlap(kernel) &&
+                        tile.pieces() * size * bytes_of(result.type) <= lay_out_shared(kernel).bytes &&
+                        tile.pieces() <= fitting;
+  const int in_turn = tile.pieces() % 2 == 0 && fitting >= 2 ? 2 : 1;
+  if (store.how.via_tma) tile.buffers = one_each ? static_cast<int>(tile.pieces()) : in_turn;
   const Expr team = (threads.group * teams_in_group) + (kernel.tensorized() ? threads.warp : 0);
   tile.start = {make_buffer({result.name + "_shared", Scope::Shared, stored_as(result.type),
                              tile.buffers * size, tile.geometry.alignment}),
@@ -70,14 +82,15 @@ TileKernel allocate_in_order(TileKernel kernel, std::int64_t most_scratch_bytes)
     reduce.scratch = scratch_for(kernel, kernel.views[reduce.view], threads.consumers, most_scratch_bytes);
   });
   edit_op<op::ReduceCluster>(kernel.chain, [&](op::ReduceCluster& reduce, const Origin&) {
-    reduce.scratch = scratch_for(kernel, kernel.views[reduce.view], reduce.holders, most_scratch_bytes);
-    if (threads.producers == 0) return;
-    reduce.mbarriers =
-        make_buffer({"met", Scope::Shared, DataType::Mbarrier, std::int64_t{2} * threads.groups, 8});
-    reduce.phase = make_var("met_phase", {0, 1});
+    const int senders = (extent_of(reduce.blocks) - 1) * holders_owned_by(reduce, 0);
+    reduce.scratch = scratch_for(kernel, kernel.views[reduce.view], senders, most_scratch_bytes);
+    reduce.mbarriers = make_buffer({"met", Scope::Shared, DataType::Mbarrier,
+                                    std::int64_t{op::ReduceCluster::kMbarriers} * threads.groups, 8});
+    reduce.round = make_var("met_round", {0, 3});
   });
   edit_op<op::FixUp>(kernel.chain, [&](op::FixUp& fix_up, const Origin&) {
-    fix_up.is_last = make_buffer({"arrived", Scope::Shared, DataType::I32, threads.groups, 4});
+    fix_up.is_last =
+        make_buffer({"arrived", Scope::Shared, DataType::I32, std::int64_t{2} * threads.groups, 4});
   });
   edit_op<op::Store>(kernel.chain, [&](op::Store& store, const Origin&) {
     if (store.tile) allocate_output_tile(kernel, store);

@@ -18,8 +18,10 @@ std::vector<SharedBuffer> shared_buffers(const TileKernel& kernel) {
     if (buffer && buffer->scope == Scope::Shared) all.push_back({buffer, phase, origin});
   };
   for (const CopyPipeline& pipeline : kernel.pipelines) {
-    for (const ViewId id : pipeline.views)
-      add(kernel.views[id].buffer, Phase::Caches, kernel.views[id].origin);
+    for (const ViewId id : pipeline.views) {
+      const View& view = kernel.views[id];
+      add(view.buffer, view.for_epilogue ? Phase::EpilogueInputs : Phase::Caches, view.origin);
+    }
     add(pipeline.full, Phase::Always, pipeline.origin);
     add(pipeline.empty, Phase::Always, pipeline.origin);
   }
@@ -48,7 +50,7 @@ SharedLayout lay_out_shared(std::vector<SharedBuffer> buffers, bool overlap) {
   std::int64_t end = 0;
   Phase phase = Phase::Caches;
   for (const SharedBuffer& shared : buffers) {
-    if (shared.phase != phase) end = shared.phase != Phase::Always && overlap ? 0 : layout.bytes;
+    if (shared.phase != phase) end = shared.phase < Phase::EpilogueInputs && overlap ? 0 : layout.bytes;
     phase = shared.phase;
     layout.placements.push_back({shared.buffer, round_up(end, shared.buffer->alignment), shared.origin});
     end = layout.placements.back().offset + shared.bytes();

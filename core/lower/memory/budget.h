@@ -11,8 +11,8 @@
 namespace tilewright::lowering {
 
 /// Shared buffers of different phases are never live together, unless a loop takes the kernel through them
-/// again.
-enum class Phase : std::uint8_t { Caches, ThreadReduction, ClusterReduction, Output, Always };
+/// again. The last two are live beside all others.
+enum class Phase : std::uint8_t { Caches, ThreadReduction, ClusterReduction, Output, EpilogueInputs, Always };
 
 struct SharedBuffer {
   ir::Buffer buffer;

@@ -69,6 +69,7 @@ void lay_out_for_tma(const TileKernel& kernel, View& view, bool by_descriptor, s
     boxes.multicast.clear();
   }
   boxes.map = add_tensor_map(kernel, request, view.geometry, boxes.rows, plan, report);
+  plan.tensor_maps[boxes.map].is_streamed = view.cache.eviction == ir::Eviction::First;
   view.boxes = std::move(boxes);
 }
 
@@ -94,8 +95,26 @@ void lay_out_as_asked(TileKernel& kernel, ViewId id) {
     view.geometry = swizzled(view.geometry, widest_access_bytes(kernel, id), bytes_of(view.type));
 }
 
+/// Threads read it in the accumulators' order, a few columns from each of several rows, which a swizzle
+/// suits.
+void lay_out_for_epilogue(const TileKernel& kernel, View& view, ir::Plan& plan, Report& report) {
+  BoxRequest request = boxes_of(kernel, view);
+  if (!always_suits_tma(kernel, request)) {
+    const int bytes = bytes_of(view.type);
+    view.geometry =
+        swizzled(row_major(request.rows, request.columns, request.columns, bytes), kWidestAccess, bytes);
+    return;
+  }
+  if (request.rows > 1) request.swizzle = BoxRequest::Swizzle::IfWide;
+  view.cache.via = Via::Tma;
+  view.geometry = geometry_for_boxes(kernel, request);
+  const std::int64_t rows = view.geometry.run_rows;
+  view.boxes = Boxes{add_tensor_map(kernel, request, view.geometry, rows, plan, report), rows};
+}
+
 void lay_out(TileKernel& kernel, ViewId id, ir::Plan& plan, Report& report) {
   View& view = kernel.views[id];
+  if (view.for_epilogue) return lay_out_for_epilogue(kernel, view, plan, report);
   const bool by_descriptor = kernel.read_by_descriptor(id);
   const bool by_tma = view.cache.via == Via::Tma;
   if (by_tma) view.shape.move_last(kernel.views[view.source].axes.back());

@@ -16,9 +16,6 @@ TileKernel place_barriers(TileKernel kernel) {
   edit_op<op::ReduceThreads>(kernel.chain, [&](op::ReduceThreads& reduce, const ir::Origin&) {
     reduce.barrier_first = !reduce.through_shared.empty() && must_wait(Phase::ThreadReduction);
   });
-  edit_op<op::ReduceCluster>(kernel.chain, [&](op::ReduceCluster& reduce, const ir::Origin&) {
-    reduce.barrier_first = must_wait(Phase::ClusterReduction);
-  });
   edit_op<op::Store>(kernel.chain, [&](op::Store& store, const ir::Origin&) {
     // In a loop nothing overlaps a warp's own tile, so it waits for no other warp.
     if (store.tile) store.tile->barrier_first = must_wait(Phase::Output) && !(kernel.tensorized() && repeats);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "lower/memory/reductions.h"
@@ -39,7 +40,8 @@ void plan_across_cluster(const TileKernel& kernel, op::ReduceCluster& reduce, bo
   reduce.blocks = coordinates_that(kernel, threads.cluster_coordinates, true);
   reduce.holder = (number_of(kernel, spatial) * lanes) + (threads.consumer % lanes);
   reduce.holders = extent_of(spatial) * lanes;
-  reduce.owner = one_block ? 0 : reduce.holder / kWarpSize % extent_of(reduce.blocks);
+  reduce.run = one_block ? reduce.holders : kWarpSize;
+  reduce.owner = reduce.holder / reduce.run % extent_of(reduce.blocks);
   reduce.owns = equal(number_of(kernel, reduce.blocks), reduce.owner);
 }
 
@@ -66,6 +68,12 @@ Expr number_of(const TileKernel& kernel, const std::vector<Coordinate>& coordina
     stride *= coordinate.extent;
   }
   return number;
+}
+
+int holders_owned_by(const op::ReduceCluster& reduce, int block) {
+  const int turn = reduce.run * extent_of(reduce.blocks);
+  return (reduce.holders / turn * reduce.run) +
+         std::clamp((reduce.holders % turn) - (block * reduce.run), 0, reduce.run);
 }
 
 TileKernel plan_reductions(TileKernel kernel, Report& report) {

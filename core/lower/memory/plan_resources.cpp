@@ -52,10 +52,13 @@ bool fits_with(const TileKernel& kernel, const CopyPipeline& pipeline, int stage
 [[noreturn]] void refuse_shared_memory(const TileKernel& kernel, std::int64_t total, const Report& report) {
   const std::vector<SharedBuffer> buffers = shared_buffers(kernel);
   const SharedBuffer* largest = largest_of(buffers, [](const SharedBuffer&) { return true; });
+  const Phase fullest = largest->phase == Phase::EpilogueInputs ? Phase::Caches : largest->phase;
   std::string parts;
   std::int64_t tiles = 0;
   for (const SharedBuffer& shared : buffers) {
-    if (shared.phase == Phase::Always || (phases_overlap(kernel) && shared.phase != largest->phase)) continue;
+    const bool is_overlaid =
+        phases_overlap(kernel) && shared.phase != fullest && shared.phase != Phase::EpilogueInputs;
+    if (shared.phase == Phase::Always || is_overlaid) continue;
     parts +=
         fmt::format("{}{} {}", parts.empty() ? "" : ", ", shared.buffer->name, with_commas(shared.bytes()));
     tiles += shared.bytes();
@@ -87,6 +90,10 @@ bool fits_with(const TileKernel& kernel, const CopyPipeline& pipeline, int stage
   }
   if (largest == nullptr)
     kernel.refuse(kernel.nest().occupancy.step, fmt::format("a block needs {}; ask for fewer blocks", need));
+  if (largest->phase == Phase::EpilogueInputs) {
+    kernel.refuse(kernel.nest().cache_epilogue_step,
+                  fmt::format("a block needs {}; make the tile smaller, or drop this step", need));
+  }
   const bool is_output = largest->phase == Phase::Output;
   kernel.refuse(
       largest->origin.steps.empty() ? -1

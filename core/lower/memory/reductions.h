@@ -16,4 +16,8 @@ int extent_of(const std::vector<Coordinate>& coordinates);
 /// The number that they spell in this thread, the first of them fastest.
 Expr number_of(const TileKernel& kernel, const std::vector<Coordinate>& coordinates);
 
+/// The threads whose totals that one of the reduction's blocks ends up with. No block has more than the
+/// first.
+int holders_owned_by(const op::ReduceCluster& reduce, int block);
+
 }  // namespace tilewright::lowering

@@ -91,7 +91,23 @@ void require_aligned(const TileKernel& kernel, const BoxRequest& request, const 
   plan.requirements.push_back({holds, message, kernel.span_of(request.step)});
 }
 
+/// What TMA needs to be multiples of 16 bytes.
+std::vector<Expr> pitches_of(const View& tensor) {
+  if (tensor.axes.size() == 1) return {};
+  return tensor.strides.empty() ? std::vector{tensor.row_pitch} : tensor.strides;
+}
+
 }  // namespace
+
+bool always_suits_tma(const TileKernel& kernel, const BoxRequest& request) {
+  const View& tensor = kernel.views[request.tensor];
+  const auto is_aligned = [&](const Expr& pitch) {
+    return (pitch % elements_in(kUnitBytes, tensor.type)).is(0);
+  };
+  const auto has_32_bits = [&](Axis axis) { return kernel.nest().sizes[axis]->range.max <= kDefaultMaxSize; };
+  return kernel.target().has_tma && std::ranges::all_of(pitches_of(tensor), is_aligned) &&
+         std::ranges::all_of(tensor.axes, has_32_bits) && has_runs(kernel, request);
+}
 
 bool has_runs(const TileKernel& kernel, const BoxRequest& request) {
   const int unit = elements_in(kUnitBytes, kernel.views[request.tensor].type);
@@ -104,7 +120,8 @@ Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request)
   const int bytes = bytes_of(tensor.type);
   const int unit = elements_in(kUnitBytes, tensor.type);
   const Dimension& across = request.shape.dimensions.back();
-  const Dimension& down = request.shape.dimensions[request.shape.dimensions.size() - 2];
+  const std::vector<Dimension>& dimensions = request.shape.dimensions;
+  const Dimension down = dimensions.size() > 1 ? dimensions[dimensions.size() - 2] : Dimension{};
   if (across.axis != tensor.axes.back()) {
     kernel.refuse(
         request.step,
@@ -160,9 +177,7 @@ int add_tensor_map(const TileKernel& kernel, const BoxRequest& request, const Ge
                    std::int64_t box_rows, Plan& plan, Report& report) {
   const View& tensor = kernel.views[request.tensor];
   const int bytes = bytes_of(tensor.type);
-  for (const Expr& pitch : tensor.strides.empty() ? std::vector{tensor.row_pitch} : tensor.strides) {
-    require_aligned(kernel, request, pitch, plan, report);
-  }
+  for (const Expr& pitch : pitches_of(tensor)) require_aligned(kernel, request, pitch, plan, report);
   if (const Axis last = tensor.axes.back(); request.is_store && !tensor.strides.empty()) {
     const int unit = elements_in(kUnitBytes, tensor.type);
     plan.requirements.push_back({equal(kernel.nest().sizes[last] % unit, 0),

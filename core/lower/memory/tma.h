@@ -26,6 +26,9 @@ struct BoxRequest {
 /// Whether the tile's rows fall into runs of 16 bytes of the tensor's.
 bool has_runs(const TileKernel& kernel, const BoxRequest& request);
 
+/// Whether TMA can move the tile at every size that the kernel takes.
+bool always_suits_tma(const TileKernel& kernel, const BoxRequest& request);
+
 /// The geometry in which TMA can move the tile, or a refusal.
 Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request);
 

@@ -10,8 +10,10 @@ using namespace ir;  // NOLINT(*-using-namespace)
 
 namespace {
 
-/// How many of the view's sources are filled at its own depth: it cannot run ahead of those.
+/// How many of the view's sources are filled at its own depth: it cannot run ahead of those. The
+/// epilogue's inputs are a generation of their own.
 int generation_of(const TileKernel& kernel, const View& view) {
+  if (view.for_epilogue) return -1;
   const View& source = kernel.views[view.source];
   return source.scope != Scope::Global && source.depth == view.depth ? generation_of(kernel, source) + 1 : 0;
 }
@@ -60,6 +62,9 @@ PipelineState make_state(const CopyPipeline& pipeline, const std::string& prefix
 void allocate(TileKernel& kernel, CopyPipeline& pipeline) {
   // What consumers fill for themselves, each group has its own of.
   const int groups = pipeline.specialized ? 1 : kernel.threads.groups;
+  pipeline.groups_alternate = groups > 1 && pipeline.kind == CopyPipeline::Kind::Tma &&
+                              kernel.views[pipeline.views.front()].for_epilogue &&
+                              pipeline.depth == kernel.tile_loop;
   pipeline.read = make_state(pipeline, "");
   pipeline.write = make_state(pipeline, "fill_");
   std::vector<int> steps = pipeline.origin.steps;
@@ -71,7 +76,7 @@ void allocate(TileKernel& kernel, CopyPipeline& pipeline) {
     view.slot = pipeline.read.slot;
     BufferNode buffer{view.name, view.scope, stored_as(view.type), pipeline.stages * view.slot_size(),
                       view.geometry.alignment};
-    if (view.scope == Scope::Shared && groups > 1) {
+    if (view.scope == Scope::Shared && groups > 1 && !pipeline.groups_alternate) {
       view.base = kernel.threads.group * buffer.count;
       buffer.count *= groups;
     }

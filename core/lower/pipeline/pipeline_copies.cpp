@@ -32,7 +32,9 @@ class PipelineBuilder {
   void add(Body& enter, Body& leave) {
     declare();
     if (!pipeline_.specialized) chain_.front().after += by_writers(drain());
-    if (pipeline_.specialized) {
+    if (kernel_.views[pipeline_.views.front()].for_epilogue) {
+      add_epilogue_inputs(enter);
+    } else if (pipeline_.specialized) {
       hand_to_producer();
       enter += stage(Action::Wait);
       leave += release({}, {}) + stage(Action::AdvanceReader);
@@ -138,6 +140,49 @@ class PipelineBuilder {
     Body& top = chain_.front().before;
     top = stage(Action::OpenForReading) + (pipeline_.specialized ? Body{} : stage(Action::OpenForWriting)) +
           top;
+  }
+
+  /// They are filled while the products are summed, and held only for the store.
+  void add_epilogue_inputs(Body& enter) {
+    const auto is_next = [&](const CopyPipeline& other) {
+      return other.depth == pipeline_.depth + 1 && other.kind != CopyPipeline::Kind::Registers;
+    };
+    Body wait = stage(Action::Wait);
+    if (pipeline_.kind == CopyPipeline::Kind::Tma && std::ranges::any_of(kernel_.pipelines, is_next)) {
+      wait = fill_box_by_box(enter) + wait;
+    } else {
+      enter += by_writers(fill({}));
+    }
+    Body& after = chain_[pipeline_.depth].after;
+    const auto store = std::ranges::find_if(after, as_op<op::Store>);
+    const Body next =
+        kernel_.repeats(pipeline_.depth) ? stage(Action::Release) + stage(Action::AdvanceReader) : Body{};
+    after = Body(after.begin(), store) + wait + Body{*store} + next + Body(store + 1, after.end());
+  }
+
+  /// Spreads the boxes over the middle half of the main loop: all at once, from every SM, they would hold up
+  /// the operands. Returns what fills those for which the loop was too short.
+  Body fill_box_by_box(Body& enter) {
+    std::int64_t boxes = 1;
+    for (const ViewId id : pipeline_.views) boxes = std::max(boxes, kernel_.views[id].box_count());
+    const auto fill_box = [&](const Expr& box) {
+      Body body = when(equal(box, 0), stage(Action::Acquire) + stage(Action::AdvanceWriter));
+      for (const ViewId id : pipeline_.views) {
+        const View& view = kernel_.views[id];
+        body += tile(op::Copy{.to = id, .from = view.source, .box = box}, view.origin);
+      }
+      return by_writers(body);
+    };
+    ChainLoop& main = chain_[pipeline_.depth + 1];
+    const Expr steps = max(main.loop.end - main.loop.begin, 0);
+    const Var filled = make_var("boxes_filled", {0, boxes});
+    const Expr due = main.loop.begin + (steps / 4) + (filled * max(steps / (2 * boxes), 1));
+    enter += statement(Let{.var = filled, .value = 0, .assignable = true}, pipeline_.origin);
+    main.after += with_origin(when(logical_and(equal(main.loop.var, due), less(filled, boxes)),
+                                   fill_box(filled) + statement(Assign{filled, filled + 1})),
+                              pipeline_.origin);
+    const Var box = make_var("box", {0, boxes - 1});
+    return statement(For{box, filled, boxes, 1, fill_box(box), 1}, pipeline_.origin);
   }
 
   void hand_to_producer() {

@@ -49,10 +49,16 @@ Body take_turns(const TileKernel& kernel) {
 /// Nothing may touch global memory before the kernel before has ended. Prefetching is safe, as L2 is
 /// coherent.
 Body await_predecessor(const TileKernel& kernel) {
-  if (!kernel.overlaps_launch()) return {};
+  const Origin origin = origin_of({kernel.nest().overlap_launch_step});
+  const bool has_sum_kernel = kernel.store().to != kernel.workload().result;
+  Body release;
+  if (kernel.overlaps_other_calls() || (kernel.overlaps_launch() && has_sum_kernel))
+    release = statement(Sync{Sync::Kind::ReleaseSuccessor}, origin);
+  if (!kernel.starts_early()) return release;
   Body prefetches;
   for (const CopyPipeline& pipeline : kernel.pipelines) {
-    if (pipeline.kind != CopyPipeline::Kind::Tma || pipeline.depth == 0 || kernel.nest().prefetch == 0)
+    if (pipeline.kind != CopyPipeline::Kind::Tma || pipeline.depth == 0 || kernel.nest().prefetch == 0 ||
+        kernel.views[pipeline.views.front()].for_epilogue)
       continue;
     const auto prefetch = [&](const Substitution& ahead) {
       Body body;
@@ -69,9 +75,8 @@ Body await_predecessor(const TileKernel& kernel) {
     prefetches += ahead.start() + repeat("early", kernel.nest().prefetch, early, 1, 0);
   }
   return with_origin(when(equal(kernel.threads.thread, 0), prefetches) +
-                         statement(Sync{Sync::Kind::AwaitPredecessor}) +
-                         statement(Sync{Sync::Kind::ReleaseSuccessor}),
-                     origin_of({kernel.nest().overlap_launch_step}));
+                         statement(Sync{Sync::Kind::AwaitPredecessor}) + release,
+                     origin);
 }
 
 }  // namespace

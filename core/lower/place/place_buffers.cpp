@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "lower/passes.h"
+#include "schedule/epilogue_inputs.h"
 
 namespace tilewright::lowering {
 namespace {
@@ -170,6 +171,13 @@ Output output_of(const TileKernel& kernel, const View& result) {
   return output;
 }
 
+/// Whether there are enough accumulators for their products to bound a kernel, and few enough for the
+/// registers.
+bool is_register_tile(const View& accumulators) {
+  constexpr std::int64_t kFewest = 32;
+  return accumulators.slot_size() >= kFewest && accumulators.slot_size() <= kMaxRegistersPerThread;
+}
+
 ViewId place_accumulators(TileKernel& kernel) {
   const Workload& workload = kernel.workload();
   const int depth = accumulator_depth(kernel);
@@ -209,6 +217,8 @@ ViewId place_accumulators(TileKernel& kernel) {
   ChainLoop& here = kernel.chain[depth];
   const ViewId id = kernel.add(view);
   here.before += tile(op::Declare{id}, view.origin) + tile(op::Clear{id}, view.origin);
+  if (!kernel.tensorized() && view.type == DataType::F32 && is_register_tile(view))
+    here.after += tile(op::Detach{id}, view.origin);
   if (!in_registers.empty()) here.after += tile(op::ReduceRegisters{id}, kernel.new_operation(in_registers));
   if (!in_threads.empty()) here.after += tile(op::ReduceThreads{id}, kernel.new_operation(in_threads));
   if (!in_cluster.empty()) here.after += tile(op::ReduceCluster{id}, kernel.new_operation(in_cluster));
@@ -216,6 +226,25 @@ ViewId place_accumulators(TileKernel& kernel) {
   here.after +=
       tile(op::Store{workload.result, id, workload.formula, output}, kernel.new_operation({output.step}));
   return id;
+}
+
+/// Split-K across blocks leaves the epilogue to a kernel of its own, which reads each element once.
+void place_epilogue_inputs(TileKernel& kernel, int depth) {
+  const Nest& nest = kernel.nest();
+  const auto splits_sum = [&](LoopId id) {
+    return kernel.loop(id).reducing() && is_block(kernel.loop(id).binding) &&
+           !max(kernel.loop(id).extent, 1).is(1);
+  };
+  if (nest.cache_epilogue_step < 0 || std::ranges::any_of(nest.order, splits_sum)) return;
+  for (const int tensor : epilogue_inputs(kernel.workload())) {
+    const Cache cache{.name = kernel.views[tensor].name + "_tile",
+                      .step = nest.cache_epilogue_step,
+                      .tensor = tensor,
+                      .vector = elements_in(kWidestAccess, kernel.views[tensor].type),
+                      .via = Via::Async};
+    const ViewId id = place_cache(kernel, cache, tensor, depth);
+    kernel.views[id].for_epilogue = true;
+  }
 }
 
 }  // namespace
@@ -230,6 +259,7 @@ TileKernel place_buffers(TileKernel kernel) {
   }
   mma.lhs = stage_in_registers(kernel, mma.lhs);
   mma.rhs = stage_in_registers(kernel, mma.rhs);
+  place_epilogue_inputs(kernel, accumulator_depth(kernel));
   mma.d = place_accumulators(kernel);
   kernel.chain.back().before =
       tile(mma, kernel.new_operation({kernel.tensorized() ? kernel.instruction().step : -1}));

@@ -13,7 +13,7 @@ namespace {
 /// Rows this long are padded to whole cache lines, which costs little and spares TMA a line for each box row.
 constexpr std::int64_t kLongRowBytes = 1024;
 
-Kernel repack(const TileKernel& kernel, View& packed, Plan& plan) {
+Walk repack(const TileKernel& kernel, View& packed, Plan& plan) {
   const View& source = kernel.views[packed.source];
   const int bytes = bytes_of(packed.type);
   const int width = elements_in(kWidestAccess, packed.type);
@@ -21,7 +21,7 @@ Kernel repack(const TileKernel& kernel, View& packed, Plan& plan) {
   const bool long_rows = kernel.at_sample(kernel.nest().sizes[last]) * bytes >= kLongRowBytes;
   allocate_in_workspace(plan, packed, long_rows ? elements_in(kLineBytes, packed.type) : width);
 
-  Kernel side =
+  Walk side =
       walk_tensor(kernel, packed, width, 1, [&](PerAxis<Expr> indices, const Expr&, const Expr& exists) {
         const Expr lane = counter("e", width);
         indices[last] = indices[last] + lane;
@@ -40,14 +40,18 @@ Kernel repack(const TileKernel& kernel, View& packed, Plan& plan) {
 }  // namespace
 
 WithSideKernels repack_operands(TileKernel kernel, Plan& plan) {
-  std::vector<Kernel> side_kernels;
+  std::vector<Walk> walks;
+  std::vector<int> steps;
   for (View& view : kernel.views) {
     if (view.scope != Scope::Global || !view.is_cache()) continue;
-    Kernel side = repack(kernel, view, plan);
-    side.suffix = fmt::format("repack_{}{}", side_kernels.size(), kernel.views[view.tensor].name);
-    side_kernels.push_back(std::move(side));
+    walks.push_back(repack(kernel, view, plan));
+    steps.push_back(view.cache.step);
   }
-  return {std::move(kernel), std::move(side_kernels)};
+  if (walks.empty()) return {std::move(kernel), {}};
+  Kernel side = side_kernel(kernel, Side::Before, walks);
+  side.suffix = "repack";
+  side.body = with_origin(side.body, origin_of(steps));
+  return {std::move(kernel), {std::move(side)}};
 }
 
 }  // namespace tilewright::lowering

@@ -1,6 +1,6 @@
 #pragma once
 
-// The small kernels that run before or after the product, each a walk over one tensor.
+// The small kernels that run before or after the product, which walk over tensors.
 
 #include <functional>
 
@@ -22,9 +22,20 @@ Expr padded_count(const PerAxis<Expr>& sizes, const View& tensor);
 /// threads, and `exists` is false for the surplus threads of the last block.
 using VectorTask = std::function<Body(const PerAxis<Expr>& indices, const Expr& helper, const Expr& exists)>;
 
-/// A kernel in which `helpers` threads of a warp, 32 / `helpers` lanes apart, take each `width` elements of
+/// Work for some blocks: `body` is that of number `block`.
+struct Walk {
+  Var block;
+  Expr blocks;
+  Body body;
+};
+
+/// A walk in which `helpers` threads of a warp, 32 / `helpers` lanes apart, take each `width` elements of
 /// `tensor`.
-ir::Kernel walk_tensor(const Context& context, const View& tensor, int width, int helpers,
-                       const VectorTask& task);
+Walk walk_tensor(const Context& context, const View& tensor, int width, int helpers, const VectorTask& task);
+
+enum class Side : std::uint8_t { Before, After };
+
+/// The kernel on that side of the product, which does all those walks at once.
+ir::Kernel side_kernel(const Context& context, Side when_it_runs, const std::vector<Walk>& walks);
 
 }  // namespace tilewright::lowering

@@ -50,10 +50,14 @@ Kernel sum_kernel(const TileKernel& kernel, const View& partials, const Expr& pa
     const op::Store& store = kernel.store();
     Access to = tensor_access(kernel, kernel.views[store.to], indices);
     to.valid = within;
-    const Expr value = epilogue(kernel, store.formula, kernel.views[store.to], load(sum, lane), indices);
+    const Expr value =
+        epilogue(kernel, store.formula, kernel.views[store.to], load(sum, lane), [&](int tensor) {
+          const Access element = tensor_access(kernel, kernel.views[tensor], indices);
+          return to_real(load(element.buffer, element.index));
+        });
     return body + when(logical_and(exists, equal(helper, 0)), store_vectors(to, value, lane));
   };
-  Kernel side = walk_tensor(kernel, partials, kWidth, helpers, task);
+  Kernel side = side_kernel(kernel, Side::After, {walk_tensor(kernel, partials, kWidth, helpers, task)});
   side.suffix = "sum";
   side.body = with_origin(
       statement(Comment{"add the blocks' partial sums in a fixed order, then finish C"}) + side.body,

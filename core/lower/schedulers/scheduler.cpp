@@ -14,7 +14,7 @@ Scheduled schedule_tiles(TileKernel kernel, Plan& plan) {
   Scheduler scheduler = lay_on_grid;
   if (persistence) scheduler = persistence->streamed == kNoLoop ? walk_tiles : stream_tiles;
   Kernel launch{.suffix = "kernel", .block = kernel.threads.block, .cluster = kernel.threads.cluster};
-  launch.overlaps_predecessor = kernel.overlaps_launch();
+  launch.overlaps_predecessor = kernel.starts_early();
   return scheduler(std::move(kernel), std::move(launch), plan);
 }
 

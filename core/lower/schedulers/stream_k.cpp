@@ -1,5 +1,8 @@
 // Whole tiles for all but the last one or two waves, whose iterations are dealt out in equal, unbroken
 // stretches. Blocks that work on whole tiles stay in step along k, and so share their operands in L2.
+// A stretch is the end of one tile, perhaps a whole tile, and the start of another. The end is taken last:
+// all blocks then begin at k = 0 and finish at the last k, in step, and each finds its neighbour's part
+// waiting.
 
 #include <algorithm>
 
@@ -47,21 +50,26 @@ Scheduled stream_tiles(TileKernel kernel, Kernel launch, Plan& plan) {
   const Expr waves = named("whole_waves", max((walk.tiles / blocks) - 1, 0));
   const Expr streamed = named("streamed_tiles", walk.tiles - (waves * blocks), {1, 2 * blocks->range.max});
   const Expr work = streamed * steps;
-  const auto start_of = [=](const Expr& block) { return block * work / blocks; };
+  // Whole tiles would take a wave of `steps` for those left over, however few they are.
+  const Expr idle = (blocks - (walk.tiles % blocks)) % blocks;
+  const Expr keeps_whole = less(idle * steps, blocks * persistence.least_saving);
+  const Expr unit = persistence.least_saving == 0 ? 1 : named("unit", select(keeps_whole, steps, 1));
+  const auto start_of = [=](const Expr& block) { return block * (work / unit) / blocks * unit; };
   const Expr start = named("start", start_of(walk.cluster), {0, work->range.max});
-  const Expr last = named("last", start_of(walk.cluster + 1) - 1, {0, work->range.max});
-  const Expr pieces = named("pieces", (last / steps) - (start / steps) + 1, {1, 3});
+  const Expr end = named("end", start_of(walk.cluster + 1), {0, work->range.max});
+  const Expr pieces = named("pieces", ceil_div(end, steps) - (start / steps), {0, 3});
 
   const Var segment = make_var("segment", range_below(pieces + waves));
   const Expr is_streamed = less(segment, pieces);
+  const Expr piece = named("piece", select(equal(segment + 1, pieces), 0, segment + 1));
   const Expr tile = named(
       "tile",
-      select(is_streamed, (start / steps) + segment, streamed + ((segment - pieces) * blocks) + walk.cluster),
+      select(is_streamed, (start / steps) + piece, streamed + ((segment - pieces) * blocks) + walk.cluster),
       walk.range);
   walk.enter({segment, 0, pieces + waves, 1}, tile);
   For& main_loop = kernel.chain[depth_of(kernel.chain, persistence.streamed)].loop;
-  main_loop.begin = named("k_begin", select(equal(segment, 0), start % steps, 0));
-  main_loop.end = named("k_end", select(equal(segment + 1, pieces), (last % steps) + 1, steps));
+  main_loop.begin = named("k_begin", select(equal(piece, 0), start % steps, 0));
+  main_loop.end = named("k_end", select(equal(piece + 1, pieces), ((end + steps - 1) % steps) + 1, steps));
 
   const auto holder = [=](const char* name, const Expr& iteration) {
     return named(name, min(((iteration + 1) * blocks - 1) / work, blocks - 1), range_below(blocks));

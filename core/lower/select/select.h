@@ -30,9 +30,10 @@ int reduction_width(const View& accumulators);
 /// The blocks that write into one block's stages; 0 without multicast.
 int multicast_writers(const TileKernel& kernel, const CopyPipeline& pipeline);
 
+bool multicasts(const TileKernel& kernel);
+
 /// Initialises the pipeline's mbarriers, if it has any.
 Body initialise_mbarriers(const TileKernel& kernel, const CopyPipeline& pipeline);
-Body initialise_mbarriers(const ir::Buffer& mbarriers, int arrivals);
 
 /// Before the consumers end, TMA must have read the output tile.
 Body await_stores(const TileKernel& kernel, const op::Store& store);

@@ -25,6 +25,16 @@ Body select_op(const TileKernel& kernel, const op::Clear& clear) {
   return is_lent ? zeros + statement(PinRegisters{buffer}) : zeros;
 }
 
+Body select_op(const TileKernel& kernel, const op::Detach& detach) {
+  const Buffer& buffer = kernel.views[detach.view].buffer;
+  // ptxas would see through a plain copy.
+  const auto add_zero = [&](const Expr& i) {
+    return statement(Store{{buffer, i}, {load(buffer, i) + real(0)}});
+  };
+  return statement(Comment{"adding 0 leaves ptxas free to choose the register banks of the loop above"}) +
+         repeat("i", buffer->count, add_zero);
+}
+
 Body select_op(const TileKernel& kernel, const op::Shift& shift) {
   const View& view = kernel.views[shift.view];
   const std::int64_t size = view.slot_size();
@@ -33,20 +43,6 @@ Body select_op(const TileKernel& kernel, const op::Shift& shift) {
     return statement(Move{{view.buffer, i}, {view.buffer, i + size}, width});
   };
   return repeat("i", (view.stages - 1) * size, move, width);
-}
-
-/// The statement of the cluster's reduction if that goes through mbarriers, else null.
-const Stmt* reduction_by_mbarriers(const TileKernel& kernel) {
-  const Stmt* stmt = find_statement<op::ReduceCluster>(kernel.chain);
-  return stmt != nullptr && as_op<op::ReduceCluster>(*stmt)->mbarriers ? stmt : nullptr;
-}
-
-/// Whether blocks arrive at each other's mbarriers.
-bool signals_cluster(const TileKernel& kernel) {
-  const auto is_multicast = [&](const CopyPipeline& pipeline) {
-    return multicast_writers(kernel, pipeline) > 0;
-  };
-  return reduction_by_mbarriers(kernel) != nullptr || std::ranges::any_of(kernel.pipelines, is_multicast);
 }
 
 Body prefetch_tensor_maps(const TileKernel& kernel) {
@@ -58,21 +54,34 @@ Body prefetch_tensor_maps(const TileKernel& kernel) {
   return store.tile && store.how.via_tma ? body + statement(TmaPrefetch{store.tile->map}) : body;
 }
 
+Body initialise_mbarriers(const TileKernel& kernel, const op::ReduceCluster& reduce) {
+  return repeat("slot", reduce.mbarriers->count, [&](const Expr& slot) {
+    const auto init = [&](int arrivals) {
+      return statement(MbarrierInit{{reduce.mbarriers, slot}, arrivals});
+    };
+    return when(less(slot % op::ReduceCluster::kMbarriers, 2), init(kernel.threads.cluster), init(1));
+  });
+}
+
 Body start_block(const TileKernel& kernel) {
-  const Expr is_first = equal(kernel.threads.thread, 0);
-  Body body = kernel.threads.block_ids;
-  // A kernel that starts early has time to spare for this.
-  if (kernel.overlaps_launch()) body += when(is_first, prefetch_tensor_maps(kernel));
+  const Threads& threads = kernel.threads;
+  // One warp fetches the tensor maps while another makes the mbarriers.
+  Body body =
+      threads.block_ids + when(equal(threads.thread, (threads.in_block() - 1) / kWarpSize * kWarpSize),
+                               prefetch_tensor_maps(kernel));
 
   Body initialise;
   for (const CopyPipeline& pipeline : std::views::reverse(kernel.pipelines))
     initialise += initialise_mbarriers(kernel, pipeline);
-  if (const Stmt* reduce = reduction_by_mbarriers(kernel))
-    initialise += initialise_mbarriers(as_op<op::ReduceCluster>(*reduce)->mbarriers, kernel.threads.cluster);
+  const auto* reduce = find_op<op::ReduceCluster>(kernel.chain);
+  if (reduce != nullptr) initialise += initialise_mbarriers(kernel, *reduce);
   if (initialise.empty()) return body;
   if (kernel.target().has_tma) initialise += statement(Sync{Sync::Kind::MbarrierInitFence});
-  body += when(is_first, initialise) + statement(Barrier{});
-  return signals_cluster(kernel) ? body + statement(Sync{Sync::Kind::ClusterRelaxed}) : body;
+  body += when(equal(threads.thread, 0), initialise) + statement(Barrier{});
+  // No block may signal another before that has its mbarriers. A sum across the cluster can wait for that
+  // later.
+  if (multicasts(kernel)) return body + statement(Sync{Sync::Kind::ClusterRelaxed});
+  return reduce != nullptr ? body + statement(Sync{Sync::Kind::ClusterArrive}) : body;
 }
 
 Body select_op(const TileKernel& kernel, const op::Start& start) {
@@ -84,23 +93,21 @@ Body select_op(const TileKernel& kernel, const op::Start& start) {
   }
   Body body = (registers ? statement(Sync{Sync::Kind::GrowRegisters, registers->consumer}) : Body{}) +
               kernel.threads.consumer_ids;
-  if (const Stmt* reduce = reduction_by_mbarriers(kernel))
-    body += statement(Let{.var = as_op<op::ReduceCluster>(*reduce)->phase, .value = 0, .assignable = true},
-                      (*reduce)->origin);
-  return body;
+  const Stmt* reduce = find_statement<op::ReduceCluster>(kernel.chain);
+  if (reduce == nullptr) return body;
+  body += statement(Let{.var = as_op<op::ReduceCluster>(*reduce)->round, .value = 0, .assignable = true},
+                    (*reduce)->origin);
+  const bool waits_here = kernel.repeats(kernel.accumulators().depth) && !multicasts(kernel);
+  return waits_here ? body + statement(Sync{Sync::Kind::ClusterWait}, (*reduce)->origin) : body;
 }
 
 Body select_op(const TileKernel& kernel, const op::Finish& finish) {
   if (finish.role == op::Role::Consumers)
     return with_origin(await_stores(kernel, kernel.store()),
                        (*find_statement<op::Store>(kernel.chain))->origin);
-  if (finish.role == op::Role::Producer) {
-    if (producer_is_one_thread(kernel)) return {};
-    return statement(Sync{Sync::Kind::AsyncCommit}) + statement(Sync{Sync::Kind::AsyncWait, 0});
-  }
-  if (!signals_cluster(kernel)) return {};
-  return statement(Comment{"the blocks of a cluster end together"}) +
-         statement(Sync{Sync::Kind::ClusterRelaxed});
+  // A block needs no barrier at its end: it has waited for every arrival and every byte that others send it.
+  if (finish.role == op::Role::Block || producer_is_one_thread(kernel)) return {};
+  return statement(Sync{Sync::Kind::AsyncCommit}) + statement(Sync{Sync::Kind::AsyncWait, 0});
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ class StageSelector {
     switch (stage.action) {
       case Action::OpenForReading: return open(pipeline_.read, 0);
       // The writer finds every slot free at first.
-      case Action::OpenForWriting: return open(pipeline_.write, 1);
+      case Action::OpenForWriting:
+        return open(pipeline_.write, pipeline_.groups_alternate ? 1 - kernel_.threads.group : 1);
       case Action::Acquire: return acquire();
       case Action::Commit: return commit();
       case Action::AdvanceWriter: return advance(pipeline_.write);
@@ -77,7 +78,7 @@ class StageSelector {
     return mbarrier(kernel_, pipeline_, pipeline_.full, state.slot);
   }
 
-  static Body open(const PipelineState& state, int phase) {
+  static Body open(const PipelineState& state, const Expr& phase) {
     Body body;
     if (!state.slot.is(0)) body += statement(Let{.var = state.slot, .value = 0, .assignable = true});
     if (state.phase.defined()) body += statement(Let{.var = state.phase, .value = phase, .assignable = true});
@@ -100,8 +101,10 @@ class StageSelector {
   }
 
   [[nodiscard]] Body await_free() const {
-    return statement(MbarrierWait{mbarrier(kernel_, pipeline_, pipeline_.empty, pipeline_.write.slot),
-                                  pipeline_.write.phase});
+    const Ref empty = pipeline_.groups_alternate
+                          ? Ref{pipeline_.empty, 1 - kernel_.threads.group}
+                          : mbarrier(kernel_, pipeline_, pipeline_.empty, pipeline_.write.slot);
+    return statement(MbarrierWait{empty, pipeline_.write.phase});
   }
 
   /// An arrival that reaches a block which has ended fails the launch, and a relaxed cluster barrier can
@@ -191,9 +194,10 @@ int multicast_writers(const TileKernel& kernel, const CopyPipeline& pipeline) {
   return count;
 }
 
-Body initialise_mbarriers(const Buffer& mbarriers, int arrivals) {
-  return repeat("slot", mbarriers->count,
-                [&](const Expr& slot) { return statement(MbarrierInit{{mbarriers, slot}, arrivals}); });
+bool multicasts(const TileKernel& kernel) {
+  return std::ranges::any_of(kernel.pipelines, [&](const CopyPipeline& pipeline) {
+    return multicast_writers(kernel, pipeline) > 0;
+  });
 }
 
 Body initialise_mbarriers(const TileKernel& kernel, const CopyPipeline& pipeline) {
@@ -202,9 +206,12 @@ Body initialise_mbarriers(const TileKernel& kernel, const CopyPipeline& pipeline
   const int writers = pipeline.kind == CopyPipeline::Kind::Tma
                           ? 1
                           : threads.producers * (fills_by(kernel, pipeline, Via::Async) ? 2 : 1);
-  return initialise_mbarriers(pipeline.full, writers) +
-         initialise_mbarriers(pipeline.empty,
-                              threads.warps() * std::max(multicast_writers(kernel, pipeline), 1));
+  const int readers = threads.warps() * std::max(multicast_writers(kernel, pipeline), 1);
+  const auto both = [&](const Expr& slot) {
+    return statement(MbarrierInit{{pipeline.full, slot}, writers}) +
+           statement(MbarrierInit{{pipeline.empty, slot}, readers});
+  };
+  return repeat("slot", pipeline.full->count, both);
 }
 
 Body select_op(const TileKernel& kernel, const op::Stage& stage) {
@@ -233,7 +240,7 @@ Body select_tma_copy(const TileKernel& kernel, const op::Copy& copy) {
   }
 
   const std::int64_t down = view.shape.rows() / boxes.rows;
-  const std::int64_t count = down * (view.shape.columns() / view.geometry.panel_columns);
+  const std::int64_t count = view.box_count();
   const auto load_box = [&](const Expr& turn) {
     const Expr box = (turn * receivers) + share;
     const Expr row = box % down * boxes.rows;
@@ -249,12 +256,15 @@ Body select_tma_copy(const TileKernel& kernel, const op::Copy& copy) {
                  .blocks = receivers > 1 ? Expr(pattern) << first_rank : Expr(),
                  .eviction = view.cache.eviction};
     const auto k = std::ranges::find(view.shape.dimensions, Axis::K, &Dimension::axis);
-    Expr& depth = load.coordinates[view.shape.dimensions.end() - k - 1];
-    depth = depth + past_empty_sum(kernel, view);
+    if (k != view.shape.dimensions.end()) {
+      Expr& depth = load.coordinates[view.shape.dimensions.end() - k - 1];
+      depth = depth + past_empty_sum(kernel, view);
+    }
     return when(less(box, count),
                 prefetches ? statement(TmaPrefetch{load.map, load.coordinates}) : statement(load));
   };
-  Body copies = repeat("box", (count + receivers - 1) / receivers, load_box, 1, 16);
+  Body copies = copy.box.defined() ? load_box(copy.box)
+                                   : repeat("box", (count + receivers - 1) / receivers, load_box, 1, 16);
   if (prefetches) return copies;
   const std::string multicast =
       receivers > 1 ? fmt::format("; each of {} blocks loads a share for all", receivers) : "";

@@ -42,7 +42,7 @@ struct Accumulators {
     const auto one = [&](const Expr& i) {
       const Buffer term = make_buffer({"term", Scope::Local, buffer->element, width});
       const Ref from{how.from.buffer, how.from.index + offset(i, holder)};
-      return statement(Alloc{term}) + statement(Move{{term, 0}, from, width, {}, how.rank, how.coherent}) +
+      return statement(Alloc{term}) + statement(Move{{term, 0}, from, width, {}, how.coherent}) +
              repeat("e", width, [&](const Expr& e) { return add(first + i + e, load(term, e)); });
     };
     return repeat("i", span, one, width, 1024);
@@ -63,21 +63,21 @@ Expr with_coordinates(const std::vector<Coordinate>& coordinates, Expr own, Expr
   return own;
 }
 
-/// A barrier for the consumers of all blocks: the first of a round `publishes` their shared memory, and the
-/// second holds it until all have read it. Each has its own mbarrier, lest a fast block arrive twice in one
-/// phase.
-Body cluster_barrier(const TileKernel& kernel, const op::ReduceCluster& reduce, bool publishes) {
-  if (!reduce.mbarriers) return statement(Sync{Sync::Kind::Cluster});
-  const Threads& threads = kernel.threads;
-  const Ref barrier{reduce.mbarriers, (threads.group * 2) + (publishes ? 0 : 1)};
-  const auto arrive = [&](const Expr& other) {
-    return statement(MbarrierArrive{.barrier = barrier, .rank = other, .cluster_scope = publishes});
+/// Tells the mbarrier how many bytes the other blocks will send to this one.
+Body expect_sums(const TileKernel& kernel, const op::ReduceCluster& reduce, const Ref& landed) {
+  const int blocks = extent_of(reduce.blocks);
+  const std::int64_t each =
+      (blocks - 1) * reduce.scratch.span * bytes_of(reduce.scratch.start.buffer->element);
+  const auto expect = [&](int block) {
+    return statement(
+        MbarrierArrive{.barrier = landed, .expected_bytes = each * holders_owned_by(reduce, block)});
   };
-  const Body arrivals = threads.consumers >= threads.cluster
-                            ? when(less(threads.consumer, threads.cluster), arrive(threads.consumer))
-                            : when(equal(threads.consumer, 0), repeat("other", threads.cluster, arrive));
-  return consumer_barrier(kernel) + arrivals + statement(MbarrierWait{barrier, reduce.phase, publishes}) +
-         (publishes ? Body{} : statement(Assign{reduce.phase, reduce.phase ^ 1}));
+  Body body = expect(blocks - 1);
+  for (int block = blocks - 2; block >= 0; --block) {
+    if (holders_owned_by(reduce, block) != holders_owned_by(reduce, block + 1))
+      body = when(less(number_of(kernel, reduce.blocks), block + 1), expect(block), body);
+  }
+  return body;
 }
 
 }  // namespace
@@ -142,66 +142,106 @@ Body select_op(const TileKernel& kernel, const op::ReduceThreads& reduce) {
 }
 
 Body select_op(const TileKernel& kernel, const op::ReduceCluster& reduce) {
-  const Accumulators own(kernel.views[reduce.view], reduce.holders);
+  const Threads& threads = kernel.threads;
   const op::Scratch& scratch = reduce.scratch;
   const int parts = extent_of(reduce.blocks);
+  const Accumulators own(kernel.views[reduce.view], holders_owned_by(reduce, 0));
+  const Expr place = (reduce.holder / (reduce.run * parts) * reduce.run) + (reduce.holder % reduce.run);
+  const auto inbox = [&](const Expr& part) {
+    return Ref{scratch.start.buffer, scratch.start.index + (part * (scratch.span * own.holders))};
+  };
   Expr first_rank = 0;
-  for (const Coordinate& coordinate : coordinates_that(kernel, kernel.threads.cluster_coordinates, false))
+  for (const Coordinate& coordinate : coordinates_that(kernel, threads.cluster_coordinates, false))
     first_rank = first_rank + (kernel.values[coordinate.loop] * coordinate.stride);
 
-  const auto round = [&](const Expr& first) {
-    const auto add_part = [&](const Expr& part) {
-      const Expr rank = with_coordinates(reduce.blocks, first_rank, (reduce.owner + part + 1) % parts);
-      return own.receive({.from = scratch.start, .rank = rank}, reduce.holder, first, scratch.span);
+  const bool runs_once = !kernel.repeats(kernel.views[reduce.view].depth);
+  const Expr round = runs_once && scratch.span == own.count ? 0 : reduce.round;
+  // Rounds take turns at two mbarriers, lest a fast block arrive twice in one phase.
+  const Ref free{reduce.mbarriers, (threads.group * op::ReduceCluster::kMbarriers) + (round % 2)};
+  const Ref landed{reduce.mbarriers, (threads.group * op::ReduceCluster::kMbarriers) + 2};
+  const auto arrive = [&](const Expr& other) { return statement(MbarrierArrive{free, other}); };
+  const Expr leads = equal(threads.consumer, 0);
+  const Body open = consumer_barrier(kernel) +
+                    (threads.consumers >= threads.cluster
+                         ? when(less(threads.consumer, threads.cluster), arrive(threads.consumer))
+                         : when(leads, repeat("other", threads.cluster, arrive))) +
+                    when(leads, expect_sums(kernel, reduce, landed)) +
+                    statement(MbarrierWait{free, round / 2});
+
+  const auto exchange = [&](const Expr& first) {
+    const Ref to = inbox((number_of(kernel, reduce.blocks) + (parts - 1) - reduce.owner) % parts);
+    const auto send = [&](const Expr& i) {
+      return statement(AsyncStore{{to.buffer, to.index + own.offset(i, place)},
+                                  {own.buffer, first + i},
+                                  own.width,
+                                  with_coordinates(reduce.blocks, first_rank, reduce.owner),
+                                  landed});
     };
-    return when(logical_and(reduce.holds, negate(reduce.owns)),
-                own.send(scratch.start, reduce.holder, first, scratch.span)) +
-           cluster_barrier(kernel, reduce, true) +
+    const auto add = [&](const Expr& part) {
+      return own.receive({.from = inbox(part)}, place, first, scratch.span);
+    };
+    return open +
+           when(logical_and(reduce.holds, negate(reduce.owns)),
+                repeat("i", scratch.span, send, own.width, 1024)) +
+           statement(MbarrierWait{landed, round % 2, true}) +
            when(logical_and(reduce.holds, reduce.owns),
-                repeat("part", parts - 1, add_part, 1, 64 / scratch.span)) +
-           cluster_barrier(kernel, reduce, false);
+                repeat("part", parts - 1, add, 1, 128 / scratch.span)) +
+           (round.is(0) ? Body{} : statement(Assign{round, (round + 1) % 4}));
   };
   return statement(Comment{fmt::format("add over {} blocks through distributed shared memory", parts)}) +
-         (reduce.barrier_first ? consumer_barrier(kernel) : Body{}) +
-         repeat("first", own.count, round, scratch.span);
+         (runs_once && !multicasts(kernel) ? statement(Sync{Sync::Kind::ClusterWait}) : Body{}) +
+         repeat("first", own.count, exchange, scratch.span);
 }
 
 Body select_op(const TileKernel& kernel, const op::FixUp& fix_up) {
   const Threads& threads = kernel.threads;
   const Accumulators own(kernel.views[fix_up.view], threads.consumers);
-  const Ref last{fix_up.is_last, threads.group};
   const auto part_of = [&](const Expr& cluster) {
     return ((fix_up.slot_of(cluster) * threads.cluster) + threads.rank) * (own.count * own.holders);
   };
-
-  const Var earlier = make_var("earlier", {0, fix_up.last_cluster->range.max});
+  const Expr others = fix_up.last_cluster - fix_up.first_cluster;
   const Ref counter{fix_up.arrivals, (fix_up.first_cluster * threads.cluster) + threads.rank};
-  const Expr is_last = equal(earlier, fix_up.last_cluster - fix_up.first_cluster);
-  const Body count = statement(AtomicIncrement{earlier, counter}) +
-                     statement(Store{last, {select(is_last, 1, 0)}}) +
-                     when(is_last, statement(Store{counter, {0}}));
+  const Body fence = statement(Sync{Sync::Kind::DeviceFence});
+  // Adds `parts` to the tile's count, and has the block finish the tile if all the others were counted.
+  const auto count = [&](int parts) {
+    const Ref flag{fix_up.is_last, (threads.group * 2) + parts};
+    const Var earlier = make_var("earlier", {0, fix_up.last_cluster->range.max});
+    const Expr is_last = equal(earlier, others);
+    return when(equal(threads.consumer, 0), (parts > 0 ? fence : Body{}) +
+                                                statement(AtomicIncrement{earlier, counter, parts}) +
+                                                statement(Store{flag, {select(is_last, 1, 0)}}) +
+                                                when(is_last, fence + statement(Store{counter, {0}}))) +
+           consumer_barrier(kernel) + statement(Assign{fix_up.finishes, load_index(flag.buffer, flag.index)});
+  };
 
-  const Var holder = make_var("holder", fix_up.last_cluster->range);
-  Body add_part;
-  const Expr start = declare(add_part, "part", part_of(holder));
-  add_part += own.receive({.from = {fix_up.parts, start}, .coherent = true}, threads.consumer, 0, own.count);
-  const Body gather =
-      statement(Sync{Sync::Kind::DeviceFence}) +
-      repeat("i", own.count,
-             [&](const Expr& i) { return statement(Store{{own.buffer, i}, {zero(own.buffer->element)}}); }) +
-      statement(For{holder, fix_up.first_cluster, fix_up.last_cluster + 1, 1, add_part, 1});
+  Body leave;
+  const Expr own_start = declare(leave, "own_part", part_of(fix_up.cluster));
+  leave += own.send({fix_up.parts, own_start}, threads.consumer, 0, own.count) + consumer_barrier(kernel) +
+           count(1);
 
-  Body share = statement(
-      Comment{"stream-K: leave this part of the tile; the last block to do so adds them all, in order"});
-  const Expr own_start = declare(share, "own_part", part_of(fix_up.cluster));
-  share += own.send({fix_up.parts, own_start}, threads.consumer, 0, own.count) +
-           statement(Sync{Sync::Kind::DeviceFence}) + consumer_barrier(kernel) +
-           when(equal(threads.consumer, 0), count + statement(Sync{Sync::Kind::DeviceFence})) +
-           consumer_barrier(kernel) +
-           statement(Assign{fix_up.finishes, load_index(last.buffer, last.index)}) +
-           when(equal(fix_up.finishes, 1), gather);
-  return statement(Let{.var = fix_up.finishes, .value = 1, .assignable = true}) +
-         when(fix_up.is_partial, share);
+  // The order is the last part, then the first and on. The holder of either can start from its registers.
+  const Expr holds_last = equal(fix_up.cluster, fix_up.last_cluster);
+  const Expr holds_an_end = logical_or(holds_last, equal(fix_up.cluster, fix_up.first_cluster));
+  const Var turn = make_var("turn", {0, fix_up.last_cluster->range.max});
+  Body add;
+  const Expr holder =
+      declare(add, "holder", select(equal(turn, 0), fix_up.last_cluster, fix_up.first_cluster + turn - 1),
+              fix_up.last_cluster->range);
+  const Expr start = declare(add, "part", part_of(holder));
+  add += when(negate(logical_and(holds_an_end, equal(holder, fix_up.cluster))),
+              own.receive({.from = {fix_up.parts, start}, .coherent = true}, threads.consumer, 0, own.count));
+  const auto clear = [&](const Expr& i) {
+    return statement(Store{{own.buffer, i}, {zero(own.buffer->element)}});
+  };
+  const Body gather = when(negate(holds_an_end), repeat("i", own.count, clear)) +
+                      statement(For{turn, 0, others + 1, 1, add, 1});
+
+  return statement(
+             Let{.var = fix_up.finishes, .value = select(fix_up.is_partial, 0, 1), .assignable = true}) +
+         when(fix_up.is_partial,
+              statement(Comment{"stream-K: the last block to come adds the tile's parts, in a fixed order"}) +
+                  when(holds_last, count(0)) + when(equal(fix_up.finishes, 0), leave) +
+                  when(equal(fix_up.finishes, 1), gather));
 }
 
 }  // namespace tilewright::lowering

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "lower/memory/tma.h"
 #include "lower/select/select.h"
 
@@ -25,13 +27,21 @@ Access result_access(const TileKernel& kernel, const View& result, const Iterati
   return to;
 }
 
+/// Elements of the epilogue's tensors that are in registers already, by tensor.
+using Held = std::map<int, Access>;
+
 /// The finished value of an element. Unless the caller has made sure that it exists, nothing is read for one
 /// that does not.
-Expr finished(const TileKernel& kernel, const op::Store& store, const IterationPoint& point, bool exists) {
+Expr finished(const TileKernel& kernel, const op::Store& store, const IterationPoint& point, bool exists,
+              const Held& held = {}) {
   const Access sum = access(kernel, kernel.views[store.from].reduced(), point);
-  const View& result = kernel.views[store.to];
-  return epilogue(kernel, store.formula, result, load(sum.buffer, sum.index),
-                  kernel.tree().indices(result.axes, point.values), exists ? nullptr : &point.values);
+  return epilogue(
+      kernel, store.formula, kernel.views[store.to], load(sum.buffer, sum.index), [&](int tensor) {
+        const Access element =
+            held.contains(tensor) ? held.at(tensor) : access(kernel, kernel.epilogue_input(tensor), point);
+        return select(exists ? boolean(true) : element.valid, to_real(load(element.buffer, element.index)),
+                      real(0));
+      });
 }
 
 /// The threads that share an output tile. Under tensorize each warp is a team, and waits for no other.
@@ -120,8 +130,8 @@ class StagedStore {
   }
 
   /// This lane's element `e` of the 8 × 8 matrix at that place.
-  [[nodiscard]] Expr value_in_matrix(const Piece& piece, const Expr& row, const Expr& column,
-                                     const Expr& e) const {
+  [[nodiscard]] Expr value_in_matrix(const Piece& piece, const Expr& row, const Expr& column, const Expr& e,
+                                     const Held& held = {}) const {
     IterationPoint point = point_at(piece, row, column);
     Expr& down = point.values[kernel_.instruction().rows];
     Expr& along = point.values[kernel_.instruction().columns];
@@ -130,7 +140,24 @@ class StagedStore {
     point.fragment = (layout.matrix_of<Expr>({down, along}) * layout.together) + e;
     down = down + cell.row;
     along = along + cell.column;
-    return finished(kernel_, store_, point, false);
+    return finished(kernel_, store_, point, false, held);
+  }
+
+  /// Reads those matrices of each staged input that lies as the result does, if this lane's row starts there.
+  [[nodiscard]] Body load_inputs(const Piece& piece, const Corner& first, int matrices, Held& held) const {
+    Body body;
+    const Expr run = counter("e", kMatrixSide);
+    for (const View& view : kernel_.views) {
+      if (!view.for_epilogue || bits_of(view.type) != 16) continue;
+      const Access from = access(kernel_, view, point_at(piece, first.row, first.column + run));
+      if (!is_one_vector(from, run)) continue;
+      const Buffer to =
+          make_buffer({view.name + "_held", Scope::Local, view.type, std::int64_t{2} * matrices});
+      held[view.tensor] = {to, 0};
+      body += statement(Alloc{to}) +
+              statement(LoadMatrix{{to, 0}, from.with({{run, 0}}).ref(), matrices, tile_.transposed});
+    }
+    return body;
   }
 
   [[nodiscard]] Body write_matrices(const Piece& piece) const {
@@ -148,14 +175,17 @@ class StagedStore {
                              value_in_matrix(piece, row, column, e), e);
       }
       const Expr matrix = lane / kMatrixSide;
-      const Access to = staged(piece, row + (matrix % tall * kMatrixSide) + (lane % kMatrixSide),
-                               column + (matrix / tall % wide * kMatrixSide));
-      StoreMatrix store{to.ref(), {}, tile_.transposed};
+      const Corner own{row + (matrix % tall * kMatrixSide) + (lane % kMatrixSide),
+                       column + (matrix / tall % wide * kMatrixSide)};
+      Held held;
+      const Body inputs = load_inputs(piece, own, tall * wide, held);
+      StoreMatrix store{staged(piece, own.row, own.column).ref(), {}, tile_.transposed};
       for (int i = 0; i < tall * wide * 2; ++i) {
+        for (auto& [tensor, element] : held) element.index = i;
         store.values.push_back(value_in_matrix(piece, row + (i / 2 % tall * kMatrixSide),
-                                               column + (i / 2 / tall * kMatrixSide), i % 2));
+                                               column + (i / 2 / tall * kMatrixSide), i % 2, held));
       }
-      return statement(std::move(store));
+      return inputs + statement(std::move(store));
     };
     const auto write_row = [&](const Expr& row) {
       return repeat(

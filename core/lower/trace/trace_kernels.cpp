@@ -163,6 +163,11 @@ class Stamper {
   [[nodiscard]] std::optional<Mark> mark_of(const op::Stage& stage, const Origin& origin) const {
     using enum op::Stage::Action;
     const CopyPipeline& pipeline = kernel_.pipelines[stage.pipeline];
+    // The epilogue's inputs get no track of stages: all that matters is whether they come in time.
+    if (kernel_.views[pipeline.views.front()].for_epilogue) {
+      if (stage.action != Wait) return std::nullopt;
+      return Mark{{Activity::WaitFull, "wait for " + pipeline.name, origin}, 0, !pipeline.has_mbarriers()};
+    }
     if (stage.action == Wait) {
       return Mark{{Activity::WaitFull, "wait for " + pipeline.name, origin, Event::Wait, stage.pipeline},
                   pipeline.read.slot,
@@ -183,7 +188,8 @@ class Stamper {
 
   [[nodiscard]] std::optional<Mark> mark_of(const op::Copy& copy, const Origin& origin) const {
     const CopyPipeline& pipeline = pipeline_of(kernel_, copy.to);
-    if (pipeline.kind == CopyPipeline::Kind::Registers) return std::nullopt;
+    if (pipeline.kind == CopyPipeline::Kind::Registers || kernel_.views[copy.to].for_epilogue)
+      return std::nullopt;
     const bool starts_a_fill = copy.to == pipeline.views.front() && copy.part != op::Copy::Part::Deposit;
     return Mark{{Activity::Copy, "copy " + pipeline.name, origin, starts_a_fill ? Event::Fill : Event::None,
                  static_cast<int>(&pipeline - kernel_.pipelines.data())},
@@ -243,7 +249,9 @@ void trace_side_kernel(Kernel& side, const Region& region, TraceLayout& layout) 
   const Recorder lane(layout, region, 0, leads, "end");
   Marker marker{Activity::SideKernel, side.suffix, side.body.front()->origin};
   // The first touch of global memory must come after the wait for the kernel before.
-  const auto awaited = side.body.begin() + (side.overlaps_predecessor ? 2 : 0) + 1;
+  const auto awaited = std::ranges::find_if(side.body, [](const Stmt& stmt) {
+    return stmt->as<Sync>() == nullptr && stmt->as<Comment>() == nullptr;
+  });
   Body body = Body(side.body.begin(), awaited) + header.open() + header.locate(marker) +
               Body(awaited, side.body.end());
   marker.event = Event::End;

@@ -1,4 +1,4 @@
-// cache_read, compute_at and cache_write: how operands arrive and results leave.
+// cache_read, compute_at, cache_epilogue and cache_write: how operands arrive and results leave.
 
 #include <fmt/core.h>
 
@@ -127,6 +127,11 @@ void compute_at(NestBuilder& builder, const StepCall& call) {
   cache.at_step = call.index;
 }
 
+void cache_epilogue(NestBuilder& builder, const StepCall& call) {
+  builder.require_first(call, builder.nest().cache_epilogue_step);
+  builder.nest().cache_epilogue_step = call.index;
+}
+
 void cache_write(NestBuilder& builder, const StepCall& call) {
   builder.require_first(call, builder.nest().output.step);
   Output output{.step = call.index,
@@ -193,7 +198,8 @@ std::vector<StepInfo> cache_steps() {
             {"evict",
              Word,
              Option,
-             "With `via=tma`: how soon L2 should give up what the copy brings in.",
+             "With `via=tma`: how soon L2 should give up what the copy brings in. `first` suits an operand "
+             "that is read once, and also has L2 fetch it 256 bytes at a time.",
              {"normal", "first", "last"}}},
        .defines = Defines::Cache,
        .example = "As = cache_read(A, shared, at=ko, vector=2)",
@@ -207,6 +213,18 @@ std::vector<StepInfo> cache_steps() {
        .example = "compute_at(As, no)",
        .setting = TILEWRIGHT_EXAMPLE_TILES "As = cache_read(A, shared, at=ko)\n",
        .apply = compute_at},
+      {.name = "cache_epilogue",
+       .signature = "cache_epilogue()",
+       .help =
+           "Stages a tile of each tensor that the epilogue reads, such as a bias or a residual, in shared "
+           "memory. "
+           "The tiles load while the products are summed: by TMA where the card and the tensor's rows allow, "
+           "else by cp.async. A tensor with a scalar factor is not staged, since a factor of zero must keep "
+           "it "
+           "unread. `epilogue_bytes(rows, columns)` is the shared memory that this takes.",
+       .example = "cache_epilogue()",
+       .setting = TILEWRIGHT_EXAMPLE_TILES,
+       .apply = cache_epilogue},
       {.name = "cache_write",
        .signature = "cache_write(C, scope, vector=N, via=..., chunk=N)",
        .help = "Says how results leave. They always collect in registers; `shared` sends them out through a "

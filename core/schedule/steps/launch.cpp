@@ -45,6 +45,8 @@ void stream_k(NestBuilder& builder, const StepCall& call) {
   if (!builder.nest().persistence) builder.mark(call, tiles, Mark::Persistent);
   builder.mark(call, sum, Mark::Streamed);
   builder.nest().persistence = {call.index, tiles.loop, sum.loop};
+  if (const StepArgument* least = call.find("least"))
+    builder.nest().persistence->least_saving = least->number;
 }
 
 void verify_block_loop(const NestBuilder& builder, const StepCall& call) {
@@ -66,6 +68,7 @@ void overlap_launch(NestBuilder& builder, const StepCall& call) {
   builder.require_first(call, builder.nest().overlap_launch_step);
   builder.nest().overlap_launch_step = call.index;
   if (const StepArgument* prefetch = call.find("prefetch")) builder.nest().prefetch = prefetch->number;
+  if (const StepArgument* with = call.find("with")) builder.nest().overlaps_other_calls = with->text == "any";
 }
 
 }  // namespace
@@ -87,12 +90,21 @@ std::vector<StepInfo> launch_steps() {
        .apply = persistent,
        .verify = verify_block_loop},
       {.name = "stream_k",
-       .signature = "stream_k(loop, sum)",
+       .signature = "stream_k(loop, sum, least=N)",
        .help = "Like `persistent`, with the iterations of a reducing loop, over all tiles, shared out evenly "
                "among "
                "the blocks. Blocks that share a tile add their sums in a fixed order.",
-       .parameters = {{"loop", Loop, Required, "A spatial loop bound to a `blockIdx`."},
-                      {"sum", Loop, Required, "A serial reducing loop."}},
+       .parameters =
+           {{"loop", Loop, Required, "A spatial loop bound to a `blockIdx`."},
+            {"sum", Loop, Required, "A serial reducing loop."},
+            {"least",
+             Integer,
+             Option,
+             "Tiles stay whole unless sharing them saves at least this many iterations of `sum`, since "
+             "adding up a shared tile takes time too. The default is 0.",
+             {},
+             0,
+             1 << 20}},
        .example = "stream_k(t, ko)",
        .setting = kSetting,
        .apply = stream_k,
@@ -105,17 +117,24 @@ std::vector<StepInfo> launch_steps() {
        .setting = kSetting,
        .apply = occupancy},
       {.name = "overlap_launch",
-       .signature = "overlap_launch(prefetch=N)",
+       .signature = "overlap_launch(with=..., prefetch=N)",
        .help =
            "Lets the kernel start while the one before it in the stream is finishing (programmatic dependent "
            "launch, from sm_90a on). It waits for that kernel before it touches global memory.",
-       .parameters = {{"prefetch",
-                       Integer,
-                       Option,
-                       "While it waits, it has L2 fetch the TMA tiles of this many iterations.",
-                       {},
-                       0,
-                       64}},
+       .parameters =
+           {{"with",
+             Word,
+             Option,
+             "Whether it overlaps any kernel (the default), or only the schedule's own: those that repack "
+             "operands or add partial sums.",
+             {"any", "own"}},
+            {"prefetch",
+             Integer,
+             Option,
+             "While it waits, it has L2 fetch the TMA tiles of this many iterations.",
+             {},
+             0,
+             64}},
        .example = "overlap_launch()",
        .setting = kSetting,
        .apply = overlap_launch},

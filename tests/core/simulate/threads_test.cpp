@@ -225,8 +225,7 @@ struct LastArriver {
           when(equal(load_index(flag, 0), 1),
                repeat("part", 2,
                       [&](const Expr& part) {
-                        return statement(
-                            Move{{got, part}, {parts, (part * 64) + w.thread}, 1, {}, {}, coherent});
+                        return statement(Move{{got, part}, {parts, (part * 64) + w.thread}, 1, {}, coherent});
                       }) +
                    put(w.c, w.thread, load(got, 0) + load(got, 1)) +
                    only_if(reset, when(leader, put(counter, 0, 0)))));
@@ -249,19 +248,27 @@ TEST(Threads, UnwrittenWorkspaceIsNamed) {
   EXPECT_THAT(w.verdict(), MatchesRegex("uninitialised read: .* reads parts.0. .*"));
 }
 
-TEST(Threads, AnotherBlocksMemoryNeedsClusterBarriersOnBothSides) {
-  const auto verdict = [](Kind before, bool after) {
+TEST(Threads, AStoreToAnotherBlockNeedsItsMbarrierOnBothSides) {
+  const auto verdict = [](bool await_cluster, bool await_bytes) {
     Workbench w = empty_sum(32, 2);
     w.kernel().cluster = 2;
     const Buffer s = w.shared("S", DataType::F32, 32);
-    w.add(put(s, w.thread, real(0)) + sync(before) +
-          statement(Move{{w.c, (w.block * 32) + w.thread}, {s, w.thread}, 1, {}, 1 - w.block}) +
-          only_if(after, sync(Kind::ClusterRelaxed)));
+    const Ref landed{w.shared("landed", DataType::Mbarrier, 1), 0};
+    const Buffer sum = make_buffer({"sum", Scope::Local, DataType::F32, 1});
+    const Expr leader = equal(w.thread, 0);
+    w.add(when(leader, statement(MbarrierInit{landed}) + sync(Kind::MbarrierInitFence)) + barrier() +
+          sync(Kind::ClusterArrive) + statement(Alloc{sum}) + put(sum, 0, real(0)) +
+          when(leader, statement(MbarrierArrive{landed, {}, 128})) +
+          only_if(await_cluster, sync(Kind::ClusterWait)) +
+          statement(AsyncStore{{s, w.thread}, {sum, 0}, 1, 1 - w.block, landed}) +
+          only_if(await_bytes, statement(MbarrierWait{landed, 0, true})) +
+          put(w.c, (w.block * 32) + w.thread, load(s, w.thread)));
     return w.verdict();
   };
-  EXPECT_EQ(verdict(Kind::Cluster, true), "ok");
-  EXPECT_THAT(verdict(Kind::ClusterRelaxed, true), HasSubstr("unordered access"));
-  EXPECT_THAT(verdict(Kind::Cluster, false), MatchesRegex("early exit: .* shared memory of rank 0.*"));
+  EXPECT_EQ(verdict(true, true), "ok");
+  EXPECT_THAT(verdict(false, true), HasSubstr("with no barrier to say that it is initialised"));
+  EXPECT_THAT(verdict(true, false),
+              MatchesRegex("unordered access: .* writes S.0., which .* of rank 1 reads.*"));
 }
 
 }  // namespace

@@ -113,7 +113,7 @@ TEST(Tracing, ShowsStreamKsFixUpAndSideKernels) {
   std::set<std::string> seen;
   for (const Bar& bar : trace.bars)
     std::ranges::copy(texts(trace, bar.phases), std::inserter(seen, seen.end()));
-  EXPECT_THAT(seen, ElementsAre("epilogue", "products", "repack_0A", "repack_1B", "stream-K fix-up"));
+  EXPECT_THAT(seen, ElementsAre("epilogue", "products", "repack", "stream-K fix-up"));
 }
 
 TEST(Tracing, SaysWhenItSampledOrRanOut) {

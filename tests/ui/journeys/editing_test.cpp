@@ -218,6 +218,15 @@ TEST_F(Editing, TheMenuTensorizesAndChangesAPipeline) {
   EXPECT_THAT(user->shown("Summary"), Holds("checked in the simulator"));
 }
 
+TEST_F(Editing, TheMenuStagesTheEpiloguesInputs) {
+  user->open_sample("03_shared_memory.tw");
+  user->type_over("compute C = A @ B", "tensor R[m, n] f32\ncompute C = A @ B + R");
+  user->loop_command("ko", {"Stage the epilogue's inputs meanwhile"});
+  EXPECT_THAT(user->shown("Loop nest"), AllOf(Holds("copy R_tile["), Holds("acc + R_tile[")));
+  user->loop_command("ko", {"Stage the epilogue's inputs meanwhile"});
+  EXPECT_THAT(user->text(), Not(Holds("cache_epilogue")));
+}
+
 TEST_F(Editing, GesturesRewriteTheirStepsInsteadOfPilingUp) {
   user->open_sample("03_shared_memory.tw");
   const QString before = user->text();

@@ -1,0 +1,26 @@
+#include "schedule/epilogue_inputs.h"
+
+#include <algorithm>
+#include <set>
+
+namespace tilewright {
+namespace {
+
+void collect_inputs(const Workload& workload, const Formula& part, std::set<int>& inputs) {
+  const auto may_be_zero = [&](const Formula* factor) {
+    return workload.is_scalar(*factor) && (factor->kind != Formula::Kind::Number || factor->number == 0);
+  };
+  if (part.kind == Formula::Kind::Product || std::ranges::any_of(part.factors(), may_be_zero)) return;
+  if (part.kind == Formula::Kind::Tensor) inputs.insert(part.index);
+  for (const Formula& operand : part.operands) collect_inputs(workload, operand, inputs);
+}
+
+}  // namespace
+
+std::vector<int> epilogue_inputs(const Workload& workload) {
+  std::set<int> inputs;
+  collect_inputs(workload, workload.formula, inputs);
+  return {inputs.begin(), inputs.end()};
+}
+
+}  // namespace tilewright
