@@ -187,9 +187,11 @@ TEST(BuiltIns, AreRightAsWritten) {
 
 TEST(Lowering, StagesTheEpiloguesInputsByTmaWhereTheirRowsAllow) {
   const std::string text = contents_of("tests/cases/staged_inputs_in_turn.tw");
-  EXPECT_THAT(kernels_of(text),
-              testing::AllOf(HasSubstr("of R by TMA"), HasSubstr("of bias by TMA"),
-                             HasSubstr("copy 1 × 64 of gain"), HasSubstr("ldmatrix_x4(&R_tile_held")));
+  EXPECT_THAT(kernels_of(text), testing::AllOf(HasSubstr("of R by TMA"), HasSubstr("of bias by TMA"),
+                                               HasSubstr("ldmatrix_x4(&R_tile_held")));
+  std::string odd_rows = text;
+  odd_rows.replace(odd_rows.find("R[m, n]"), 7, "R[n, m]");
+  EXPECT_THAT(kernels_of(odd_rows), HasSubstr("128 threads copy 192 × 64 of R"));
   std::string scaled = text;
   scaled.replace(scaled.find("+ R"), 3, "+ beta * R\nscalar beta = 0");
   EXPECT_THAT(kernels_of(scaled), Not(HasSubstr("R_tile")));

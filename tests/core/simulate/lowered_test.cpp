@@ -146,7 +146,7 @@ TEST(Lowered, ARemovedWaitIsNamed) {
   EXPECT_THAT(verdict(without(ragged("tma_matmul"), Kind::WgmmaWait)),
               testing::MatchesRegex("missing wait: .* wgmma .*"));
   EXPECT_THAT(verdict(without(ragged("hopper_persistent"), Kind::BulkWaitRead)),
-              testing::MatchesRegex("missing wait: .* TMA store .*"));
+              testing::MatchesRegex("early exit: .* TMA store may still be reading.*"));
 }
 
 TEST(Lowered, ARemovedWaitForTheLastReleasesIsNamed) {
