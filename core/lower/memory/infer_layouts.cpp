@@ -107,6 +107,9 @@ void lay_out_for_epilogue(const TileKernel& kernel, View& view, ir::Plan& plan, 
   }
   if (request.rows > 1) request.swizzle = BoxRequest::Swizzle::IfWide;
   view.cache.via = Via::Tma;
+  // With all of the result's axes, each element is read once, and should not push the operands out of L2.
+  if (view.axes.size() == kernel.views[kernel.workload().result].axes.size())
+    view.cache.eviction = ir::Eviction::First;
   view.geometry = geometry_for_boxes(kernel, request);
   const std::int64_t rows = view.geometry.run_rows;
   view.boxes = Boxes{add_tensor_map(kernel, request, view.geometry, rows, plan, report), rows};

@@ -160,7 +160,7 @@ class PipelineBuilder {
     after = Body(after.begin(), store) + wait + Body{*store} + next + Body(store + 1, after.end());
   }
 
-  /// Spreads the boxes over the middle half of the main loop: all at once, from every SM, they would hold up
+  /// Spreads the boxes over part of the main loop: all at once, from every SM, they would hold up
   /// the operands. Returns what fills those for which the loop was too short.
   Body fill_box_by_box(Body& enter) {
     std::int64_t boxes = 1;
@@ -176,7 +176,10 @@ class PipelineBuilder {
     ChainLoop& main = chain_[pipeline_.depth + 1];
     const Expr steps = max(main.loop.end - main.loop.begin, 0);
     const Var filled = make_var("boxes_filled", {0, boxes});
-    const Expr due = main.loop.begin + (steps / 4) + (filled * max(steps / (2 * boxes), 1));
+    // A tile that two groups share is free only once the other's epilogue has ended.
+    const Expr first = pipeline_.groups_alternate ? steps - (steps / 4) - 1 : steps / 4;
+    const Expr due =
+        main.loop.begin + first + (filled * max(steps / ((pipeline_.groups_alternate ? 4 : 2) * boxes), 1));
     enter += statement(Let{.var = filled, .value = 0, .assignable = true}, pipeline_.origin);
     main.after += with_origin(when(logical_and(equal(main.loop.var, due), less(filled, boxes)),
                                    fill_box(filled) + statement(Assign{filled, filled + 1})),
