@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <future>
 #include <set>
@@ -18,25 +19,31 @@ namespace {
 using language::Range;
 
 // Shares of the time.
-constexpr double kSurveyShare = 0.40;
-constexpr double kFirstComparisonShare = 0.10;
-constexpr double kRefinementShare = 0.09;
-constexpr double kComparisonShare = 0.05;
+constexpr double kWarmUpShare = 0.005;
+constexpr double kSurveyShare = 0.48;
+constexpr double kRankingShare = 0.8;  ///< That of the survey if there is no GPU.
+constexpr double kFirstComparisonShare = 0.09;
+constexpr double kRefinementShare = 0.10;
+constexpr double kComparisonShare = 0.06;
 constexpr double kLargestConfirmationShare = 0.25;
 
+/// Timing one kernel with care beside cuBLAS, over timing a few quickly.
+constexpr double kConfirmationCost = 1.2;
+
 /// A search at one size finds little in less.
-constexpr double kLeastSurveySeconds = 1.5;
+constexpr double kLeastSurveySeconds = 1.4;
 /// The worker keeps eight problems on the GPU, and a survey has at most two.
 constexpr int kMostLanes = 4;
 constexpr int kThreadsALane = 4;
 constexpr std::size_t kSizesAtOnce = 6;
+constexpr std::size_t kConfirmedSteps = 8;
 
 /// A kernel that is made for a size up to this takes no larger one: with one row of tiles it then compiles
 /// as if the size were fixed.
 constexpr std::int64_t kLargestBound = 256;
 constexpr std::int64_t kFirstAnchor = 16;
-/// Between these, a GEMM fills the GPU about once, and the best tile changes fastest.
-constexpr Range kOneWaveSizes{128, 512};
+/// The elements of C in the largest usual tile.
+constexpr double kLargestTile = 128 * 256;
 
 /// One search of knobs, for a kernel that is fast at these sizes.
 struct Errand {
@@ -44,47 +51,66 @@ struct Errand {
   std::optional<RankedSchedule> start;
 };
 
-/// The sizes of the first searches: the ends of steps for tiles of any usual height.
-std::vector<std::int64_t> anchors_for(const std::vector<Range>& cells, std::size_t most) {
-  std::set<std::int64_t> all{cells.back().last};
+std::int64_t power_of_two_up_to(std::int64_t value) {
+  return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(value, 1)));
+}
+
+/// The size at which the largest tiles fill the GPU once; 0 along k.
+std::int64_t one_wave_size(const Sizes& sizes, Axis along, int sm_count) {
+  double size = along == Axis::K ? 0 : kLargestTile * sm_count;
+  for (const Axis axis : {Axis::B, Axis::M, Axis::N})
+    size /= axis == along ? 1 : static_cast<double>(std::max<std::int64_t>(sizes[axis], 1));
+  return static_cast<std::int64_t>(size);
+}
+
+/// The sizes of the first searches, from the largest: the ends of steps for tiles of any usual height.
+std::vector<std::int64_t> anchors_for(const std::vector<Range>& cells, std::int64_t one_wave,
+                                      std::size_t most) {
+  const std::int64_t last = cells.back().last;
+  std::set<std::int64_t, std::greater<>> all{last};
   const auto add = [&](std::int64_t size) {
     const auto cell = std::ranges::lower_bound(cells, size, {}, &Range::last);
     if (size >= cells.front().first && cell != cells.end()) all.insert(cell->last);
   };
-  for (std::int64_t size = kFirstAnchor; size < cells.back().last; size *= 2) {
-    add(size);
-    if (kOneWaveSizes.holds(size)) add(size + (size / 2));
+  // After a few waves the best tile hardly changes.
+  for (std::int64_t size = kFirstAnchor; size < last; size *= size > 2 * one_wave && one_wave > 0 ? 4 : 2) {
+    if (size <= 2 * one_wave || 2 * size < last || one_wave == 0) add(size);
+    if (4 * size >= one_wave / 2 && 2 * size <= one_wave) add(size + (size / 2));
   }
-  if (all.size() < most) add(kFirstAnchor / 2);
+  // Each tile that fills the GPU twice also fills it once, three times, and so on. Those few sizes of tile
+  // make the fine steps of the whole upper range, and a search there finds them with a persistent grid.
+  const std::int64_t step = std::max(power_of_two_up_to(one_wave / 4), kFirstAnchor);
+  for (std::int64_t size = ((one_wave / step) + 1) * step; size <= 2 * one_wave; size += step)
+    add(size <= last ? size : size / 2);
+  if (all.size() < most / 2) add(kFirstAnchor / 2);
   const std::vector<std::int64_t> sizes(all.begin(), all.end());
-  if (sizes.size() <= most) return sizes;
-  std::vector<std::int64_t> spread;
-  spread.reserve(most);
-  for (std::size_t i = 0; i < most; ++i) spread.push_back(sizes[i * (sizes.size() - 1) / (most - 1)]);
+  const std::size_t count = std::min(most, sizes.size());
+  std::vector<std::int64_t> spread{last};
+  for (std::size_t i = 1; i < count; ++i) spread.push_back(sizes[i * (sizes.size() - 1) / (count - 1)]);
   return spread;
 }
 
 /// The `max` beside a `serves` is an earlier cover's, and no promise of the user's.
-std::vector<TuneSource> without_ranges(std::vector<TuneSource> sources) {
-  for (TuneSource& source : sources) {
-    for (const language::SizeStatement& size : language::parse(source.text).sizes) {
-      if (size.serves.empty()) continue;
-      source.text = language::set_size_max(language::set_served_ranges(source.text, size.axis.text, {}),
-                                           size.axis.text, std::nullopt);
-    }
+std::string without_ranges(std::string text) {
+  const language::SyntaxTree tree = language::parse(text);
+  for (const language::SizeStatement& size : tree.sizes) {
+    if (size.serves.empty()) continue;
+    text = language::set_size_max(language::set_served_ranges(text, size.axis.text, {}), size.axis.text,
+                                  std::nullopt);
   }
-  return sources;
+  return text;
 }
 
 class CoverSearch {
  public:
   CoverSearch(const TuneMachine& machine, const std::vector<TuneSource>& sources, const explore::Shape& shape,
-              const CoverOptions& options, KernelPool& pool)
+              const CoverOptions& options, KernelPool& pool, std::int64_t one_wave)
       : machine_(machine),
         sources_(sources),
         shape_(shape),
         options_(options),
         pool_(pool),
+        one_wave_(one_wave),
         seconds_(options.search.seconds),
         lanes_(std::clamp(machine.threads / kThreadsALane, 1, kMostLanes)) {}
 
@@ -106,7 +132,11 @@ class CoverSearch {
   }
 
  private:
-  using Task = std::pair<std::size_t, std::int64_t>;  ///< A kernel and a size.
+  struct Task {
+    std::size_t kernel = 0;
+    std::int64_t size = 0;
+    BenchOptions how;
+  };
 
   [[nodiscard]] double elapsed() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
@@ -114,7 +144,8 @@ class CoverSearch {
 
   /// Before the confirmation must begin.
   [[nodiscard]] double seconds_left() const {
-    const double confirmation = 2 * static_cast<double>(stretches_.size()) * seconds_a_size_;
+    const double confirmation =
+        2 * static_cast<double>(stretches_.size()) * kConfirmationCost * seconds_a_size_;
     return seconds_ - std::min(confirmation, kLargestConfirmationShare * seconds_) - elapsed();
   }
 
@@ -130,10 +161,17 @@ class CoverSearch {
     }
     for (std::future<void>& worker : workers) {
       while (worker.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+        if (found_more_) choose(false);
         if (options_.progress) options_.progress({stage, elapsed(), seconds_, pool_.measured()});
       }
       worker.get();
     }
+  }
+
+  /// The kernel of the largest sizes is left open for whatever lies beyond the range, and so is one that may
+  /// be of use for several waves.
+  [[nodiscard]] bool is_bounded(std::int64_t size) const {
+    return size <= std::min(kLargestBound, std::max(one_wave_ / 2, kFirstAnchor)) && size < last_;
   }
 
   void run_errand(const Errand& errand, double seconds, int threads) {
@@ -147,38 +185,39 @@ class CoverSearch {
     how.dynamic[axis] = true;
     how.progress = {};
     how.on_trial = {};
-    // The kernel of the largest sizes is left open, for whatever lies beyond the range.
-    const bool bounded = size <= kLargestBound && size < pool_.map().cells().back().last;
-    how.survey = Survey{axis, bounded ? std::optional(size) : std::nullopt, errand.start};
+    how.survey = Survey{axis, is_bounded(size) ? std::optional(size) : std::nullopt, errand.start};
     TuneMachine lane = machine_;
     lane.threads = threads;
     const Result<Tuned> found = tune(lane, sources_, shapes, how);
     if (!found) throw Refusal(found.error().diagnostics);
     pool_.add(*found, size);
+    found_more_ = true;
   }
 
-  /// Searches run side by side, so that the GPU has work while each ranks and compiles its first candidates.
+  /// Searches run side by side and out of step, so that the GPU has work while one ranks and compiles its
+  /// first candidates.
   void survey(const std::vector<Errand>& errands, double seconds) {
     const double end = elapsed() + seconds;
     const auto count = static_cast<int>(errands.size());
-    for (int done = 0, turns = (count + lanes_ - 1) / lanes_; turns > 0; --turns) {
-      const int lanes = (count - done + turns - 1) / turns;
-      const double each = std::max((end - elapsed()) / turns, seconds / count / 4);
-      in_parallel("searching", lanes, lanes, [&](std::size_t lane) {
-        run_errand(errands[done + lane], each, (machine_.threads + lanes - 1) / lanes);
-      });
-      done += lanes;
-      choose(false);
-    }
+    const int lanes = std::min(lanes_, count);
+    in_parallel("searching", errands.size(), lanes, [&](std::size_t i) {
+      const int open = count - static_cast<int>(i);
+      const double turns = open <= lanes ? 1 : (open + ((lanes - 1) / 2.0)) / lanes;
+      run_errand(errands[i], std::max((end - elapsed()) / turns, seconds / count / 4),
+                 (machine_.threads + lanes - 1) / lanes);
+    });
   }
 
   void survey_anchors() {
-    const double seconds = (machine_.bench ? 1 : 2) * kSurveyShare * seconds_;
+    // This one ends with its first kernel, which takes every size. The worker's start, which can take
+    // seconds, then comes out of all the searches alike.
+    if (machine_.bench) survey({{{last_}}}, kWarmUpShare * seconds_);
+    const double seconds =
+        std::max((machine_.bench ? kSurveyShare : kRankingShare) * (seconds_ - elapsed()), seconds_ / 4);
     const auto most = static_cast<std::size_t>(std::max(seconds / kLeastSurveySeconds, 3.0));
     std::vector<Errand> errands;
-    // The largest comes first: its kernels take every size, so a search that is stopped leaves no gap.
-    for (const std::int64_t size : anchors_for(pool_.map().cells(), most))
-      errands.insert(errands.begin(), {{size}});
+    for (const std::int64_t size : anchors_for(pool_.map().cells(), one_wave_, most))
+      errands.push_back({{size}});
     survey(errands, seconds);
   }
 
@@ -187,13 +226,17 @@ class CoverSearch {
     std::vector<Errand> weak;
     for (const Range& step : pool_.map().weakest_steps()) {
       // A tile that fits the step's first part may do what none that spans it can.
-      weak.push_back({{step.first, near_start_of(step)}});
+      weak.push_back({{near_start_of(step)}});
     }
     std::vector<Stretch> heaviest = stretches_;
     std::ranges::stable_sort(heaviest, std::greater(), &Stretch::weight);
     std::vector<Errand> heavy;
     for (const auto& [range, kernel, weight] : heaviest) {
-      if (kernel) heavy.push_back({{range.first, range.last}, pool_.schedule(*kernel)});
+      if (!kernel) continue;
+      // A tile that reaches past a small size can cost more than a full one.
+      heavy.push_back(
+          {is_bounded(range.last) ? std::set{range.first, range.last} : std::set{pool_.made_for(*kernel)},
+           pool_.schedule(*kernel)});
     }
     std::vector<Errand> errands;
     const auto take = [&](const std::vector<Errand>& from) {
@@ -210,22 +253,24 @@ class CoverSearch {
     return errands;
   }
 
-  /// A quarter above the step's first size, or its last.
+  /// A round size about an eighth above the step's first, or its last.
   [[nodiscard]] std::int64_t near_start_of(const Range& step) const {
+    const std::int64_t unit = power_of_two_up_to(step.first / 8);
     const std::int64_t size =
-        std::min(step.last, std::max(step.first + ((step.first - 1) / 4) - 1, step.first));
+        std::clamp((((step.first - 1) * 9 / 8) + unit - 1) / unit * unit, step.first, step.last);
     return std::ranges::lower_bound(pool_.map().cells(), size, {}, &Range::last)->last;
   }
 
   void choose(bool cautious) {
+    found_more_ = false;
     stretches_ = pool_.choose(cautious);
     if (options_.on_draft) options_.on_draft(pool_.cover_of(stretches_, false));
   }
 
   /// The tasks of one size come together, as a new size costs the worker far more than a new kernel.
-  void measure(const char* stage, const std::vector<Task>& tasks, bool quick) {
+  void measure(const char* stage, const std::vector<Task>& tasks) {
     in_parallel(stage, tasks.size(), std::min<int>(machine_.threads, kSizesAtOnce),
-                [&](std::size_t i) { pool_.measure(tasks[i].first, tasks[i].second, quick); });
+                [&](std::size_t i) { pool_.measure(tasks[i].kernel, tasks[i].size, tasks[i].how); });
   }
 
   /// Times the contenders where the choice is least sure, until it is settled or the time has come.
@@ -239,10 +284,11 @@ class CoverSearch {
       if (probes.empty()) break;
       std::vector<Task> tasks;
       for (const Probe& probe : probes) {
-        for (const std::size_t kernel : probe.kernels) tasks.emplace_back(kernel, probe.size);
+        for (const std::size_t kernel : probe.kernels)
+          tasks.push_back({kernel, probe.size, {.quick = true, .cublas = probe.with_baseline}});
       }
       const double begun = elapsed();
-      measure("comparing", tasks, true);
+      measure("comparing", tasks);
       probing_seconds_ += elapsed() - begun;
       probed_sizes_ += probes.size();
       seconds_a_size_ = std::max(probing_seconds_ / static_cast<double>(probed_sizes_), 1e-6);
@@ -250,19 +296,27 @@ class CoverSearch {
     }
   }
 
+  /// Both ends of each range; and where one holds several steps, the start of any that is among the weakest.
+  [[nodiscard]] std::vector<Task> unconfirmed() const {
+    std::vector<Range> weakest = pool_.map().weakest_steps();
+    weakest.resize(std::min(weakest.size(), kConfirmedSteps));
+    std::vector<Task> tasks;
+    for (const auto& [range, kernel, weight] : stretches_) {
+      std::set sizes{range.first, range.last};
+      for (const Range& step : weakest) {
+        if (range.holds(step.first)) sizes.insert(step.first);
+      }
+      for (const std::int64_t size : sizes) {
+        if (kernel && !pool_.is_confirmed(*kernel, size)) tasks.push_back({*kernel, size});
+      }
+    }
+    return tasks;
+  }
+
   /// Whether every kernel passed at both ends of each of its ranges. One that fails is replaced.
   bool confirm() {
     while (!pool_.is_stopped()) {
-      const auto unconfirmed = [&] {
-        std::vector<Task> tasks;
-        for (const auto& [range, kernel, weight] : stretches_) {
-          for (const std::int64_t size : std::set{range.first, range.last}) {
-            if (kernel && !pool_.is_confirmed(*kernel, size)) tasks.emplace_back(*kernel, size);
-          }
-        }
-        return tasks;
-      };
-      measure("confirming", unconfirmed(), false);
+      measure("confirming", unconfirmed());
       if (unconfirmed().empty()) return true;
       if (!pool_.is_stopped()) choose(true);
     }
@@ -274,10 +328,13 @@ class CoverSearch {
   const explore::Shape& shape_;
   const CoverOptions& options_;
   KernelPool& pool_;
+  std::int64_t one_wave_;
+  std::int64_t last_ = pool_.map().cells().back().last;
   double seconds_;
   int lanes_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
+  std::atomic<bool> found_more_ = false;  ///< Since the latest choice.
   std::vector<Stretch> stretches_;
   std::set<std::pair<std::int64_t, std::string>> done_;  ///< The refinements, by size and schedule.
   double seconds_a_size_ = 0.2;                          ///< To time a few kernels at a new one.
@@ -294,8 +351,13 @@ Result<Cover> cover(const TuneMachine& machine, const std::vector<TuneSource>& s
     if (range.last < std::max<std::int64_t>(range.first, 1))
       throw Refusal({}, "the range to cover must hold a size above 0");
     const CardSpec card = card_for(machine, options.search);
-    const std::vector<TuneSource> open = without_ranges(sources);
+    std::vector<TuneSource> open = sources;
+    for (TuneSource& source : open) source.text = without_ranges(source.text);
     explore::Shape largest = shape;
+    if (shape.problem) {
+      largest.problem = std::make_shared<const ProblemFile>(
+          ProblemFile{shape.problem->name, without_ranges(shape.problem->text)});
+    }
     largest.overrides.sizes[axis] = range.last;
     largest.overrides.sm_count = card.sm_count;
     largest.count = 1;
@@ -304,7 +366,9 @@ Result<Cover> cover(const TuneMachine& machine, const std::vector<TuneSource>& s
     const SearchPlan plan = plan_search(open, {largest}, dynamic, Survey{axis});
     KernelPool pool(machine, options.search, card, {.wanted = options.wanted, .problem = plan.rows[0]},
                     plan.declared[axis].multiple);
-    return CoverSearch(machine, open, largest, options, pool).run();
+    return CoverSearch(machine, open, largest, options, pool,
+                       one_wave_size(plan.rows[0].measurement.sizes, axis, card.sm_count))
+        .run();
   });
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "export/export.h"
 #include "jobs/tune.h"
 #include "language/ranges.h"
 
@@ -80,6 +81,9 @@ std::vector<explore::Shape> shapes_to_cover(const std::vector<explore::Shape>& s
 
 /// The covers whose kernels a results file has rows of, one for each problem.
 std::vector<Cover> covers_in(const Results& results);
+
+/// Its kernels, ready to be exported.
+Result<std::vector<ScheduledProgram>> programs_of(const Cover& cover, const Target& target);
 
 /// "qkv_m1-4096x6144x4096_bf16_nt_3.tw", for the kernel with the index 2.
 std::string cover_file_name(const Cover& cover, std::size_t kernel);

@@ -9,6 +9,7 @@
 #include "explore/shapes/cells.h"
 #include "export/router.h"
 #include "jobs/cover.h"
+#include "lower/lower.h"
 #include "support/file.h"
 
 namespace tilewright::jobs {
@@ -66,6 +67,19 @@ std::vector<Cover> covers_in(const Results& results) {
     });
   }
   return covers;
+}
+
+Result<std::vector<ScheduledProgram>> programs_of(const Cover& cover, const Target& target) {
+  std::vector<ScheduledProgram> programs;
+  for (const CoverKernel& kernel : cover.kernels) {
+    Result<Lowered> lowered = read_schedule(kernel.text).and_then([&](const Schedule& schedule) {
+      return lower(schedule, target);
+    });
+    if (!lowered) return tl::unexpected(lowered.error());
+    programs.push_back(
+        {kernel.text, std::move(lowered->program), fmt::format("kernel {}", programs.size() + 1)});
+  }
+  return programs;
 }
 
 std::string cover_file_name(const Cover& cover, std::size_t kernel) {

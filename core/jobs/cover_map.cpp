@@ -26,19 +26,22 @@ constexpr double kDoubtAnOctave = 0.025;
 constexpr double kMostDoubtOfDistance = 0.05;
 constexpr double kDoubtOfOtherWaves = 0.02;
 constexpr double kHopelessGap = 0.08;
-constexpr double kRivalGap = 0.12;
+constexpr double kRivalGap = 0.05;
 /// Where the baseline is slow or absent, a kernel still loses if it is this far behind the best of all.
 constexpr double kLargestSlack = 0.05;
 
-/// With this weight a loss of 10% costs ten times as much as one of 2.5%, so that the worst size counts.
-constexpr double kLossWeight = 40;
+/// With this weight a loss of 10% costs nine times as much as one of 2.5%, so that the worst size counts.
+constexpr double kLossWeight = 30;
 constexpr double kUnservedCost = 1e4;
 // Shares of the time over the whole range.
 constexpr double kLeastGainOfAKernel = 5e-4;
-constexpr double kCostOfASwitch = 2e-4;
+constexpr double kCostOfASwitch = 4e-4;
 
-constexpr std::size_t kChallengers = 6;
-constexpr int kChallengersOfOneShape = 3;
+/// Timing the baseline at a new size costs as much as timing several kernels; this far, it is interpolated.
+constexpr std::int64_t kBaselineReachDivisor = 16;
+
+constexpr std::size_t kChallengers = 4;
+constexpr int kChallengersOfOneShape = 2;
 constexpr int kSwapRounds = 3;
 
 double level_of(const SmLoad& load) {
@@ -143,21 +146,10 @@ void CoverMap::add_time(std::size_t kernel, std::int64_t size, double us) {
   timed.times[cell_of(size)].push_back(std::log(std::max(us, 1e-3)));
   timed.timed_at.insert(size);
   timed.guesses.clear();
-}
-
-/// For each cell, a time that no kernel is likely to beat: the best that any took from the nearest smaller
-/// size that was timed upwards. It keeps a staircase from leading below what memory allows.
-std::vector<double> CoverMap::floors() const {
-  std::vector<double> best(cells_.size(), HUGE_VAL);
-  for (const Kernel& kernel : kernels_) {
-    for (const auto& [cell, times] : kernel.times) best[cell] = std::min(best[cell], mean_of(times));
-  }
-  std::vector<double> from_here(best.size());
-  std::partial_sum(best.rbegin(), best.rend(), from_here.rbegin(), std::ranges::min);
-  std::vector<double> floors;
-  for (std::size_t cell = 0; cell < best.size(); ++cell)
-    floors.push_back(best[cell] < HUGE_VAL ? from_here[cell] : (cell > 0 ? floors.back() : -HUGE_VAL));
-  return floors;
+  const double time = timed.times[cell_of(size)].back();
+  if (time >= floor_) return;
+  floor_ = time;
+  for (Kernel& each : kernels_) each.guesses.clear();
 }
 
 void CoverMap::guess(Kernel& kernel) const {
@@ -192,18 +184,14 @@ void CoverMap::guess(Kernel& kernel) const {
       time = std::log(std::lerp(std::exp(below.second.time), std::exp(above.second.time), share));
     }
     kernel.guesses.push_back(
-        {time, std::min(doubt_from(below, cell), doubt_from(above, cell)), time, above.second.time});
+        {std::max(time, floor_), std::min(doubt_from(below, cell), doubt_from(above, cell))});
   }
 }
 
 void CoverMap::update_guesses() {
-  const std::vector<double> lowest = floors();
   for (Kernel& kernel : kernels_) {
     if (kernel.dropped) kernel.guesses.clear();
     if (!kernel.dropped && kernel.guesses.empty() && !kernel.times.empty()) guess(kernel);
-    const double* floor = lowest.data();
-    for (Guess& each : kernel.guesses)
-      each.time = std::max(each.on_stairs, std::min(*floor++, each.highest_floor));
   }
 }
 
@@ -287,7 +275,7 @@ std::vector<std::size_t> CoverMap::contenders(std::size_t cell) const {
   const std::size_t server = servers_[cell].value_or(0);
   const auto hope = [&](std::size_t number) {
     const std::vector<Guess>& guesses = kernels_[number].guesses;
-    return cell < guesses.size() ? guesses[cell].time - guesses[cell].doubt : HUGE_VAL;
+    return cell < guesses.size() ? std::max(guesses[cell].time - guesses[cell].doubt, floor_) : HUGE_VAL;
   };
   const double to_beat = kernels_[server].guesses[cell].time;
   std::vector<std::size_t> found;
@@ -296,7 +284,8 @@ std::vector<std::size_t> CoverMap::contenders(std::size_t cell) const {
   }
   std::vector<std::size_t> others;
   for (const std::size_t number : hopeful_) {
-    if (hope(number) < to_beat && std::ranges::count(chosen_, number) == 0) others.push_back(number);
+    if (hope(number) < to_beat - kDoubtOfOneTime && std::ranges::count(chosen_, number) == 0)
+      others.push_back(number);
   }
   std::ranges::stable_sort(others, {}, hope);
   // Kernels with one staircase are likely to be misjudged alike.
@@ -318,6 +307,10 @@ std::vector<Probe> CoverMap::probes(std::size_t count) const {
       const std::size_t cell = at_start ? step.first : step.last;
       Probe probe{at_start ? cells_[cell].first : cells_[cell].last};
       if (!at_start && probe.size == cells_[step.first].first) continue;
+      // A time from just below could miss a jump of the baseline's own.
+      const auto known = baseline_.lower_bound(probe.size);
+      probe.with_baseline = at_start && (known == baseline_.end() ||
+                                         known->first > probe.size + (probe.size / kBaselineReachDivisor));
       double doubt = 0;
       for (const std::size_t number : contenders(cell)) {
         if (kernels_[number].timed_at.contains(probe.size)) continue;

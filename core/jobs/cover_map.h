@@ -3,6 +3,7 @@
 // What is known of many kernels' times over a range of one size, and which few of them serve it best. It
 // knows nothing of schedules or GPUs, and is not thread-safe.
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -33,6 +34,7 @@ struct Stretch {
 struct Probe {
   std::int64_t size = 0;
   std::vector<std::size_t> kernels;
+  bool with_baseline = false;  ///< Whether that is worth timing too.
 };
 
 class CoverMap {
@@ -65,8 +67,6 @@ class CoverMap {
   struct Guess {
     double time = 0;
     double doubt = 0;
-    double on_stairs = 0;      ///< The time, if there were no floor.
-    double highest_floor = 0;  ///< The kernel's own time at a larger size bounds that.
   };
   struct Kernel {
     std::vector<SmLoad> loads;
@@ -83,7 +83,6 @@ class CoverMap {
   using Costs = std::vector<double>;
 
   [[nodiscard]] std::size_t cell_of(std::int64_t size) const;
-  [[nodiscard]] std::vector<double> floors() const;
   void guess(Kernel& kernel) const;
   void update_guesses();
   void update_goals();
@@ -95,6 +94,8 @@ class CoverMap {
   std::vector<double> weights_;
   std::vector<Kernel> kernels_;
   std::map<std::int64_t, double> baseline_;
+  /// The shortest of all times. It keeps a staircase from leading below what the memory allows.
+  double floor_ = HUGE_VAL;
 
   std::vector<std::size_t> hopeful_;  ///< The kernels that may be near the best somewhere.
   std::vector<double> goals_;         ///< For each cell, the time above which a kernel counts as losing.

@@ -76,6 +76,7 @@ std::size_t KernelPool::enter(const RankedSchedule& ranked) {
   ensure(schedule.has_value(), "a candidate that was timed cannot be read");
   std::vector<SmLoad> loads = loads_of(*schedule, axis_, map_.cells(), card_);
   entry.steps = steps_of(*schedule);
+  entry.made_for = schedule->workload.sizes[axis_].value;
   entry.reach = map_.cells()[loads.size() - 1].last;
   const std::scoped_lock lock(mutex_);
   const auto [known, is_new] = numbers_.try_emplace({entry.steps, entry.reach}, kernels_.size());
@@ -88,7 +89,7 @@ std::size_t KernelPool::enter(const RankedSchedule& ranked) {
 
 void KernelPool::add(const Tuned& survey, std::int64_t size) {
   for (const RankedSchedule& ranked : machine_.bench ? std::vector<RankedSchedule>() : survey.ranking)
-    measure(enter(ranked), size, true);
+    measure(enter(ranked), size, {.quick = true});
   for (const TimedSchedule& timed : survey.timed) {
     const std::size_t kernel = enter(timed.schedule);
     for (const Measurement& measurement : timed.measurements)
@@ -145,7 +146,7 @@ void KernelPool::drop(std::size_t kernel, std::int64_t size, const Failure& fail
   if (failure.kind != FailureKind::Wrong) row.not_run = failure.kind;
 }
 
-void KernelPool::measure(std::size_t kernel, std::int64_t size, bool quick) {
+void KernelPool::measure(std::size_t kernel, std::int64_t size, BenchOptions how) {
   std::unique_lock lock(mutex_);
   const RankedSchedule schedule = kernels_[kernel].schedule;
   lock.unlock();
@@ -157,9 +158,9 @@ void KernelPool::measure(std::size_t kernel, std::int64_t size, bool quick) {
               return analyze::analyze(lowered.program, {.card = card_, .quick = true});
             });
     if (!analysis) return drop(kernel, size, analysis.error());
-    return note_time(kernel, size, {{}, analysis->estimated_us, !quick});
+    return note_time(kernel, size, {{}, analysis->estimated_us, !how.quick});
   }
-  const BenchOptions how{.method = options_.method, .quick = quick};
+  how.method = options_.method;
   const Result<Measurement> measured = machine_.bench(
       {schedule.text, at(size), std::string(card_.target->name)}, how, {.stop = options_.stop});
   if (!measured) return drop(kernel, size, measured.error());
@@ -171,7 +172,7 @@ void KernelPool::measure(std::size_t kernel, std::int64_t size, bool quick) {
                             .measurement = *measured});
   }
   if (!measured->ok) return drop(kernel, size, fail(FailureKind::Wrong, measured->failure).value());
-  note_time(kernel, size, {*measured, 0, !quick});
+  note_time(kernel, size, {*measured, 0, !how.quick});
   lock.lock();
   ++notes_.counts.measured;
 }
@@ -197,6 +198,7 @@ Result<void> KernelPool::vet(const Entry& entry) const {
 }
 
 std::vector<Stretch> KernelPool::choose(bool cautious) {
+  const std::scoped_lock lock(mutex_);
   for (;;) {
     std::vector<Stretch> stretches = map_.choose(kMostCoverKernels, cautious);
     bool sound = true;
@@ -229,7 +231,8 @@ bool KernelPool::is_stopped() {
   return notes_.stopped.has_value();
 }
 
-Cover KernelPool::cover_of(const std::vector<Stretch>& stretches, bool confirmed) const {
+Cover KernelPool::cover_of(const std::vector<Stretch>& stretches, bool confirmed) {
+  const std::scoped_lock lock(mutex_);
   Cover cover = notes_;
   cover.evidence = confirmed ? Evidence::Confirmed : Evidence::Quick;
   if (!machine_.bench) cover.evidence = Evidence::Estimate;

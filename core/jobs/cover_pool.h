@@ -12,7 +12,7 @@
 
 namespace tilewright::jobs {
 
-/// `add` and `measure` may run on many threads at once; the rest only between them.
+/// Many threads may use it at once, but for `map`, `schedule`, `made_for` and `is_confirmed`.
 class KernelPool {
  public:
   /// `blank` has the problem and the range, and the machine and the options must outlive the pool.
@@ -22,12 +22,14 @@ class KernelPool {
   /// Takes in what a survey of sizes up to `size` found.
   void add(const Tuned& survey, std::int64_t size);
   /// Checks and times a kernel, or without a GPU estimates its time. One that fails leaves the pool.
-  void measure(std::size_t kernel, std::int64_t size, bool quick);
+  void measure(std::size_t kernel, std::int64_t size, BenchOptions how);
 
   /// Chooses anew, among the kernels that take every size within their reach.
   std::vector<Stretch> choose(bool cautious);
   [[nodiscard]] const CoverMap& map() const { return map_; }
   [[nodiscard]] const RankedSchedule& schedule(std::size_t kernel) const { return kernels_[kernel].schedule; }
+  /// The size of the survey that found it.
+  [[nodiscard]] std::int64_t made_for(std::size_t kernel) const { return kernels_[kernel].made_for; }
   [[nodiscard]] bool is_confirmed(std::size_t kernel, std::int64_t size) const;
 
   [[nodiscard]] int measured();
@@ -35,7 +37,7 @@ class KernelPool {
   [[nodiscard]] bool is_stopped();
 
   /// With `confirmed`, its points are only those that were timed with care.
-  [[nodiscard]] Cover cover_of(const std::vector<Stretch>& stretches, bool confirmed) const;
+  [[nodiscard]] Cover cover_of(const std::vector<Stretch>& stretches, bool confirmed);
 
  private:
   struct Timed {
@@ -46,6 +48,7 @@ class KernelPool {
   struct Entry {
     RankedSchedule schedule;
     std::string steps;
+    std::int64_t made_for = 0;
     std::int64_t reach = 0;
     std::map<std::int64_t, Timed> times;
     bool vetted = false;

@@ -22,13 +22,14 @@ namespace {
 constexpr std::size_t kManyPoints = 400;
 constexpr std::size_t kMostLabelledValues = 12;
 constexpr int kReach = 12;
+constexpr int kWidestPlot = 100000;
 constexpr int kLongestSlantedLabel = 190;
 constexpr QSize kSavedSize(900, 520);
 
 std::set<double> distinct_x(const ChartData& data) {
   std::set<double> values;
   for (const Series& series : data.series) {
-    if (series.shape != Series::Shape::Curve) continue;
+    if (series.shape != Series::Shape::Curve || !data.bands.empty()) continue;
     for (const ChartPoint& point : series.points) {
       values.insert(point.x);
       if (values.size() > kMostLabelledValues) return {};
@@ -107,6 +108,26 @@ QCPRange padded(double low, double high, bool logarithmic, double share) {
   return {low - margin, high + margin};
 }
 
+/// Shows its label only while that fits, which depends on the zoom.
+class BandItem : public QCPItemRect {
+ public:
+  BandItem(QCustomPlot* plot, QString label) : QCPItemRect(plot), label_(std::move(label)) {}
+
+ protected:
+  void draw(QCPPainter* painter) override {
+    QCPItemRect::draw(painter);
+    const QRectF area =
+        QRectF(topLeft->pixelPosition(), bottomRight->pixelPosition()).intersected(clipRect());
+    painter->setFont(parentPlot()->xAxis->tickLabelFont());
+    painter->setPen(theme().text);
+    if (painter->fontMetrics().horizontalAdvance(label_) <= area.width())
+      painter->drawText(area, Qt::AlignHCenter | Qt::AlignTop, label_);
+  }
+
+ private:
+  QString label_;
+};
+
 QCPTextElement* caption_of(QCustomPlot* plot) {
   return static_cast<QCPTextElement*>(plot->plotLayout()->element(2, 0));
 }
@@ -129,6 +150,7 @@ Chart::Chart() : plot_(new QCustomPlot) {
   plot_->legend->setWrap(3);
   plot_->legend->setMargins({0, 0, 0, 0});
   plot_->legend->setRowSpacing(0);
+  plot_->legend->setMaximumSize(kWidestPlot, QWIDGETSIZE_MAX);  // Else an empty one would narrow the axes.
   plot_->legend->setBorderPen(Qt::NoPen);
   plot_->legend->setBrush(Qt::NoBrush);
   plot_->legend->setIconSize(22, fontMetrics().height() + 1);
@@ -186,10 +208,11 @@ void Chart::redraw() {
   plot_->clearItems();
   style_axes();
   for (const Series& series : data_.series) add_series(series);
+  for (const ChartBand& band : data_.bands) add_band(band);
   const bool empty = std::ranges::all_of(data_.series, [](const Series& s) { return s.points.empty(); });
   plot_->xAxis->setVisible(!empty);
   plot_->yAxis->setVisible(!empty);
-  plot_->legend->setVisible(!empty);
+  plot_->legend->setVisible(!empty && plot_->legend->itemCount() > 0);
   if (empty) {
     auto* words = new QCPItemText(plot_);
     words->position->setType(QCPItemPosition::ptViewportRatio);
@@ -314,6 +337,17 @@ void Chart::add_series(const Series& series) {
   }
 }
 
+void Chart::add_band(const ChartBand& band) {
+  auto* area = new BandItem(plot_, band.label);
+  area->setLayer("background");
+  for (QCPItemPosition* corner : {area->topLeft, area->bottomRight})
+    corner->setTypeY(QCPItemPosition::ptAxisRectRatio);
+  area->topLeft->setCoords(band.from, 0);
+  area->bottomRight->setCoords(band.to, 1);
+  area->setPen(Qt::NoPen);
+  area->setBrush(theme().tint(theme().series_color(band.color), 0.16));
+}
+
 void Chart::fit_ranges() {
   constexpr double kHuge = std::numeric_limits<double>::max();
   double left = kHuge;
@@ -335,7 +369,9 @@ void Chart::fit_ranges() {
   const double room = data_.categories.size() == 1 ? 1.5 : 0.6;
   plot_->xAxis->setRange(data_.categories.isEmpty() ? padded(left, right, data_.log_x, 0.04)
                                                     : QCPRange(-room, right + room));
-  plot_->yAxis->setRange(data_.log_y ? padded(bottom, top, true, 0.08) : QCPRange(0, top * 1.08));
+  plot_->yAxis->setRange(data_.log_y || !data_.y_from_zero
+                             ? padded(bottom, top, data_.log_y, data_.bands.empty() ? 0.08 : 0.2)
+                             : QCPRange(0, top * 1.08));
 }
 
 std::optional<int> Chart::id_near(const QPoint& pixel) const {

@@ -31,6 +31,14 @@ struct Series {
   std::vector<ChartPoint> points;
 };
 
+/// A stretch of the x axis that is shaded, with a short label where that fits.
+struct ChartBand {
+  double from = 0;
+  double to = 0;
+  int color = 0;
+  QString label;
+};
+
 struct ChartData {
   QString x_label;
   QString y_label;
@@ -40,6 +48,8 @@ struct ChartData {
   QString caption;         ///< Where the numbers come from. It is part of every saved picture.
   QString placeholder;     ///< Shown while there are no points.
   std::vector<Series> series;
+  std::vector<ChartBand> bands;
+  bool y_from_zero = true;  ///< Unless it is logarithmic.
 };
 
 /// Every plot of the window. The wheel zooms, a drag pans, and a double click fits the data again.
@@ -70,6 +80,7 @@ class Chart : public QWidget {
   void redraw();
   void style_axes();
   void add_series(const Series& series);
+  void add_band(const ChartBand& band);
   void fit_ranges();
   [[nodiscard]] std::optional<int> id_near(const QPoint& pixel) const;
 

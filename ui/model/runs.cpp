@@ -205,6 +205,7 @@ bool Runs::open_results(const QString& path) {
   for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
   for (Curve& curve : curves_of(*results, Curve::Source::File)) add_curve(std::move(curve));
   emit curves_changed();
+  emit results_opened(*results);
   return true;
 }
 

@@ -63,6 +63,7 @@ class Runs : public QObject {
   void version_changed();
   void curves_changed();
   void trace_opened();
+  void results_opened(const tilewright::jobs::Results& results);
 
  private:
   template <typename Report, typename Keep>

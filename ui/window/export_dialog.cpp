@@ -30,19 +30,30 @@ constexpr std::array kKinds{
     ExportChoice{"PyTorch operator", ".py", Syntax::Schedule, jobs::ExportKind::Torch},
 };
 
+QString left_over_text(const std::vector<ScheduledProgram>& programs) {
+  const jobs::LauncherNotes notes = jobs::launcher_notes(programs, {}).value_or(jobs::LauncherNotes{});
+  QStringList calls;
+  for (const std::string& call : notes.routing.left_over) calls << qt(call);
+  QStringList lines;
+  if (!calls.isEmpty()) lines << qt(notes.left_over_fate) + ": " + calls.join("; ") + ".";
+  for (const std::string& warning : notes.routing.warnings) lines << "Warning: " + qt(warning) + ".";
+  return lines.join('\n');
+}
+
 }  // namespace
 
-ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
+ExportDialog::ExportDialog(Programs programs, const Target& target, const QString& path, QWidget* parent)
     : QDialog(parent),
-      built_(std::move(built)),
+      programs_(std::move(programs)),
       kind_(named("Kind", new QComboBox)),
       name_(named("Launcher", new QLineEdit(qt(launcher_name(QFileInfo(path).fileName().toStdString()))))),
       path_(named("Path", new QLineEdit(path + kKinds[0].ending))),
       preview_(named("Preview", new CodeView(Syntax::Cuda))),
+      routing_(named("Routing", new QLabel)),
       problem_(new Note("Export problem")),
       save_(named("Save", new QPushButton("Save"))) {
   named("Export dialog", this);
-  setWindowTitle("Export for " + qt(built_->program->target.name));
+  setWindowTitle("Export for " + qt(target.name));
   resize(900, 620);
   for (const ExportChoice& kind : kKinds) kind_->addItem(kind.title);
   auto* cancel = new QPushButton("Cancel");
@@ -51,6 +62,10 @@ ExportDialog::ExportDialog(BuildPtr built, const QString& path, QWidget* parent)
   layout->setContentsMargins(4, 4, 4, 4);
   layout->addLayout(row({kind_, new QLabel(" with the launcher"), name_}));
   layout->addWidget(preview_);
+  routing_->setTextFormat(Qt::PlainText);
+  routing_->setWordWrap(true);
+  routing_->setMargin(4);
+  layout->addWidget(routing_);
   layout->addLayout(row({new QLabel("Save as"), path_, button("Browse…", {}, [this] { browse(); })}));
   layout->addLayout(row({problem_, cancel, save_}));
 
@@ -73,11 +88,15 @@ void ExportDialog::generate() {
   const ExportChoice* kind = &kKinds[kind_->currentIndex()];
   save_->setEnabled(false);
   job_thread_.start(
-      [this, kind, built = built_, name = name_->text().toStdString()](const JobThread::Job& job) {
-        const ScheduledProgram program{
-            write_overrides(built->text, {.sm_count = built->card.sm_count}).value_or(built->text),
-            *built->program};
-        job.post([this, kind, file = jobs::export_text({program}, kind->kind, {name})] {
+      [this, kind, make = programs_, name = name_->text().toStdString()](const JobThread::Job& job) {
+        const Result<std::vector<ScheduledProgram>> programs = make();
+        const auto file =
+            programs.and_then([&](const auto& all) { return jobs::export_text(all, kind->kind, {name}); });
+        const QString routing =
+            file && kind->kind != jobs::ExportKind::Benchmark ? left_over_text(*programs) : "";
+        job.post([this, kind, file, routing] {
+          routing_->setText(routing);
+          routing_->setVisible(!routing.isEmpty());
           problem_->say(file ? "" : qt(file.error().message()), Note::Tone::Error);
           preview_->set_stale(!file);
           if (!file) return;

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <QDialog>
+#include <functional>
+#include <vector>
 
+#include "export/export.h"
 #include "ui/common/job_thread.h"
-#include "ui/model/build.h"
 
 class QComboBox;
+class QLabel;
 class QLineEdit;
 
 namespace tilewright::ui {
@@ -16,19 +19,23 @@ class Note;
 /// Shows the file that an export would write, and writes exactly that.
 class ExportDialog : public QDialog {
  public:
+  /// It runs away from the window's thread.
+  using Programs = std::function<Result<std::vector<ScheduledProgram>>()>;
+
   /// `path` has no ending yet.
-  ExportDialog(BuildPtr built, const QString& path, QWidget* parent);
+  ExportDialog(Programs programs, const Target& target, const QString& path, QWidget* parent);
 
  private:
   void generate();
   void browse();
   void save();
 
-  BuildPtr built_;
+  Programs programs_;
   QComboBox* kind_;
   QLineEdit* name_;
   QLineEdit* path_;
   CodeView* preview_;
+  QLabel* routing_;
   Note* problem_;
   QPushButton* save_;
   std::string text_;

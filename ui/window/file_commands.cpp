@@ -5,6 +5,7 @@
 #include <QMessageBox>
 #include <QSettings>
 
+#include "jobs/cover.h"
 #include "ui/common/text.h"
 #include "ui/edit/new_dialog.h"
 #include "ui/model/runs.h"
@@ -88,10 +89,25 @@ void FileCommands::export_kernel() {
   runs_.with_kernel([this] {
     const Document& document = session_.document();
     const QString stem = QFileInfo(document.name()).completeBaseName();
-    auto* dialog = new ExportDialog(document.good(), QDir(folder()).filePath(stem), window_);
+    const auto programs = [built = document.good()] {
+      return std::vector<ScheduledProgram>{
+          {write_overrides(built->text, {.sm_count = built->card.sm_count}).value_or(built->text),
+           *built->program}};
+    };
+    auto* dialog =
+        new ExportDialog(programs, document.good()->program->target, QDir(folder()).filePath(stem), window_);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->open();
   });
+}
+
+void FileCommands::export_cover(const jobs::Cover& cover) {
+  const Target* declared = declared_target(cover.kernels.front().text);
+  const Target& target = declared != nullptr ? *declared : session_.machine().target();
+  auto* dialog = new ExportDialog([cover, &target] { return jobs::programs_of(cover, target); }, target,
+                                  QDir(folder()).filePath("gemm"), window_);
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->open();
 }
 
 void FileCommands::close(Document& document) {

@@ -5,6 +5,10 @@
 class QMenu;
 class QWidget;
 
+namespace tilewright::jobs {
+struct Cover;
+}
+
 namespace tilewright::ui {
 
 class Document;
@@ -25,6 +29,7 @@ class FileCommands {
   bool save(Document& document);
   bool save_as(Document& document);
   void export_kernel();
+  void export_cover(const jobs::Cover& cover);
   void close(Document& document);
   /// Offers to save a modified document. False if the user would rather keep it open.
   bool may_discard(Document& document);

@@ -21,6 +21,7 @@
 #include "ui/edit/editor_pane.h"
 #include "ui/edit/schedule_editor.h"
 #include "ui/lessons/lesson_pane.h"
+#include "ui/measure/cover_pane.h"
 #include "ui/measure/search_pane.h"
 #include "ui/model/samples.h"
 #include "ui/window/machine_button.h"
@@ -82,6 +83,7 @@ MainWindow::MainWindow(BackendFactory factory)
   add_view_menu();
   add_help_menu();
   add_tool_bar();
+  panes_->cover().on_export([this](const jobs::Cover& cover) { files_.export_cover(cover); });
 
   const auto dismiss = [this] { banner_->announce({}, {}); };
   connect(&session_, &Session::reported, this,
@@ -201,6 +203,10 @@ void MainWindow::add_run_menu() {
     panes_->show_pane("Search");
     panes_->search().start_search();
   })->setToolTip("Search for the fastest knobs (F8)");
+  add(menu, "C&over a range", {"Shift+F8"}, [this] {
+    panes_->show_pane("Cover");
+    panes_->cover().start();
+  });
   add(menu, "&Profile", {"F9"}, [this] {
     panes_->show_pane("Counters");
     runs_.profile();

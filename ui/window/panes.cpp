@@ -14,6 +14,7 @@
 #include "ui/explain/counters_pane.h"
 #include "ui/explain/memory_pane.h"
 #include "ui/explain/roofline_pane.h"
+#include "ui/measure/cover_pane.h"
 #include "ui/measure/history_pane.h"
 #include "ui/measure/search_pane.h"
 #include "ui/measure/speed_pane.h"
@@ -48,7 +49,8 @@ void widen(QWidget* group) {
 Panes::Panes(Session& session, Runs& runs, std::function<void(Document&)> close)
     : editors_(new EditorPane(session, runs, std::move(close))),
       speed_(new SpeedPane(session, runs)),
-      search_(new SearchPane(session, runs)) {
+      search_(new SearchPane(session, runs)),
+      cover_(new CoverPane(session, runs)) {
   auto* nest = new NestPane(session);
   auto* results = new QTabWidget;
   auto* problems = new ProblemsPane(
@@ -71,8 +73,10 @@ Panes::Panes(Session& session, Runs& runs, std::function<void(Document&)> close)
                   {"Roofline", new RooflinePane(session, runs)},
                   {"Counters", new CountersPane(session, runs)},
                   {"Problems", problems},
-                  {"Timeline", new TimelinePane(session, runs)}});
+                  {"Timeline", new TimelinePane(session, runs)},
+                  {"Cover", cover_}});
   connect(&runs, &Runs::trace_opened, this, [this] { show_pane("Timeline"); });
+  connect(&cover_->covering(), &Covering::opened, this, [this] { show_pane("Cover"); });
   add_heading_note(loops, nest->staleness());
 
   QSplitter* left = split(Qt::Vertical, editors_, controls);
@@ -110,7 +114,7 @@ void Panes::show_pane(const QString& title) {
       if (tabs->tabText(index).section(" (", 0, 0) != title) continue;
       tabs->setCurrentIndex(index);
       if (enlarged_ != tabs) toggle_enlarged(nullptr);
-      if (title == "Timeline" && enlarged_ == nullptr) widen(tabs);
+      if ((title == "Timeline" || title == "Cover") && enlarged_ == nullptr) widen(tabs);
     }
   }
 }

@@ -9,6 +9,7 @@ class QTabWidget;
 
 namespace tilewright::ui {
 
+class CoverPane;
 class Document;
 class EditorPane;
 class Runs;
@@ -24,6 +25,7 @@ class Panes : public QSplitter {
   [[nodiscard]] EditorPane& editors() const { return *editors_; }
   [[nodiscard]] SpeedPane& speed() const { return *speed_; }
   [[nodiscard]] SearchPane& search() const { return *search_; }
+  [[nodiscard]] CoverPane& cover() const { return *cover_; }
 
   /// Brings the tab of that title to the front.
   void show_pane(const QString& title);
@@ -42,6 +44,7 @@ class Panes : public QSplitter {
   EditorPane* editors_;
   SpeedPane* speed_;
   SearchPane* search_;
+  CoverPane* cover_;
   std::vector<QTabWidget*> groups_;
   std::vector<QSplitter*> splitters_;
   QWidget* enlarged_ = nullptr;

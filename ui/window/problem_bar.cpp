@@ -14,6 +14,7 @@
 #include "ui/edit/new_dialog.h"
 #include "ui/model/samples.h"
 #include "ui/model/session.h"
+#include "ui/window/size_menu.h"
 
 namespace tilewright::ui {
 namespace {
@@ -45,7 +46,11 @@ ProblemBar::ProblemBar(Session& session) : session_(session), type_(type_box()),
     size->setAlignment(Qt::AlignRight);
     size->setFixedWidth(fontMetrics().horizontalAdvance(axis == Axis::B ? "00000" : "0000000") + 4);
     connect(size, &QLineEdit::editingFinished, this, [this, axis] { set_size(axis); });
-    fields->addWidget(new QLabel(qt(name_of(axis))));
+    names_[axis] = button(qt(name_of(axis)), "Compile this size in, or leave it to run time", {});
+    names_[axis]->setMenu(new SizeMenu(session, axis, this));
+    names_[axis]->setPopupMode(QToolButton::InstantPopup);
+    names_[axis]->setStyleSheet("QToolButton::menu-indicator { image: none; }");
+    fields->addWidget(names_[axis]);
     fields->addWidget(size);
   }
   fields->addWidget(type_);
@@ -96,6 +101,7 @@ void ProblemBar::show_problem() {
     const Size& size = workload.sizes[axis];
     if (!sizes_[axis]->isModified() || !sizes_[axis]->hasFocus())
       sizes_[axis]->setText(QString::number(size.value));
+    names_[axis]->setText(qt(name_of(axis)) + (size.dynamic ? "∗" : ""));
     sizes_[axis]->setToolTip(size.dynamic ? "A run-time size; this is its sample" : "Compiled in");
   }
   type_->setCurrentText(qt(name_of(workload.input_type())));

@@ -7,6 +7,7 @@
 class QComboBox;
 class QLineEdit;
 class QMenu;
+class QToolButton;
 
 namespace tilewright::ui {
 
@@ -27,6 +28,7 @@ class ProblemBar : public QWidget {
 
   Session& session_;
   PerAxis<QLineEdit*> sizes_;
+  PerAxis<QToolButton*> names_;
   QComboBox* type_;
   QComboBox* layout_;
 };
