@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 #include <optional>
+#include <sstream>
 
 #include "gpu/error.h"
 
@@ -26,12 +27,25 @@ void* open_first(const std::vector<std::string>& paths) {
 
 std::vector<std::string> toolkit_folders() {
   std::vector<std::string> folders;
-  for (const char* folder : std::initializer_list<const char*>{
-           std::getenv("CUDAToolkit_ROOT"), TILEWRIGHT_TOOLKIT_FOLDER, std::getenv("CUDA_HOME"),
-           std::getenv("CUDA_PATH"), "/usr/local/cuda", "/opt/cuda", std::getenv("CONDA_PREFIX")}) {
-    if (folder != nullptr && *folder != '\0') folders.emplace_back(folder);
+  for (const char* list : std::initializer_list<const char*>{
+           std::getenv("CUDAToolkit_ROOT"), std::getenv("TILEWRIGHT_TOOLKITS"), TILEWRIGHT_TOOLKIT_FOLDER,
+           std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda", "/opt/cuda",
+           std::getenv("CONDA_PREFIX")}) {
+    std::istringstream names(list != nullptr ? list : "");
+    for (std::string folder; std::getline(names, folder, ':');) {
+      if (!folder.empty()) folders.push_back(folder);
+    }
   }
   return folders;
+}
+
+std::string Toolkit::path_of(const std::string& library) const {
+  // NVIDIA's wheels for CUDA 12 give each library a folder beside NVRTC's.
+  constexpr std::string_view kWheel = "cuda_nvrtc/lib/";
+  std::string folder = libraries;
+  if (folder.ends_with(kWheel) && library.starts_with("libcublas"))
+    folder = folder.substr(0, folder.size() - kWheel.size()) + "cublas/lib/";
+  return fmt::format("{}{}.so.{}", folder, library, major);
 }
 
 Toolkit choose_toolkit(const std::vector<std::string>& folders, int driver_major) {

@@ -7,8 +7,8 @@
 
 namespace tilewright::gpu {
 
-/// Where a CUDA Toolkit may be, the likeliest first: CUDAToolkit_ROOT, the one that was built against, and
-/// the usual places.
+/// Where a CUDA Toolkit may be, the likeliest first: CUDAToolkit_ROOT, those in TILEWRIGHT_TOOLKITS,
+/// the one that was built against, and the usual places.
 std::vector<std::string> toolkit_folders();
 
 /// The one toolkit that NVRTC, cuBLAS and CUPTI all come from.
@@ -17,9 +17,7 @@ struct Toolkit {
   int major = 0;
 
   /// "/usr/local/cuda/lib64/libnvrtc.so.13"
-  [[nodiscard]] std::string path_of(const std::string& library) const {
-    return libraries + library + ".so." + std::to_string(major);
-  }
+  [[nodiscard]] std::string path_of(const std::string& library) const;
 };
 
 /// The first toolkit in `folders`, and then on the loader's path, that has NVRTC and that a driver for CUDA

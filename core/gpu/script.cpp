@@ -60,8 +60,13 @@ std::vector<KernelShape> shapes_of(const ir::Program& program, const std::vector
 }
 
 Result<Script> write_script(const ir::Program& program, const ir::Residency& residency) {
+  return write_script(program, ir::sample_arguments(program.workload, program.workload.sample_sizes()), residency);
+}
+
+Result<Script> write_script(const ir::Program& program, const ir::Arguments& arguments,
+                            const ir::Residency& residency) {
   const ir::Plan& plan = program.plan;
-  Script script{program.workload, ir::sample_arguments(program.workload, program.workload.sample_sizes())};
+  Script script{program.workload, arguments};
   script.promotion_depth = program.promotion_depth;
   const Result<ir::Call> call = ir::plan_call(program, script.arguments, residency);
   if (!call) return tl::unexpected(call.error());

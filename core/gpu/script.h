@@ -54,6 +54,8 @@ struct Script {
 /// `symbols` has one for each of the program's kernels.
 std::vector<KernelShape> shapes_of(const ir::Program& program, const std::vector<std::string>& symbols);
 
+Result<Script> write_script(const ir::Program& program, const ir::Arguments& arguments,
+                            const ir::Residency& residency);
 /// The call at the workload's sample sizes.
 Result<Script> write_script(const ir::Program& program, const ir::Residency& residency);
 

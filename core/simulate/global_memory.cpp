@@ -75,6 +75,15 @@ GlobalMemory::GlobalMemory(const ir::Program& program, const ir::Call& call, con
   }
 }
 
+void GlobalMemory::lend(int tensor, std::span<const std::byte> bytes) {
+  const auto fill = [bytes](std::int64_t address, Allocation::Page& page) {
+    const std::span rest = bytes.subspan(std::min<std::size_t>(address, bytes.size()));
+    std::copy_n(rest.begin(), std::min(rest.size(), page.bytes.size()), page.bytes.begin());
+  };
+  *allocations_[tensor] = Allocation(fill, tensor == kTensorC);
+  buffers_[tensor].has_padding = false;
+}
+
 const GlobalBuffer& GlobalMemory::buffer(const ir::BufferNode* node) const {
   const auto found = std::ranges::find(buffers_, node, &GlobalBuffer::node);
   if (found == buffers_.end()) internal_error("the plan does not have the buffer " + node->name);

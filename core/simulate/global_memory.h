@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -105,6 +106,9 @@ struct GlobalBuffer {
 class GlobalMemory {
  public:
   GlobalMemory(const ir::Program& program, const ir::Call& call, const check::Trial& trial);
+
+  /// Gives a tensor these contents in place of the trial's. They must last as long as the memory.
+  void lend(int tensor, std::span<const std::byte> bytes);
 
   [[nodiscard]] const GlobalBuffer& buffer(const ir::BufferNode* node) const;
   [[nodiscard]] Allocation& c() { return *allocations_[kTensorC]; }

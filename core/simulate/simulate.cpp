@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "check/judge.h"
 #include "simulate/cluster.h"
@@ -99,6 +100,7 @@ class Run {
     return words;
   }
 
+  GlobalMemory& memory() { return memory_; }
   /// The blocks that ran, of each kernel that did not run whole.
   [[nodiscard]] const std::string& coverage() const { return coverage_; }
   /// An estimate of the main kernel's work for one tile of C.
@@ -316,6 +318,31 @@ Result<CheckReport> check(const ir::Program& program, const ir::Arguments& argum
   });
   if (pace.is_cancelled()) return fail(FailureKind::Cancelled, "the check was cancelled");
   return report;
+}
+
+Result<void> run(const ir::Program& program, const ir::Arguments& arguments,
+                 const std::vector<std::span<std::byte>>& tensors, const std::stop_token& stop) {
+  const Result<ir::Call> call = ir::plan_call(program, arguments, [](int) { return kSmallResidency; });
+  if (!call) return tl::unexpected(call.error());
+  std::vector<Code> codes;
+  codes.reserve(program.kernels.size());
+  for (const ir::Kernel& kernel : program.kernels) codes.push_back(compile(kernel));
+  Pace pace(stop, 0, {});
+  // It tells only where each tensor's elements lie, and which tensors the formula reads.
+  const Trial trial(program.workload, arguments, {});
+  Run whole(program, *call, trial, std::numeric_limits<std::int64_t>::max() / 4, pace);
+  for (int i = 0; i < std::ssize(tensors); ++i) whole.memory().lend(i, tensors[i]);
+  if (const std::optional<Fault> fault = whole.launch_all(codes, false))
+    return fail(FailureKind::Wrong, fault->message);
+  if (pace.is_cancelled()) return fail(FailureKind::Cancelled, "the call was cancelled");
+  Allocation& result = whole.memory().c();
+  for (const std::int64_t first : result.page_addresses()) {
+    Allocation::Page& page = result.page(first);
+    for (std::int64_t at = first; at < first + Allocation::kPageBytes; ++at) {
+      if (page.is_written(at, 1)) tensors[kTensorC][at] = *page.at(at);
+    }
+  }
+  return {};
 }
 
 Result<std::vector<std::uint32_t>> time_stamps(const ir::Program& program, const ir::Arguments& arguments) {

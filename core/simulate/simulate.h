@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -38,6 +40,11 @@ inline constexpr double kUsualSeconds = 120;
 /// result is in the report; a Failure means that the arguments were refused, or that the check was cancelled.
 Result<check::CheckReport> check(const ir::Program& program, const ir::Arguments& arguments,
                                  const Options& options = {}, const std::stop_token& stop = {});
+
+/// Runs one whole call on the caller's own tensors, however long that takes, and writes C. A fault is a
+/// FailureKind::Wrong.
+Result<void> run(const ir::Program& program, const ir::Arguments& arguments,
+                 const std::vector<std::span<std::byte>>& tensors, const std::stop_token& stop = {});
 
 /// The words of a traced program's buffer after one whole call. Their order is true, but their times are made
 /// up, and a block's SM is its rank in its cluster: they serve to test what reads them.

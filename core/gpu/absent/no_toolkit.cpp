@@ -2,6 +2,7 @@
 
 #include "gpu/compiler.h"
 #include "gpu/inventory.h"
+#include "gpu/loaded_kernels.h"
 #include "gpu/session.h"
 
 namespace tilewright::gpu {
@@ -31,5 +32,10 @@ std::vector<Library> find_libraries() {
 Result<Binary> compile(const Translation& /*translation*/) { return fail(FailureKind::Missing, kReason); }
 
 Result<std::unique_ptr<Session>> Session::open(int /*card*/) { return fail(FailureKind::Missing, kReason); }
+
+Result<std::unique_ptr<LoadedKernels>> LoadedKernels::load(const Card& /*card*/, const std::string& /*cubin*/,
+                                                           const std::vector<KernelShape>& /*kernels*/) {
+  return fail(FailureKind::Missing, kReason);
+}
 
 }  // namespace tilewright::gpu

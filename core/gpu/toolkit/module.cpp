@@ -32,17 +32,19 @@ std::uint64_t bits_of(const Operand& operand, const Buffers& buffers) {
 
 }  // namespace
 
-Module::Module(const Context& context, const std::string& cubin, std::vector<KernelShape> shapes)
-    : context_(&context), shapes_(std::move(shapes)) {
+Module::Module(Card card, const std::string& cubin, std::vector<KernelShape> shapes)
+    : card_(std::move(card)), shapes_(std::move(shapes)) {
   CUmodule module = nullptr;
   TW_CU(cuModuleLoadData, &module, cubin.data());
   module_ = TW_OWN(driver, cuModuleUnload, module);
-  const int limit = attribute_of(context.device(), CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  CUdevice device = 0;
+  TW_CU(cuDeviceGet, &device, card_.index);
+  const int limit = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   for (const KernelShape& shape : shapes_) {
     if (shape.shared_bytes > limit) {
       throw Error(FailureKind::Missing,
                   fmt::format("the kernel needs {} B of shared memory, and the {} gives a block {} B",
-                              with_commas(shape.shared_bytes), context.card().name, with_commas(limit)));
+                              with_commas(shape.shared_bytes), card_.name, with_commas(limit)));
     }
     CUfunction& function = functions_.emplace_back();
     TW_CU(cuModuleGetFunction, &function, module, shape.symbol.c_str());
@@ -61,15 +63,15 @@ std::vector<std::int64_t> Module::residency() const {
     } else {
       TW_CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &count, functions_[i],
             shape.block[0] * shape.block[1] * shape.block[2], shape.shared_bytes);
-      count *= context_->card().multiprocessors;
+      count *= card_.multiprocessors;
     }
     counts.push_back(count);
   }
   return counts;
 }
 
-void Module::enqueue(const Script& script, const Buffers& buffers) const {
-  const int sm = (10 * context_->card().major) + context_->card().minor;
+void Module::enqueue(const Script& script, const Buffers& buffers, CUstream stream) const {
+  const int sm = (10 * card_.major) + card_.minor;
   std::vector<CUtensorMap> maps;
   maps.reserve(script.tensor_maps.size());
   for (const auto& [address, shape] : script.tensor_maps) {
@@ -92,7 +94,7 @@ void Module::enqueue(const Script& script, const Buffers& buffers) const {
     overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     overlap.value.programmaticStreamSerializationAllowed = 1;
     CUlaunchConfig config = configure(shape, launch.grid);
-    config.hStream = context_->stream();
+    config.hStream = stream;
     config.attrs = &overlap;
     config.numAttrs = shape.overlaps_predecessor ? 1 : 0;
     TW_CU(cuLaunchKernelEx, &config, functions_[launch.kernel], arguments.data(), nullptr);

@@ -8,14 +8,15 @@ namespace tilewright::gpu {
 /// A schedule's kernels, loaded on the card.
 class Module {
  public:
-  Module(const Context& context, const std::string& cubin, std::vector<KernelShape> shapes);
+  /// The card's context must be current, here and in each call.
+  Module(Card card, const std::string& cubin, std::vector<KernelShape> shapes);
 
   [[nodiscard]] std::vector<std::int64_t> residency() const;
 
-  void enqueue(const Script& script, const Buffers& buffers) const;
+  void enqueue(const Script& script, const Buffers& buffers, CUstream stream) const;
 
  private:
-  const Context* context_;
+  Card card_;
   Owned<CUmodule> module_{nullptr, nullptr};
   std::vector<KernelShape> shapes_;
   std::vector<CUfunction> functions_;

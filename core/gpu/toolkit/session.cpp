@@ -49,7 +49,7 @@ class CardSession final : public Session {
                                          const std::vector<KernelShape>& kernels) override {
     return capture_error([&] {
       context_.make_current();
-      return module_.emplace(context_, cubin, kernels).residency();
+      return module_.emplace(context_.card(), cubin, kernels).residency();
     });
   }
 
@@ -166,7 +166,7 @@ class CardSession final : public Session {
       ensure(module_.has_value(), "no kernels are loaded");
       // Freeing memory waits for the card, so after a hang the workspace must outlive the error.
       workspace_ = make_workspace(context_, script);
-      const Call call = [&](const Buffers& buffers) { module_->enqueue(script, buffers); };
+      const Call call = [&](const Buffers& buffers) { module_->enqueue(script, buffers, context_.stream()); };
       return use(recall(script), Candidate{call, &workspace_, script.zeroed_bytes, script.timeout_seconds});
     };
     auto result = capture_error(attempt);

@@ -19,5 +19,11 @@ TEST(Toolkits, TheFirstThatTheDriverRunsGivesEveryLibrary) {
   EXPECT_EQ(choose_toolkit(folders, 11).major, 13);
 }
 
+TEST(Toolkits, TheWheelsOfCuda12LieSideBySide) {
+  const Toolkit wheels{"/site/nvidia/cuda_nvrtc/lib/", 12};
+  EXPECT_EQ(wheels.path_of("libnvrtc"), "/site/nvidia/cuda_nvrtc/lib/libnvrtc.so.12");
+  EXPECT_EQ(wheels.path_of("libcublasLt"), "/site/nvidia/cublas/lib/libcublasLt.so.12");
+}
+
 }  // namespace
 }  // namespace tilewright::gpu
