@@ -15,9 +15,15 @@ using namespace exporting;
 
 std::string tensor_description(const Tensor& tensor) {
   std::string axes;
-  for (const Axis axis : tensor.axes) axes += name_of(axis);
-  return fmt::format("    _Declared({}, \"{}\", torch.{}, strided={}),\n", string_literal(tensor.name), axes,
-                     info(tensor.type).torch, tensor.strided ? "True" : "False");
+  std::vector<std::string> blocks;
+  for (const Axis axis : tensor.axes) {
+    axes += name_of(axis);
+    blocks.push_back(std::to_string(tensor.blocks[axis]));
+  }
+  return fmt::format("    _Declared({}, \"{}\", torch.{}, strided={}, blocks=[{}], packing={}),\n",
+                     string_literal(tensor.name), axes,
+                     is_packed(tensor.type) ? "uint8" : info(tensor.type).torch,
+                     tensor.strided ? "True" : "False", join(blocks), is_packed(tensor.type) ? 2 : 1);
 }
 
 std::string sizes_taken(std::span<const ScheduledProgram> programs) {
@@ -61,26 +67,21 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
   Result<std::string> source = export_cuda(programs, name);
   if (!source) return source;
   const Workload& workload = common_workload(programs);
-  for (const Tensor& tensor : workload.tensors) {
-    if (!tensor.has_blocks() && !is_packed(tensor.type)) continue;
-    return fail(FailureKind::Refused,
-                fmt::format("a PyTorch module cannot take {}, which has {}; export a .cu file instead",
-                            tensor.name, tensor.has_blocks() ? "blocks" : "4-bit elements"));
-  }
   const bool reads_c = workload.formula.reads(kTensorC);
   std::string tensors;
   std::vector<std::string> typed;
   std::vector<std::string> operands;
+  std::vector<std::string> arguments;
   std::vector<std::string> scalars;
   for (int i = 0; i < std::ssize(workload.tensors); ++i) {
     tensors += tensor_description(workload.tensors[i]);
     const bool passed = i != kTensorC || reads_c;
     operands.push_back(passed ? tensor_name(workload, i) : "None");
-    if (passed) typed.push_back(operands.back() + ": torch.Tensor");
+    if (passed) typed.push_back(arguments.emplace_back(operands.back()) + ": torch.Tensor");
   }
   for (const Scalar& scalar : workload.scalars) {
     scalars.push_back(scalar_name(scalar));
-    typed.push_back(scalars.back() + ": float");
+    typed.push_back(arguments.emplace_back(scalars.back()) + ": float");
   }
   return fill("torch_module.py.in", {{"VERSION", std::string(version())},
                                      {"NAME", std::string(name)},
@@ -92,6 +93,8 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
                                      {"PARAMETERS", join(typed)},
                                      {"OPERANDS", join(operands)},
                                      {"SCALARS", join(scalars)},
+                                     {"ARGUMENTS", join(arguments)},
+                                     {"SCALAR_COUNT", std::to_string(scalars.size())},
                                      {"SOURCE", python_lines(*source)}});
 }
 

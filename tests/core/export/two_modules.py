@@ -10,25 +10,30 @@ import importlib.util
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any
 from unittest import mock
 
 operators = SimpleNamespace()
 
 
-def custom_op(name: str, mutates_args: tuple[()]) -> Any:  # noqa: ANN401
+class Operator:
     """As in PyTorch, a call finds its operator by name, and the last to take a name has it."""
-    short_name = name.split("::")[1]
 
-    def register(function: object) -> SimpleNamespace:
-        setattr(operators, short_name, function)
-        return SimpleNamespace(
-            resolve=lambda: getattr(operators, short_name), register_fake=lambda fake: fake
-        )
+    def __init__(self, name: str, function: object) -> None:
+        self.name = name
+        setattr(operators, name, function)
 
-    return register
+    def resolve(self) -> object:
+        return getattr(operators, self.name)
+
+    def register_fake(self, fake: object) -> object:
+        return fake
+
+
+def custom_op(name: str, mutates_args: tuple[()]) -> Callable[[object], Operator]:
+    return lambda function: Operator(name.split("::")[1], function)
 
 
 def load(folder: Path, module: ModuleType | None = None) -> ModuleType:
