@@ -10,6 +10,7 @@ import importlib.util
 import json
 import subprocess
 import tempfile
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -47,6 +48,11 @@ def microseconds(call: Callable[[], object]) -> float:
         end.synchronize()
         times.append(100 * float(start.elapsed_time(end)))
     return sorted(times)[2]
+
+
+def host_microseconds(call: Callable[[], object]) -> float:
+    torch.cuda.synchronize()
+    return min(timeit.repeat(call, number=20, repeat=10)) / 20 * 1e6
 
 
 def refuses(call: Callable[[], object], words: str) -> bool:
@@ -98,7 +104,10 @@ def check(module: ModuleType, sizes: dict[str, int], backend: str) -> str:
     assert refuses(lambda: module.matmul(a, torch.stack([b, b], -1)[..., 0]), "strides are")
 
     our_us, torch_us = microseconds(lambda: module.matmul(a, b)), microseconds(lambda: plain(a, b))
-    return f"ok; {our_us:.1f} us from Python, torch {torch_us:.1f} us, speedup {torch_us / our_us:.3f}"
+    return (
+        f"ok; {our_us:.1f} us from Python, torch {torch_us:.1f} us, speedup {torch_us / our_us:.3f}; "
+        f"{host_microseconds(lambda: module.matmul(a, b)):.1f} us of host time"
+    )
 
 
 def main() -> None:

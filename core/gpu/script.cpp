@@ -60,7 +60,8 @@ std::vector<KernelShape> shapes_of(const ir::Program& program, const std::vector
 }
 
 Result<Script> write_script(const ir::Program& program, const ir::Residency& residency) {
-  return write_script(program, ir::sample_arguments(program.workload, program.workload.sample_sizes()), residency);
+  return write_script(program, ir::sample_arguments(program.workload, program.workload.sample_sizes()),
+                      residency);
 }
 
 Result<Script> write_script(const ir::Program& program, const ir::Arguments& arguments,

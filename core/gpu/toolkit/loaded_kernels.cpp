@@ -93,8 +93,9 @@ class PrimaryKernels final : public LoadedKernels {
 
 Result<std::unique_ptr<LoadedKernels>> LoadedKernels::load(const Card& card, const std::string& cubin,
                                                            const std::vector<KernelShape>& kernels) {
-  return capture_error(
-      [&]() -> std::unique_ptr<LoadedKernels> { return std::make_unique<PrimaryKernels>(card, cubin, kernels); });
+  return capture_error([&]() -> std::unique_ptr<LoadedKernels> {
+    return std::make_unique<PrimaryKernels>(card, cubin, kernels);
+  });
 }
 
 }  // namespace tilewright::gpu

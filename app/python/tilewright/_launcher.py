@@ -1,0 +1,165 @@
+"""Plans calls of one set of schedules, and runs those whose arrays are not PyTorch's."""
+
+import hashlib
+import math
+import sys
+import threading
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from tilewright import _core
+from tilewright._signature import RESULT, Declared, Signature
+from tilewright._worker import follow, runner_named
+from tilewright.errors import RefusedError
+
+Array = Any
+SIMULATOR = -1
+ALIGNMENT = 128  # More than any kernel asks of an address.
+_MOST_PLANS = 16384
+
+
+class View(NamedTuple):
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # In elements.
+    dtype: str
+    device: str
+    owner: object = None
+
+
+class Plan(NamedTuple):
+    call: _core.PlannedCall
+    device: int
+    shape: tuple[int, ...]  # Of the result.
+    dtype: str
+    workspace_bytes: int
+    zeroed_bytes: int
+
+
+def view_of(name: str, array: Array) -> View:
+    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+        dtype = str(array.dtype).removeprefix("torch.")
+        return View(array.data_ptr(), tuple(array.shape), array.stride(), dtype, str(array.device), array)
+    # NumPy's DLPack leaves out bfloat16 and the FP8 types.
+    if "numpy" in sys.modules and isinstance(array, sys.modules["numpy"].ndarray):
+        if any(stride % array.itemsize for stride in array.strides):
+            raise RefusedError(f"the strides of {name} are not whole elements")
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        return View(array.ctypes.data, array.shape, strides, str(array.dtype), "cpu", array)
+    if not hasattr(array, "__dlpack__"):
+        raise TypeError(
+            f"{name} must be a tensor, or an array that supports DLPack, not {type(array).__name__}"
+        )
+    return View(*_core.describe_array(array))
+
+
+def _new_array(like: Array, shape: tuple[int, ...], dtype: str) -> Array:
+    """An array of the same library, on the same device."""
+    library = sys.modules[type(like).__module__.partition(".")[0]]
+    if hasattr(like, "__array_namespace__"):
+        library = like.__array_namespace__()
+    if not hasattr(library, "empty"):
+        raise TypeError(f"{type(like).__name__} belongs to no library that can make a new array; pass out=")
+    # CuPy allocates on the current device, which its devices set while they are entered.
+    if hasattr(getattr(like, "device", None), "__enter__"):
+        with like.device:
+            return library.empty(shape, dtype=dtype)
+    place = {"device": like.device} if hasattr(like, "to_device") else {}
+    return library.empty(shape, dtype=getattr(library, dtype, dtype), **place)
+
+
+class Launcher:
+    """One for each set of schedules, for good: a CUDA graph may launch its kernels at any time."""
+
+    _all: "dict[str, Launcher]" = {}  # noqa: RUF012
+    _opening = threading.Lock()
+
+    def __init__(self, key: str, schedules: Sequence[str]) -> None:
+        self.key = key
+        self.core = _core.open_launcher(runner_named("local"), schedules)
+        self.signature = Signature(self.core)
+        self.plans: dict[Hashable, Plan] = {}
+        self._prepared = {SIMULATOR}
+
+    @classmethod
+    def of(cls, schedules: Sequence[str]) -> "Launcher":
+        key = hashlib.sha256(repr(list(schedules)).encode()).hexdigest()[:32]
+        with cls._opening:
+            if key not in cls._all:
+                cls._all[key] = cls(key, schedules)
+        return cls._all[key]
+
+    @classmethod
+    def by_key(cls, key: str) -> "Launcher":
+        return cls._all[key]
+
+    def accept(self, given: Sequence[tuple[Declared, View]]) -> int:
+        """Checks types and devices, and gives the device, with the kernels loaded on it."""
+        first, place = given[0][0].name, given[0][1].device
+        for tensor, view in given:
+            self.signature.check_type(tensor, view.dtype)
+            if not view.device.startswith("cuda:") and (view.device != "cpu" or _core.has_gpu()):
+                raise RefusedError(f"{tensor.name} is on {view.device}; it must be on a CUDA device")
+            if view.device != place:
+                raise RefusedError(f"{tensor.name} is on {view.device}, but {first} is on {place}")
+        device = SIMULATOR if place == "cpu" else int(place.removeprefix("cuda:"))
+        if device not in self._prepared:
+            self.core.prepare(device)
+            self._prepared.add(device)
+        return device
+
+    def plan(self, key: Hashable, inputs: Sequence[View], out: View | None) -> Plan:
+        """Works out a call, and keeps it under `key`, which must tell all but the views' addresses."""
+        signature = self.signature
+        given = list(zip(signature.inputs, inputs, strict=True))
+        result = signature.tensors[RESULT]
+        named = result._replace(name="out")
+        device = self.accept(given + ([(named, out)] if out else []))
+        geometry = signature.geometry([(tensor, view.shape) for tensor, view in given])
+        shape = signature.result_shape(geometry)
+        if out and out.shape != shape:
+            raise RefusedError(f"out must have the shape {list(shape)}, not {list(out.shape)}")
+        dense = tuple(math.prod(shape[i + 1 :]) for i in range(len(shape)))
+        given[RESULT : RESULT + signature.reads_c] = [(named, out or View(0, shape, dense, result.dtype, ""))]
+        strides = [
+            signature.strides(each, view.shape, view.strides, geometry.has_batch) for each, view in given
+        ]
+        alignments = [math.gcd(view.address, ALIGNMENT) for _, view in given]
+        try:
+            call = self.core.plan(device, [geometry.sizes[axis] for axis in "bmnk"], strides, alignments)
+        except RefusedError as error:
+            shapes = ", ".join(f"{tensor.name} is {list(view.shape)}" for tensor, view in given)
+            raise RefusedError(f"{error} ({shapes})", error.diagnostics) from None
+        if call.is_last_resort and 0 not in shape:
+            warnings.warn("no tuned kernel takes this call, so a slower, general one runs", stacklevel=4)
+        if len(self.plans) >= _MOST_PLANS:
+            self.plans.clear()
+        plan = self.plans[key] = Plan(
+            call, device, shape, result.dtype, call.workspace_bytes, call.zeroed_bytes
+        )
+        return plan
+
+    def run_arrays(self, arrays: Sequence[Array], scalars: Sequence[float], out: Array | None) -> Array:
+        """Other libraries do not tell their streams, so this uses the default one, and waits."""
+        inputs = [view_of(tensor.name, x) for tensor, x in zip(self.signature.inputs, arrays, strict=True)]
+        given = None if out is None else view_of("out", out)
+        if not getattr(getattr(out, "flags", None), "writeable", True):
+            raise RefusedError("out is read-only")
+        key = tuple((view.address % ALIGNMENT, view[1:5]) for view in [*inputs, *([given] if given else [])])
+        plan = self.plans.get(key) or self.plan(key, inputs, given)
+        if out is None:
+            out = _new_array(arrays[0], plan.shape, plan.dtype)
+        if self.signature.reads_c and out is not arrays[RESULT]:
+            out[...] = arrays[RESULT].reshape(plan.shape)
+        result = view_of("out", out)
+        addresses = [view.address for view in inputs]
+        addresses[RESULT : RESULT + self.signature.reads_c] = [result.address]
+        if plan.device == SIMULATOR:
+            follow(lambda job: plan.call.simulate(job, addresses, scalars))
+        elif 0 not in plan.shape:
+            room = _new_array(out, (plan.workspace_bytes,), "uint8") if plan.workspace_bytes else out
+            workspace = view_of("the workspace", room)
+            plan.call.enqueue(addresses, scalars, workspace.address, False, 0)
+            plan.call.wait_for(0)
+        return out

@@ -1,0 +1,142 @@
+"""Calls on PyTorch's tensors: eager ones directly, and the rest through an operator."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+
+from tilewright._launcher import ALIGNMENT, SIMULATOR, Launcher, Plan, view_of
+from tilewright._signature import RESULT
+from tilewright._worker import follow
+
+# A stream's workspace starts with this many bytes that every call leaves zero. A call's own zeroed bytes end
+# where these do, so that no kernel dirties another's.
+_ZEROED_BYTES = 1 << 16
+_MOST_KEPT_BYTES = 32 << 20
+
+
+class _Workspace(NamedTuple):
+    capture: int
+    room: int
+    memory: torch.Tensor
+
+
+_workspaces: dict[tuple[int, int, bool], _Workspace] = {}
+
+
+def _kept_workspace(plan: Plan, like: torch.Tensor, stream: int) -> torch.Tensor:
+    """A stream's calls run in turn, so they share one. A graph has its own, which each replay zeroes."""
+    capture = plan.call.capture_of(stream)
+    key = (plan.device, stream, capture != 0)
+    kept = _workspaces.get(key)
+    if kept is None or kept.capture != capture or kept.room < plan.workspace_bytes:
+        room = 1 << plan.workspace_bytes.bit_length()
+        memory = like.new_empty(_ZEROED_BYTES + room, dtype=torch.uint8)
+        memory[:_ZEROED_BYTES].zero_()
+        kept = _workspaces[key] = _Workspace(capture, room, memory)
+    return kept.memory
+
+
+def _plan(
+    launcher: Launcher, tensors: Sequence[torch.Tensor], out: torch.Tensor | None
+) -> tuple[Plan, list[int]]:
+    given = tensors if out is None else [*tensors, out]
+    try:
+        addresses = [x.data_ptr() for x in given]
+        key = tuple([(x.shape, x.stride(), x.dtype, x.device, x.data_ptr() % ALIGNMENT) for x in given])
+    except AttributeError:
+        raise _mixed(launcher, given) from None
+    plan = launcher.plans.get(key)
+    if plan is None:
+        views = [view_of("", x) for x in given]
+        plan = launcher.plan(key, views[: len(tensors)], None if out is None else views[-1])
+    return plan, addresses[: len(tensors)]
+
+
+def _mixed(launcher: Launcher, given: Sequence[object]) -> TypeError:
+    names = [*(tensor.name for tensor in launcher.signature.inputs), "out"]
+    name, x = next(pair for pair in zip(names, given, strict=False) if not isinstance(pair[1], torch.Tensor))
+    return TypeError(f"{name} must be a torch.Tensor, as {names[0]} is, not {type(x).__name__}")
+
+
+def launch(
+    launcher: Launcher,
+    tensors: Sequence[torch.Tensor],
+    scalars: Sequence[float],
+    out: torch.Tensor | None = None,
+    keeps_workspace: bool = True,
+) -> torch.Tensor:
+    plan, addresses = _plan(launcher, tensors, out)
+    if out is None:
+        out = tensors[0].new_empty(plan.shape, dtype=getattr(torch, plan.dtype))
+    else:
+        torch.autograd.graph.increment_version(out)
+    if not launcher.signature.reads_c:
+        addresses.insert(RESULT, out.data_ptr())
+    elif out is not tensors[RESULT]:
+        addresses[RESULT] = out.copy_(tensors[RESULT].reshape(plan.shape)).data_ptr()
+    if plan.device == SIMULATOR:
+        follow(lambda job: plan.call.simulate(job, addresses, scalars))
+        return out
+    stream = torch._C._cuda_getCurrentRawStream(plan.device)
+    if not plan.workspace_bytes:
+        plan.call.enqueue(addresses, scalars, 0, True, stream)
+    elif keeps_workspace and plan.workspace_bytes < _MOST_KEPT_BYTES and plan.zeroed_bytes <= _ZEROED_BYTES:
+        memory = _kept_workspace(plan, out, stream)
+        plan.call.enqueue(
+            addresses, scalars, memory.data_ptr() + _ZEROED_BYTES - plan.zeroed_bytes, True, stream
+        )
+    else:
+        memory = out.new_empty(plan.workspace_bytes, dtype=torch.uint8)
+        plan.call.enqueue(addresses, scalars, memory.data_ptr(), False, stream)
+    return out
+
+
+def _operator(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> torch.Tensor:
+    """The graphs of torch.compile's "reduce-overhead" mode allow no memory to outlive a call."""
+    return launch(Launcher.by_key(key), tensors, scalars, keeps_workspace=False)
+
+
+def _result_like(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> torch.Tensor:
+    signature = Launcher.by_key(key).signature
+    geometry = signature.geometry(
+        [(each, x.shape) for each, x in zip(signature.inputs, tensors, strict=True)]
+    )
+    return tensors[0].new_empty(
+        signature.result_shape(geometry), dtype=getattr(torch, signature.tensors[RESULT].dtype)
+    )
+
+
+def _refuse_backward(*_: object) -> None:
+    raise RuntimeError("a Tilewright kernel has no backward pass; call it under torch.no_grad()")
+
+
+# torch.library.custom_op would cost several times the host time of a launch.
+library = torch.library.Library("tilewright_package", "DEF")
+library.define("call(str key, Tensor[] tensors, float[] scalars) -> Tensor")
+library.impl("call", _operator, "CompositeExplicitAutograd")
+torch.library.register_fake("tilewright_package::call", _result_like, lib=library)
+torch.library.register_autograd("tilewright_package::call", _refuse_backward, lib=library)
+
+
+def is_traced() -> bool:
+    """Whether something records PyTorch's operators, and would miss a launch that is not one."""
+    return bool(
+        torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
+    )
+
+
+def run(
+    launcher: Launcher, tensors: Sequence[torch.Tensor], scalars: Sequence[float], out: torch.Tensor | None
+) -> torch.Tensor:
+    """Under autograd it goes through the operator too, so that a backward pass fails rather than misleads."""
+    if not is_traced() and not (
+        torch.is_grad_enabled() and any([getattr(x, "requires_grad", False) for x in tensors])
+    ):
+        return launch(launcher, tensors, scalars, out)
+    if not all([isinstance(x, torch.Tensor) for x in tensors]):
+        raise _mixed(launcher, tensors)
+    result = torch.ops.tilewright_package.call.default(launcher.key, tensors, scalars)
+    if out is not None and (out.shape != result.shape or out.dtype != result.dtype):
+        raise ValueError(f"out must be {result.dtype}, with the shape {list(result.shape)}")
+    return result if out is None else out.copy_(result)

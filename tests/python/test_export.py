@@ -1,0 +1,41 @@
+"""The module of `export --torch`, with a stand-in for its library. scripts/check_torch_export.py runs it."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from schedules import small
+
+pytest.importorskip("torch")
+import torch
+from torch._subclasses import FakeTensorMode
+
+
+def test_it_plans_a_shape_once_and_stays_an_operator(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    (tmp_path / "gemm.tw").write_text(small("alpha * (A @ B)", "scalar alpha = 1", a="strided"))
+    command = [sys.executable, "-m", "tilewright", "export", "gemm.tw", "--torch", "-o", "gemm.py"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    specification = importlib.util.spec_from_file_location("gemm", tmp_path / "gemm.py")
+    assert specification is not None and specification.loader is not None
+    module = sys.modules["gemm"] = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    a, b = torch.empty(3, 20, device="meta")[:, :16], torch.empty(24, 16, device="meta")
+
+    compiled = torch.compile(lambda x: module.matmul(x, b, 2.0), fullgraph=True, backend="aot_eager")
+    assert compiled(a).shape == module.matmul(a, B=b, alpha_value=2.0).shape == (3, 24)
+    with FakeTensorMode():
+        assert module.matmul(torch.empty(5, 16, device="cuda"), torch.empty(24, 16, device="cuda"), 1).is_cuda
+
+    library = mock.Mock(**{"gemm.return_value": 0, "gemm_workspace_bytes.return_value": 0})
+    monkeypatch.setattr(module, "_library", lambda device: library)
+    monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: None, raising=False)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 7, raising=False)
+    for _ in range(2):
+        module._run([a, b, None], [2.0])
+    assert library.gemm.call_args.args[3:] == (2.0, 20, 1, 3, 24, 16, None, 7)
+    assert library.gemm_workspace_bytes.call_count == 1
+    with pytest.raises(ValueError, match="B has k = 15, but an earlier tensor has 16"):
+        module._run([a, b[:, 1:], None], [2.0])

@@ -1,0 +1,184 @@
+"""Calls on PyTorch's tensors, and `optimize`, on the simulator."""
+
+import copy
+import ctypes
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from schedules import small
+
+import tilewright
+from tilewright import Kernel, Measurement
+from tilewright.models import faster_ranges
+
+pytest.importorskip("torch")
+import torch
+
+
+def integers(*shape: int) -> torch.Tensor:
+    return torch.randint(-2, 3, shape, generator=torch.Generator().manual_seed(sum(shape))).float()
+
+
+def test_a_call_takes_parameters_and_out() -> None:
+    weight, x, out = torch.nn.Parameter(integers(24, 16)), integers(2, 3, 16), torch.empty(2, 3, 24)
+    layer = Kernel([small()]).bind(B=weight)
+    assert torch.equal(layer(x), x @ weight.T)
+    assert layer(x, out=out) is out
+    assert torch.equal(out, x @ weight.T)
+    with pytest.raises(TypeError, match="A must be float32, not bfloat16"):
+        layer(x.bfloat16())
+    with pytest.raises(ValueError, match="A is on meta"):
+        layer(x.to("meta"))
+    with pytest.raises(TypeError, match=r"out must be a torch\.Tensor"):
+        layer(x, out=out.numpy())
+
+
+def test_a_backward_pass_fails() -> None:
+    result = Kernel([small()])(integers(3, 16).requires_grad_(), integers(24, 16))
+    with pytest.raises(RuntimeError, match="has no backward pass"):
+        result.sum().backward()
+
+
+def test_compiling_needs_no_graph_break() -> None:
+    weight = integers(24, 16)
+    layer = Kernel([small("alpha * (A @ B)", "scalar alpha = 1")]).bind(B=weight)
+    compiled = torch.compile(lambda x: layer(x + 1, 2.0).relu(), fullgraph=True, backend="aot_eager")
+    for rows in (3, 5, 6):
+        x = integers(2, rows, 16)
+        assert torch.equal(compiled(x), (2 * (x + 1) @ weight.T).relu())
+
+
+def test_a_stream_keeps_one_workspace_and_a_graph_gets_its_own(monkeypatch: pytest.MonkeyPatch) -> None:
+    from tilewright import _launcher, _torch
+
+    call = mock.Mock()
+    kernel = Kernel([small()])
+
+    def workspace_of(stream: int, capture: int, zeroed: int) -> int:
+        plan = _launcher.Plan(call, 0, (3, 24), "float32", 4096, zeroed)
+        call.capture_of.return_value = capture
+        monkeypatch.setattr(_torch, "_plan", lambda *_: (plan, [1, 2]))
+        monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: stream, raising=False)
+        kernel(integers(3, 16), integers(24, 16))
+        _, _, address, is_zeroed, used_stream = call.enqueue.call_args.args
+        assert is_zeroed and used_stream == stream and ctypes.string_at(address, zeroed) == bytes(zeroed)
+        return int(address) + zeroed
+
+    eager = workspace_of(7, 0, 256)
+    assert workspace_of(7, 0, 1024) == eager, "all zeroed bytes end at one place"
+    graph = workspace_of(7, 1, 256)
+    assert workspace_of(7, 1, 0) == graph
+    assert len({eager, graph, workspace_of(8, 0, 256), workspace_of(7, 2, 256)}) == 4
+    assert workspace_of(7, 0, 0) == eager
+
+
+def test_only_sizes_between_two_wins_are_swapped() -> None:
+    speedups = {1: 1.2, 8: 1.1, 9: 1.005, 16: 1.3, 17: None, 32: 1.1, 64: 1.1}
+    points = [Measurement({"m": m}, {}, gain is not None, 1, 1, gain, 1, "") for m, gain in speedups.items()]
+    assert faster_ranges(points) == [range(1, 9), range(16, 17), range(32, 65)]
+
+
+class Block(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.q_proj, self.k_proj, self.v_proj = (torch.nn.Linear(64, n) for n in (64, 32, 32))
+        self.o_proj = torch.nn.Linear(64, 64, bias=False)
+        for parameter in self.parameters():
+            parameter.data = integers(*parameter.shape).bfloat16()
+        self.k_proj.weight.data.neg_()
+
+    def forward(self, x: torch.Tensor, memory: torch.Tensor | None = None) -> torch.Tensor:
+        memory = x if memory is None else memory
+        mixed = self.q_proj(x) + torch.cat([self.k_proj(memory), self.v_proj(memory)], -1)
+        return self.o_proj(mixed.clamp(-2, 2))
+
+
+@pytest.fixture
+def launches(pretended_gpu: None, monkeypatch: pytest.MonkeyPatch) -> Iterator[list[int]]:
+    """The n of each kernel that a swapped layer runs."""
+    from tilewright import _layers, _torch
+
+    widths: list[int] = []
+
+    def launch(*arguments: object, **options: bool) -> torch.Tensor:
+        result = _torch.launch(*arguments, **options)  # type: ignore[arg-type]
+        widths.append(result.shape[-1])
+        return result
+
+    monkeypatch.setattr(_layers, "card_of", lambda device: "H100")
+    monkeypatch.setattr(_layers, "launch", launch)
+    with torch.no_grad():
+        yield widths
+
+
+def test_an_optimized_model_computes_the_same(launches: list[int], monkeypatch: pytest.MonkeyPatch) -> None:
+    model = torch.nn.Sequential(Block(), Block())
+    original = copy.deepcopy(model)
+    report = tilewright.optimize(model, range(1, 9), seconds=8)
+    assert [(len(layer.names), layer.n, layer.tokens) for layer in report.layers] == [
+        (2, 128, [range(1, 9)]),
+        (2, 64, [range(1, 9)]),
+    ]
+    assert "x cuBLAS at 1..8 tokens" in repr(report)
+
+    def kernels_run(
+        subject: torch.nn.Module, *inputs: torch.Tensor, like: torch.nn.Module = original
+    ) -> list[int]:
+        launches.clear()
+        assert torch.equal(subject(*inputs), like(*inputs))
+        return list(launches)
+
+    x = integers(2, 3, 64).bfloat16() / 2
+    assert kernels_run(model, x) == [128, 64, 128, 64]
+    assert kernels_run(torch.compile(model, fullgraph=True, backend="aot_eager"), x) == [128, 64, 128, 64]
+    assert kernels_run(model, integers(9, 64).bfloat16()) == []
+    with torch.enable_grad():
+        assert kernels_run(model, x) == []
+    with torch.inference_mode():
+        assert kernels_run(model, x + 0) == [128, 64, 128, 64]
+
+    storages = {p.untyped_storage().data_ptr(): p.untyped_storage().nbytes() for p in model.parameters()}
+    assert sum(storages.values()) == sum(p.nbytes for p in original.parameters())
+    original[0].v_proj.weight.neg_()
+    model.load_state_dict(original.state_dict())
+    assert kernels_run(model, x) == [128, 64, 128, 64]
+    assert kernels_run(copy.deepcopy(model), x) == [64, 64]
+    assert kernels_run(copy.deepcopy(model).float(), x.float(), like=copy.deepcopy(original).float()) == []
+
+    # With another input for k and v, one stacked product is wasted, and no later one.
+    assert kernels_run(model[0], x, -x, like=original[0]) == [128, 64]
+    assert kernels_run(model[0], x, -x, like=original[0]) == [64]
+
+    report.undo()
+    assert repr(model) == repr(original)
+    assert kernels_run(model, x) == []
+
+    monkeypatch.setenv("PRETEND_DEATH", "1")
+    tilewright.optimize(model, range(1, 9), seconds=8)
+    assert kernels_run(model, x) == [128, 64, 128, 64], "the second run measures nothing"
+
+
+def test_without_a_gpu_nothing_is_swapped() -> None:
+    model = torch.nn.Sequential(Block(), torch.nn.Linear(4, 4).double())
+    before = repr(model)
+    remarks = [layer.remark for layer in tilewright.optimize(model).layers]
+    assert remarks[0] == "left alone: the weights are on cpu, where nothing can be timed"
+    assert remarks[-1] == "left alone: the weights are torch.float64"
+    assert repr(model) == before
+
+
+def test_a_llama_generates_and_saves_as_before(launches: list[int], tmp_path: Path) -> None:
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2, "num_key_value_heads": 1}
+    config = transformers.LlamaConfig(num_hidden_layers=1, vocab_size=64, **sizes)
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+    tokens = torch.tensor([[3, 4], [5, 6]])
+    expected = model(tokens).logits
+    tilewright.optimize(model, range(1, 5), seconds=6)
+    torch.testing.assert_close(model(tokens).logits, expected, rtol=0, atol=0.01)
+    assert launches == [128, 64, 128, 64, 64]
+    assert model.generate(tokens, max_new_tokens=2, min_new_tokens=2).shape == (2, 4)
+    model.save_pretrained(tmp_path / "saved")
+    assert torch.equal(type(model).from_pretrained(tmp_path / "saved")(tokens).logits, expected)
