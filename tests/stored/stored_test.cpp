@@ -8,6 +8,7 @@
 
 #include "explore/store.h"
 #include "export/export.h"
+#include "export/router.h"
 #include "generator/simulation.h"
 #include "jobs/results.h"
 #include "runner/settings.h"
@@ -106,6 +107,12 @@ TEST(Version1, ATraceKeepsEveryValue) {
   EXPECT_EQ(trace.provenance.device, "NVIDIA H100 80GB HBM3");
   EXPECT_EQ(trace.bars.size(), 64);
   EXPECT_TRUE(read_schedule(trace.provenance.schedule));
+}
+
+TEST(Version2, AScheduleKeepsTheRangesThatItServes) {
+  const std::string text = read_file("tests/stored/v2/served.tw", kLargestExport).value();
+  EXPECT_EQ(language::ranges_text(served_ranges(text).value().ranges), "1..16, 24, 33..48");
+  EXPECT_EQ(generator::simulation_failure(text), "");
 }
 
 TEST(Version2, AScheduleKeepsItsArchitectureAndPromises) {

@@ -150,5 +150,13 @@ TEST(Export, TunedSizesAreWrittenReplacedAndRefused) {
               testing::Contains(testing::Field(&Diagnostic::message, HasSubstr("takes a list of sizes"))));
 }
 
+TEST(Export, ABenchmarkCallsOneLauncherAtTheEndsOfEveryRange) {
+  const std::string text = text_at("tests/stored/v2/served.tw");
+  const std::vector programs{scheduled(text), scheduled(language::set_served_ranges(text, "m", {{17, 23}}))};
+  const std::string benchmark = export_benchmark(programs, "gemm").value();
+  for (const int m : {1, 16, 17, 23, 24, 33, 48})
+    EXPECT_THAT(benchmark, HasSubstr("::gemm_workspace_bytes(1, " + std::to_string(m) + ", 32, 8)"));
+}
+
 }  // namespace
 }  // namespace tilewright
