@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a plain Triton matmul on a shape list by the method of `tilewright-cli bench`, and prints CSV.
+"""Times a plain Triton matmul on a shape list as `bench --method back-to-back` would, and prints CSV.
 
 The list is as `tilewright-cli shapes` prints it. Each shape gets the fastest of a few tile configurations.
 """

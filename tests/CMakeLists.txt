@@ -85,6 +85,10 @@ tilewright_test(stored stored tw_jobs tw_generator nlohmann_json::nlohmann_json)
 
 add_test(NAME Setup.Scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/setup-test)
 add_test(NAME Setup.Layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/layering-test)
+find_package(Python3 3.10 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME Docs.Figures COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/scripts/figures_test.py)
+endif()
 
 if(TILEWRIGHT_GUI)
   add_subdirectory(ui)
