@@ -12,6 +12,8 @@
 namespace tilewright::ui {
 namespace {
 
+QString method_remark(gpu::Method method) { return method == gpu::kDefaultMethod ? "" : ", " + method_text(method); }
+
 /// The recording of a sample at its own sizes, as a gain over nothing.
 std::optional<Gain> recorded_alone(const Sample& sample) {
   const std::string text = sample.text.toStdString();
@@ -24,7 +26,8 @@ std::optional<Gain> recorded_alone(const Sample& sample) {
   });
   if (own == results->rows.end()) return std::nullopt;
   return Gain{.after = own->measurement,
-              .provenance = Curve{.source = Curve::Source::Sample, .results = *results}.provenance()};
+ .method = results->method,
+              .provenance = Curve{.source = Curve::Source::Sample, .results = *results}.provenance() + method_remark(results->method)};
 }
 
 }  // namespace
@@ -39,7 +42,7 @@ std::optional<Gain> recorded_gain(const Lesson& lesson) {
   const Sample* baseline = baseline_of(lesson.file);
   if (!gain || baseline == nullptr) return gain;
   const auto before = recorded_alone(*baseline);
-  if (!before || before->after.device != gain->after.device) return std::nullopt;
+  if (!before || before->after.device != gain->after.device || before->method != gain->method) return std::nullopt;
   gain->before = before->after;
   return gain;
 }
@@ -55,7 +58,7 @@ void LiveGains::collect() {
       document.text() != find_sample(document.name())->text) {
     return;
   }
-  timed_[document.name()] = {*measurement, session_.machine().spec().name};
+  timed_[document.name()] = {*measurement, session_.machine().spec().name, session_.machine().method()};
   emit changed();
 }
 
@@ -66,19 +69,19 @@ void LiveGains::measure(const Lesson& lesson) {
   for (const Sample* sample : {baseline_of(lesson.file), find_sample(lesson.file)}) {
     if (sample != nullptr) requests[sample->name] = machine.request(sample->text.toStdString());
   }
-  const auto keep = [this, card = machine.spec().name](const QString& name,
+  const auto keep = [this, card = machine.spec().name, method = machine.method()](const QString& name,
                                                        const Result<Measurement>& result) {
     if (!result) return session_.report(result.error());
     if (!result->ok) return session_.report(name + " failed: " + qt(result->failure));
-    timed_[name] = {*result, card};
+    timed_[name] = {*result, card, method};
     emit changed();
   };
   runs_.single().start(
       "Measuring", 0,
-      [keep, requests, backend = machine.backend()](const JobThread::Job& job, const Control& control) {
+      [keep, requests, method = machine.method(), backend = machine.backend()](const JobThread::Job& job, const Control& control) {
         for (const auto& request : requests) {
           if (control.stop.stop_requested()) return;
-          job.post([keep, name = request.first, result = backend->bench(request.second, control)] {
+          job.post([keep, name = request.first, result = backend->bench(request.second, method, control)] {
             keep(name, result);
           });
         }
@@ -89,10 +92,11 @@ std::optional<Gain> LiveGains::of(const Lesson& lesson) const {
   const auto after = timed_.find(lesson.file);
   if (after == timed_.end()) return std::nullopt;
   Gain gain{.after = after->second.measurement,
-            .provenance = "Measured live on " + qt(after->second.measurement.device)};
+ .method = after->second.method,
+            .provenance = "Measured live on " + qt(after->second.measurement.device) + method_remark(after->second.method)};
   if (const Sample* baseline = baseline_of(lesson.file)) {
     const auto before = timed_.find(baseline->name);
-    if (before == timed_.end() || before->second.made_for != after->second.made_for ||
+    if (before == timed_.end() || before->second.made_for != after->second.made_for || before->second.method != after->second.method ||
         before->second.measurement.device != gain.after.device) {
       return std::nullopt;
     }

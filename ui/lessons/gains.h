@@ -13,10 +13,11 @@ class Runs;
 class Session;
 struct Lesson;
 
-/// A lesson beside what it is compared with: the same problem on the same card.
+/// A lesson beside what it is compared with: the same problem on the same card, by the same method.
 struct Gain {
   std::optional<Measurement> before;  ///< None for the first lesson.
   Measurement after;
+  gpu::Method method = gpu::kDefaultMethod;
   QString provenance;
 
   /// "1.43×", "tie", or empty for the first lesson.
@@ -44,6 +45,7 @@ class LiveGains : public QObject {
   struct Timed {
     Measurement measurement;
     std::string made_for;  ///< The name of the card for which the kernel was made.
+    gpu::Method method = gpu::kDefaultMethod;
   };
 
   void collect();

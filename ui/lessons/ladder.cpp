@@ -55,7 +55,7 @@ void add_rung(QTreeWidget& ladder, const Lesson& lesson) {
   for (const int part : {kRungSpeed, kRungGain})
     rung->setTextAlignment(part, Qt::AlignRight | Qt::AlignVCenter);
   for (const int part : {kRungTitle, kRungSpeed, kRungGain})
-    rung->setToolTip(part, as_tip(describe(gain->after) + "\n" + gain->provenance));
+    rung->setToolTip(part, as_tip(describe(gain->after, gain->method) + "\n" + gain->provenance));
 }
 
 }  // namespace

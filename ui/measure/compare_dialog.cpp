@@ -30,6 +30,7 @@ QString verdict(const Version& before, const Version& after) {
   const Measurement& b = *after.measurement;
   if (shape_text(a) != shape_text(b) || a.device != b.device)
     return "They ran different problems, or on different cards.";
+  if (before.measured_by != after.measured_by) return "They were timed by different methods.";
   const double factor = std::max(a.us(), b.us()) / std::min(a.us(), b.us());
   if (is_tie(a, b)) return "A tie: the measurements cannot tell them apart.";
   return QString("%1 is %2 as fast.").arg(name_of(a.us() < b.us() ? before : after), ratio_text(factor));

@@ -183,7 +183,7 @@ void CoverPane::refresh() {
   for (QToolButton* each : {save_, export_button_})
     each->setEnabled(!shown_.kernels.empty() && !was_running_);
   ChartData plotted = cover_chart(shown_, has_baseline && metric_->currentIndex() == 0);
-  if (!shown_.kernels.empty()) plotted.caption = other_sizes(shown_) + ". " + covering_.provenance();
+  if (!shown_.kernels.empty()) plotted.caption = other_sizes(shown_) + ". " + covering_.provenance() + " · " + method_text(covering_.method());
   plotted.placeholder =
       was_running_
           ? "Searching…"
@@ -236,7 +236,7 @@ QString CoverPane::describe_point(int id) const {
       .arg(qt(name_of(shown_.wanted.axis)))
       .arg(place_of(shown_, point))
       .arg(point.estimated_us > 0 ? "About " + figure(point.estimated_us) + " µs, by the cost model"
-                                  : describe(point.row.measurement));
+                                  : describe(point.row.measurement, covering_.method()));
 }
 
 }  // namespace tilewright::ui

@@ -19,6 +19,7 @@ QStringList cells_of(const Version& version) {
     cells[1] = "failed";
     if (!measured->ok) return cells;
     cells[1] = measured->speedup() > 0 ? ratio_text(measured->speedup()) : "";
+    if (version.measured_by != gpu::kDefaultMethod) cells[1] += " " + method_text(version.measured_by);
     cells[2] = figure(measured->tflops());
     cells[3] = figure(measured->us());
   } else if (version.check) {
@@ -68,7 +69,7 @@ void HistoryPane::refresh() {
     weight.setBold(&version == current);
     for (int cell = 0; cell < item->columnCount(); ++cell) {
       item->setFont(cell, weight);
-      item->setToolTip(cell, as_tip(version.measurement ? describe(*version.measurement) : version.change));
+      item->setToolTip(cell, as_tip(version.measurement ? describe(*version.measurement, version.measured_by) : version.change));
     }
   }
   fit_columns(table_);

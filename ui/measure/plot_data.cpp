@@ -75,6 +75,7 @@ struct Baseline {
   QString provenance;
   Series series;
   std::set<double> places;
+  bool adds_work = false;  ///< At some point, cuBLAS has copies or an epilogue.
 };
 
 Baseline& baseline_for(std::vector<Baseline>& baselines, const PlottedRow& plotted) {
@@ -130,6 +131,7 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
     chart.series.back().points.push_back(point_of(*row, times.ours, metric, x, id));
     if (!times.cublas) continue;
     Baseline& baseline = baseline_for(baselines, rows[id]);
+    baseline.adds_work = baseline.adds_work || times.cublas->kind != gpu::kPlainBaseline;
     if (baseline.places.insert(x).second) {
       baseline.series.points.push_back(point_of(*row, times.cublas->timing, metric, x, id));
     }
@@ -139,12 +141,14 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
       std::ranges::all_of(baselines, [&](auto& b) { return b.setting == baselines[0].setting; });
   for (Baseline& baseline : baselines) {
     baseline.series.shape = shape;
+    if (baseline.adds_work) baseline.series.name += ", whole problem";
     if (!one_setting) baseline.series.name += ", " + baseline.setting;
     chart.series.push_back(std::move(baseline.series));
   }
   if (one_setting && !baselines.empty() && !baselines[0].setting.isEmpty()) {
     chart.x_label += "   (" + baselines[0].setting + ")";
   }
+  if (!rows.empty()) sources << method_text(rows[0].curve->results.method);
   sources.removeDuplicates();
   chart.caption = sources.join(" · ");
   return chart;
@@ -153,19 +157,20 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
 QStringList table_headers() {
   return {"schedule", "name",     "b",      "m",         "n",       "k",      "dtype",
           "layout",   "us",       "tflops", "cublas_us", "speedup", "us_p20", "us_p80",
-          "count",    "count_us", "knobs",  "card",      "date",    "failure"};
+          "count",    "count_us", "knobs",  "card",      "date",    "failure", "method", "cublas_kind", "cublas_plain_us"};
 }
 
 QStringList table_titles() {
   static const std::map<QString, QString> titles{
       {"dtype", "type"},       {"us", "µs"},          {"tflops", "TFLOPS"},  {"cublas_us", "cuBLAS µs"},
-      {"speedup", "× cuBLAS"}, {"us_p20", "µs, 20%"}, {"us_p80", "µs, 80%"}, {"count_us", "count × µs"}};
+      {"speedup", "× cuBLAS"}, {"us_p20", "µs, 20%"}, {"us_p80", "µs, 80%"}, {"count_us", "count × µs"},
+ {"cublas_kind", "cuBLAS with"}, {"cublas_plain_us", "plain cuBLAS µs"}};
   QStringList headers = table_headers();
   for (QString& header : headers) header = titles.contains(header) ? titles.at(header) : header;
   return headers;
 }
 
-bool is_numeric_column(int column) { return (column >= 2 && column <= 5) || (column >= 8 && column <= 15); }
+bool is_numeric_column(int column) { return (column >= 2 && column <= 5) || (column >= 8 && column <= 15) || column == 22; }
 
 QStringList table_cells(const PlottedRow& plotted, bool exact) {
   const jobs::ResultRow& row = *plotted.row;
@@ -183,6 +188,8 @@ QStringList table_cells(const PlottedRow& plotted, bool exact) {
         << number(measurement.times.ours.p20) << number(measurement.times.ours.p80)
         << QString::number(row.count) << number(weight_of(row)) << knobs.join(' ')
         << qt(plotted.curve->results.card.name) << qt(plotted.curve->results.date) << qt(measurement.failure);
+  const std::optional<gpu::Baseline>& cublas = measurement.times.cublas;
+  cells << qt(name_of(plotted.curve->results.method)) << (cublas ? qt(cublas->kind) : "") << number(cublas ? cublas->plain_us() : 0);
   return cells;
 }
 

@@ -50,7 +50,7 @@ bool outdated(const Runs& runs, const Document& document) {
     return curve.shown && curve.source == Curve::Source::Sample;
   };
   return document.modified() && std::ranges::any_of(runs.curves(), is_on_show) &&
-         runs.recording(/*on_any_card=*/true) == nullptr;
+         runs.recording(/*however_made=*/true) == nullptr;
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ SpeedPane::SpeedPane(Session& session, Runs& runs)
     const QString place = curve->x_axis.knob.empty()
                               ? qt(row->name)
                               : curve->x_axis.label() + " = " + curve->x_axis.value_of(*row);
-    return curve->legend() + " " + place + "\n" + describe(row->measurement) + "\nClick to open it.";
+    return curve->legend() + " " + place + "\n" + describe(row->measurement, curve->results.method) + "\nClick to open it.";
   });
   chart_->on_clicked([this](int id) { open_point(id); });
   connect(table_, &QTreeWidget::itemDoubleClicked, this,
@@ -154,11 +154,17 @@ void SpeedPane::fill_table() {
       if (!plotted.row->measurement.ok) item->setForeground(cell, theme().error);
     }
   }
+  const bool all_plain = std::ranges::all_of(rows_, [](const PlottedRow& plotted) {
+    const std::optional<gpu::Baseline>& cublas = plotted.row->measurement.times.cublas;
+    return !cublas || cublas->kind == gpu::kPlainBaseline;
+  });
   const bool counted =
       std::ranges::any_of(rows_, [](const PlottedRow& plotted) { return plotted.row->count != 1; });
   for (int cell = 0; cell < table_->columnCount(); ++cell) {
     const bool idle_count = !counted && table_headers()[cell].startsWith("count");
-    table_->setColumnHidden(cell, idle_count || (cell > 0 && rows_.size() > 1 && !telling[cell]));
+    const bool is_of_baseline = table_headers()[cell] == "cublas_kind" || table_headers()[cell] == "cublas_plain_us";
+    const bool is_repeated = cell > 0 && rows_.size() > 1 && !telling[cell];
+    table_->setColumnHidden(cell, is_of_baseline ? all_plain : idle_count || is_repeated);
   }
   fit_columns(table_);
 }

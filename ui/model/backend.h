@@ -28,8 +28,8 @@ class Backend {
     return jobs::check(runner_, request, {}, control);
   }
 
-  virtual Result<Measurement> bench(const Request& request, const Control& control) {
-    return jobs::bench(runner_, request, {}, control);
+  virtual Result<Measurement> bench(const Request& request, gpu::Method method, const Control& control) {
+    return jobs::bench(runner_, request, {.method = method}, control);
   }
 
   virtual Result<ProfileReport> profile(const Request& request, const Control& control) {
@@ -40,9 +40,9 @@ class Backend {
     return jobs::trace_schedule(runner_, request, {}, control);
   }
 
-  virtual jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, const jobs::OnPoint& on_point,
+  virtual jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, gpu::Method method, const jobs::OnPoint& on_point,
                             const Control& control) {
-    return jobs::sweep(runner_, points, {}, on_point, control);
+    return jobs::sweep(runner_, points, {.method = method}, on_point, control);
   }
 
   /// For a search, all cards like `card` that this runner and the partners have. What is left out is told to

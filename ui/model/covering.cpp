@@ -42,7 +42,8 @@ void Covering::launch(const CoverOrder& order) {
   const Machine& machine = session_.machine();
   const std::shared_ptr<Backend> backend = machine.card() != nullptr ? machine.backend() : nullptr;
   const gpu::Card card = backend ? *machine.card() : gpu::Card{};
-  conditions_ = jobs::begin_results(machine.inventory(), machine.card_index(), gpu::kDefaultMethod);
+  const gpu::Method method = machine.method();
+  conditions_ = jobs::begin_results(machine.inventory(), machine.card_index(), method);
   provenance_ = backend ? "Measured live on " + qt(card.name)
                         : "The cost model's estimates for the " + qt(built->card.name);
   covers_.clear();
@@ -58,6 +59,7 @@ void Covering::launch(const CoverOrder& order) {
         {.seconds = static_cast<double>(order.seconds),
          .card = built->card,
          .recorder = recorder.get(),
+         .method = method,
          .stop = job.stop()},
         [&](const jobs::CoverProgress& now) {
           control.progress(now.stage);

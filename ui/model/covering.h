@@ -33,6 +33,7 @@ class Covering : public QObject {
   [[nodiscard]] const std::vector<jobs::Cover>& covers() const { return covers_; }
   /// "Measured live on ...", "Recorded on ..."
   [[nodiscard]] const QString& provenance() const { return provenance_; }
+  [[nodiscard]] gpu::Method method() const { return conditions_.method; }
   [[nodiscard]] bool running() const;
 
  signals:

@@ -131,18 +131,29 @@ QString speed_text(const Measurement& measurement) {
   return measurement.speedup() > 0 ? ratio_text(measurement.speedup()) + " cuBLAS · " + rate : rate;
 }
 
+QString method_text(gpu::Method method) {
+  return method == gpu::Method::AfterKernel ? "after a kernel" : qt(name_of(method)).replace('-', ' ');
+}
+
 bool is_tie(const Measurement& a, const Measurement& b) {
   const bool overlap = a.times.ours.p20 <= b.times.ours.p80 && b.times.ours.p20 <= a.times.ours.p80;
   return overlap || std::max(a.us(), b.us()) < 1.01 * std::min(a.us(), b.us());
 }
 
-QString describe(const Measurement& measurement) {
+QString describe(const Measurement& measurement, gpu::Method method) {
   QStringList lines{shape_text(measurement)};
   if (!measurement.ok) return lines[0] + "\nFailed: " + qt(measurement.failure);
   const gpu::Comparison& times = measurement.times;
   lines << speed_text(measurement) << "Ours: " + spread(times.ours);
-  if (times.cublas) lines << "cuBLAS: " + spread(times.cublas->timing) + ", " + qt(times.cublas->algorithm);
+  if (const std::optional<gpu::Baseline>& cublas = times.cublas) {
+    lines << "cuBLAS: " + spread(cublas->timing) + ", " + qt(cublas->algorithm);
+    if (cublas->kind != gpu::kPlainBaseline) lines << "cuBLAS with: " + qt(cublas->kind);
+    for (const auto& [label, us] : cublas->labelled_us) {
+      if (label != cublas->kind) lines << "cuBLAS, " + qt(label) + ": " + figure(us) + " µs";
+    }
+  }
   lines << qt(times.cublas ? times.cublas->omits : times.why_no_cublas);
+  lines << "Method: " + method_text(method);
   if (times.clock_mhz > 0) lines << QString("Clock: %1 MHz %2").arg(times.clock_mhz).arg(qt(times.throttle));
   for (const Diagnostic& warning : measurement.warnings) lines << "Warning: " + qt(warning.message);
   lines.removeAll("");

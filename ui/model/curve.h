@@ -37,6 +37,9 @@ struct Curve {
   int color = 0;
 
   [[nodiscard]] bool recorded() const { return source != Source::Live; }
+  [[nodiscard]] bool can_share_plot(const Curve& other) const {
+    return x_axis == other.x_axis && results.method == other.results.method;
+  }
   /// The name, marked if it is a recording.
   [[nodiscard]] QString legend() const { return recorded() ? name + " (recorded)" : name; }
   /// "Recorded on NVIDIA H100, 2026-03-01"
@@ -57,11 +60,14 @@ QString shape_text(const Measurement& measurement);
 /// "0.98× cuBLAS · 741 TFLOPS"
 QString speed_text(const Measurement& measurement);
 
+/// "after a kernel", "back to back", "sustained"
+QString method_text(gpu::Method method);
+
 /// Whether their bands overlap, or their medians are within 1%.
 bool is_tie(const Measurement& a, const Measurement& b);
 
 /// All that is known of a measurement, a fact a line.
-QString describe(const Measurement& measurement);
+QString describe(const Measurement& measurement, gpu::Method method);
 
 /// A row's schedule, with the sizes, type, layout and knobs of its measurement written in.
 Result<std::string> text_of(const jobs::ResultRow& row);

@@ -21,6 +21,7 @@ struct Version {
   std::optional<CheckOutcome> check;
   std::optional<Measurement> measurement;
   std::string measured_for;  ///< The name of the card for which the measured kernel was made.
+  gpu::Method measured_by = gpu::kDefaultMethod;
   std::optional<ProfileReport> profile;
   std::shared_ptr<const trace::Trace> trace;
   bool trace_is_live = false;  ///< Otherwise it came from a file.

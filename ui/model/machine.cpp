@@ -76,6 +76,10 @@ bool Machine::spec_is_own() const {
   return card() != nullptr && card()->arch == target().name && gpu::spec_for(target(), card()) == spec_;
 }
 
+void Machine::choose_method(gpu::Method method) {
+  if (std::exchange(method_, method) != method) emit changed();
+}
+
 void Machine::set_partner(const std::string& name, bool chosen) {
   partners_.erase(name);
   if (chosen) partners_.insert(name);

@@ -28,6 +28,8 @@ class Machine : public QObject {
   void choose_spec(const CardSpec& spec);
   /// While a schedule that names its architecture is in front, kernels are made for that one. Null ends it.
   void follow(const Target* target);
+  /// For all that is timed from now on. The next start forgets it.
+  void choose_method(gpu::Method method);
   /// Whether a search also uses the cards of the runner of that name.
   void set_partner(const std::string& name, bool chosen);
 
@@ -55,6 +57,8 @@ class Machine : public QObject {
   /// Whether spec() is the GPU on which they run.
   [[nodiscard]] bool spec_is_own() const;
 
+  [[nodiscard]] gpu::Method method() const { return method_; }
+
   [[nodiscard]] Request request(std::string text, Overrides overrides = {}) const;
 
  signals:
@@ -75,6 +79,7 @@ class Machine : public QObject {
   CardSpec choice_ = typical_card(default_target());  ///< The user's, or else the GPU.
   const Target* followed_ = nullptr;
   CardSpec spec_ = choice_;
+  gpu::Method method_ = gpu::kDefaultMethod;
   JobThread job_thread_;
 };
 

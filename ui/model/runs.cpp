@@ -34,6 +34,7 @@ Runs::Runs(Session& session) : session_(session) {
   connect(&session, &Session::built, this, [this] {
     if (waiting_) when_built(std::exchange(waiting_, nullptr));
   });
+  connect(&session.machine(), &Machine::changed, this, &Runs::version_changed);
   connect(&session, &Session::settled, this, [this] { follow_edit(); });
 }
 
@@ -47,11 +48,16 @@ void Runs::check() {
 void Runs::measure() {
   if (!require_gpu()) return;
   with_kernel([this] {
+    const gpu::Method method = session_.machine().method();
     run_single(
-        "Measuring", &Backend::bench,
-        [card = session_.document().good()->card.name](Version& version, const Measurement& measurement) {
+        "Measuring",
+        [method](Backend& backend, const Request& request, const Control& control) {
+          return backend.bench(request, method, control);
+        },
+        [method, card = session_.document().good()->card.name](Version& version, const Measurement& measurement) {
           version.measurement = measurement;
           version.measured_for = card;
+          version.measured_by = method;
         });
   });
 }
@@ -74,12 +80,11 @@ void Runs::trace() {
   });
 }
 
-template <typename Report, typename Keep>
-void Runs::run_single(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                      const Keep& keep) {
+template <typename Job, typename Keep>
+void Runs::run_single(const QString& title, const Job& job, const Keep& keep) {
   const QPointer document = &session_.document();
   const Version& version = document->history().visit(document->good()->text);
-  const auto file = [this, document, keep, number = version.number](const Result<Report>& result) {
+  const auto file = [this, document, keep, number = version.number](const auto& result) {
     if (!result) return session_.report(result.error());
     if (Version* known = document ? document->history().numbered(number) : nullptr) keep(*known, *result);
     emit version_changed();
@@ -88,7 +93,7 @@ void Runs::run_single(const QString& title, Result<Report> (Backend::*job)(const
       title, 0,
       [file, job, backend = session_.machine().backend(), request = session_.machine().request(version.text)](
           const JobThread::Job& running, const Control& control) {
-        running.post([file, result = ((*backend).*job)(request, control)] { file(result); });
+        running.post([file, result = std::invoke(job, *backend, request, control)] { file(result); });
       });
 }
 
@@ -108,18 +113,18 @@ void Runs::start_sweep(const XAxis& x_axis, const Points& shapes) {
         jobs::sweep_point(machine.request(document.good()->text), document.name().toStdString(), shape));
   }
   batch_.start("Sweeping", static_cast<int>(points.size()),
-               [this, points, backend = machine.backend(), libraries = machine.inventory().libraries](
+               [this, points, method = machine.method(), backend = machine.backend(), libraries = machine.inventory().libraries](
                    const JobThread::Job& job, const Control& control) {
                  jobs::Recorder recorder;
                  const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
-                   recorder.add(row, libraries, gpu::kDefaultMethod);
+                   recorder.add(row, libraries, method);
                    job.post([this, index, row, warning = qt(recorder.take_warning())] {
                      if (!warning.isEmpty()) session_.report(warning);
                      batch_.set_done(static_cast<int>(index) + 1);
                      add_row(row);
                    });
                  };
-                 if (const auto stopped = backend->sweep(points, on_point, control).stopped) {
+                 if (const auto stopped = backend->sweep(points, method, on_point, control).stopped) {
                    job.post([this, stopped] { session_.report(*stopped); });
                  }
                });
@@ -139,13 +144,14 @@ void Runs::with_points(const std::function<void(const XAxis&, const Points&)>& a
 }
 
 void Runs::begin_curve(const QString& name, const XAxis& x_axis) {
+  const Machine& machine = session_.machine();
   std::erase_if(curves_, [&](const Curve& old) {
-    return !old.recorded() && (old.results.rows.empty() || (old.name == name && old.x_axis == x_axis));
+    const bool is_repeated = old.name == name && old.x_axis == x_axis && old.results.method == machine.method();
+    return !old.recorded() && (old.results.rows.empty() || is_repeated);
   });
   for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
-  const Machine& machine = session_.machine();
   add_curve({Curve::Source::Live, name, x_axis,
-             jobs::begin_results(machine.inventory(), machine.card_index(), gpu::kDefaultMethod)});
+             jobs::begin_results(machine.inventory(), machine.card_index(), machine.method())});
   curve_batch_ = batch_.title();
   emit curves_changed();
 }
@@ -229,7 +235,7 @@ bool Runs::open_trace(const QString& path, std::string_view json) {
 
 void Runs::show_curve(std::size_t index, bool shown) {
   if (index >= curves_.size()) return;
-  if (shown) make_room(curves_[index].x_axis);
+  if (shown) make_room(curves_[index]);
   curves_[index].shown = shown;
   emit curves_changed();
 }
@@ -243,11 +249,11 @@ void Runs::clear_curves() {
 const Measurement* Runs::measurement() const {
   const Version* version = session_.document().version();
   const bool is_current =
-      version != nullptr && version->measurement && version->measured_for == session_.machine().spec().name;
+      version != nullptr && version->measurement && version->measured_for == session_.machine().spec().name && version->measured_by == session_.machine().method();
   return is_current ? &*version->measurement : nullptr;
 }
 
-const Measurement* Runs::recording(bool on_any_card) const {
+const Measurement* Runs::recording(bool however_made) const {
   const Document& document = session_.document();
   if (!document.has_kernel()) return nullptr;
   const Schedule& schedule = *document.good()->schedule;
@@ -255,7 +261,7 @@ const Measurement* Runs::recording(bool on_any_card) const {
     const CardSpec& card = document.good()->card;
     const bool is_on_card = curve.results.card.arch == card.target->name &&
                             gpu::spec_for(*card.target, &curve.results.card).name == card.name;
-    if (!is_sample(curve) || !(is_on_card || on_any_card)) continue;
+    if (!is_sample(curve) || !((is_on_card && curve.results.method == session_.machine().method()) || however_made)) continue;
     for (const jobs::ResultRow& row : curve.results.rows) {
       const Measurement& found = row.measurement;
       const auto as_written = [&](const Knob& knob) {
@@ -283,7 +289,7 @@ void Runs::load_recordings() {
       if (!results) continue;
       for (Curve& curve : curves_of(*results, Curve::Source::Sample)) {
         const auto first = std::ranges::find_if(curves_, is_sample);
-        curve.shown = !occupied && (first == curves_.end() || first->x_axis == curve.x_axis);
+        curve.shown = !occupied && (first == curves_.end() || first->can_share_plot(curve));
         add_curve(std::move(curve));
       }
     }
@@ -292,7 +298,7 @@ void Runs::load_recordings() {
 }
 
 void Runs::add_curve(Curve curve) {
-  if (curve.shown) make_room(curve.x_axis);
+  if (curve.shown) make_room(curve);
   const auto taken = [&](const Curve& other) {
     return other.color == curve.color && (other.shown || !is_sample(other));
   };
@@ -300,8 +306,8 @@ void Runs::add_curve(Curve curve) {
   curves_.push_back(std::move(curve));
 }
 
-void Runs::make_room(const XAxis& x_axis) {
-  for (Curve& curve : curves_) curve.shown = curve.shown && curve.x_axis == x_axis;
+void Runs::make_room(const Curve& curve) {
+  for (Curve& other : curves_) other.shown = other.shown && other.can_share_plot(curve);
 }
 
 }  // namespace tilewright::ui

@@ -54,10 +54,10 @@ class Runs : public QObject {
   bool open_results(const QString& path);
   void show_curve(std::size_t index, bool shown);
   void clear_curves();
-  /// That of the current text as it is made for the chosen card, or null.
+  /// That of the current text as it is made for the chosen card, by the chosen method; or null.
   [[nodiscard]] const Measurement* measurement() const;
-  /// The recording of the current text at its own sizes, if it was made on the chosen card; or null.
-  [[nodiscard]] const Measurement* recording(bool on_any_card = false) const;
+  /// The recording of the current text at its own sizes, if it was made on the chosen card by the chosen method; or null.
+  [[nodiscard]] const Measurement* recording(bool however_made = false) const;
 
  signals:
   void version_changed();
@@ -66,16 +66,16 @@ class Runs : public QObject {
   void results_opened(const tilewright::jobs::Results& results);
 
  private:
-  template <typename Report, typename Keep>
-  void run_single(const QString& title, Result<Report> (Backend::*job)(const Request&, const Control&),
-                  const Keep& keep);
+  /// `job` is called with the backend, the request and the control.
+  template <typename Job, typename Keep>
+  void run_single(const QString& title, const Job& job, const Keep& keep);
   bool open_trace(const QString& path, std::string_view json);
   void start_sweep(const XAxis& x_axis, const Points& shapes);
   void follow_edit();
   void load_recordings();
   void add_curve(Curve curve);
-  /// Hides the curves that cannot share an x axis with this one.
-  void make_room(const XAxis& x_axis);
+  /// Hides the curves that cannot share a plot with this one: those of another x axis or method.
+  void make_room(const Curve& curve);
 
   Session& session_;
   bool live_ = false;

@@ -42,6 +42,7 @@ struct Search::SearchJob {
   std::optional<XAxis> x_axis;  ///< Set if the winners are plotted.
   int seconds = 0;
   CardSpec made_for;
+  gpu::Method method = gpu::kDefaultMethod;
   std::shared_ptr<Backend> backend;  ///< Null with no GPU.
   gpu::Card card;
   std::vector<RunnerSpec> partners;
@@ -81,6 +82,7 @@ void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
   if (!estimated_) {
     work.backend = machine.backend();
     work.card = *machine.card();
+    work.method = machine.method();
     work.partners = machine.partners();
   }
   searched_ = order.built_in || x_axis ? nullptr : &document;
@@ -108,6 +110,7 @@ void Search::run(const SearchJob& work, const JobThread::Job& job, const Control
       .card = work.made_for,
       .recorder = recorder.get(),
       .fresh = true,  // So that every candidate appears.
+      .method = work.method,
       .stop = job.stop(),
       .progress =
           [&](const jobs::TuneProgress& progress) {

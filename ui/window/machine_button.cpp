@@ -6,6 +6,7 @@
 #include "runner/settings.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
+#include "ui/model/curve.h"
 #include "ui/model/session.h"
 #include "ui/window/runner_dialog.h"
 
@@ -37,7 +38,8 @@ void MachineButton::show_machine() {
   const QString runner = machine.runner() == RunnerSpec{} ? "" : qt(machine.runner().name) + ": ";
   const QString made_for =
       machine.spec_is_own() || machine.searching() ? "" : "for " + qt(machine.spec().name) + ", ";
-  setText(runner + card + " · " + made_for + qt(machine.target().name) + "  ");
+  const QString method = machine.method() == gpu::kDefaultMethod ? "" : " · " + method_text(machine.method());
+  setText(runner + card + " · " + made_for + qt(machine.target().name) + method + "  ");
   QStringList libraries;
   for (const gpu::Library& library : machine.inventory().libraries) {
     libraries << qt(library.name + (library.found ? " " + library.version : ": " + library.problem));

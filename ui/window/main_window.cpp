@@ -1,5 +1,6 @@
 #include "ui/window/main_window.h"
 
+#include <QActionGroup>
 #include <QApplication>
 #include <QCloseEvent>
 #include <QFileInfo>
@@ -220,6 +221,18 @@ void MainWindow::add_run_menu() {
   live->setCheckable(true);
   live->setToolTip("Measure after every edit; with no GPU, check (Ctrl+L)");
   connect(live, &QAction::toggled, &runs_, &Runs::set_live);
+  QMenu* methods = menu->addMenu("Time &each call");
+  methods->setToolTipsVisible(true);
+  auto* one_method = new QActionGroup(methods);
+  for (const gpu::Method method : gpu::kMethods) {
+    const QString words = method_text(method);
+    QAction* action =
+        add(methods, words.front().toUpper() + words.mid(1), {}, [this, method] { session_.machine().choose_method(method); });
+    action->setCheckable(true);
+    action->setChecked(method == session_.machine().method());
+    action->setToolTip(as_tip(qt(describe(method))));
+    one_method->addAction(action);
+  }
   add(menu, "S&top", {"Shift+F5"}, [this] {
     runs_.single().cancel();
     runs_.batch().cancel();

@@ -76,7 +76,7 @@ void StatusBar::show_summary() {
   QString details;
   if (measured != nullptr) {
     parts << speed_text(*measured) << "checked";
-    details = qt(measured->device) + ", " + describe(*measured);
+    details = qt(measured->device) + ", " + describe(*measured, session_.machine().method());
     const gpu::Card* card = session_.machine().card();
     if (const QString handicap = card != nullptr ? qt(jobs::handicap_of(*card, *measured)) : "";
         !handicap.isEmpty())
@@ -84,7 +84,7 @@ void StatusBar::show_summary() {
   } else {
     if (const Measurement* recording = runs_.recording()) {
       parts << "Recorded: " + speed_text(*recording);
-      details = "Recorded on " + qt(recording->device) + ", " + describe(*recording);
+      details = "Recorded on " + qt(recording->device) + ", " + describe(*recording, session_.machine().method());
     }
     if (version.check) {
       const char* verdict = version.check->ran_on == "gpu" ? "checked" : "checked in the simulator";

@@ -35,7 +35,7 @@ class ImaginaryBackend : public Backend {
     return report;
   }
 
-  Result<Measurement> bench(const Request& request, const Control& control) override {
+  Result<Measurement> bench(const Request& request, gpu::Method method, const Control& control) override {
     await_allowance(control);
     const auto schedule = read_schedule(request.text, request.overrides);
     if (!schedule) return tl::unexpected(schedule.error());
@@ -52,8 +52,13 @@ class ImaginaryBackend : public Backend {
       const double us = made.tflops_at(1) / tflops;
       return gpu::Timing{us, us * 0.99, us * 1.01, {us}};
     };
-    made.times = {at(made.knobs.contains("stages") && made.knobs["stages"] == "3" ? 110 : 100),
-                  gpu::Baseline{at(125)}};
+    const double tflops = made.knobs.contains("stages") && made.knobs["stages"] == "3" ? 110 : 100;
+    gpu::Baseline cublas{at(125)};
+    if (made.sizes[Axis::M] == ImaginaryGpu::kPaddedSize) {
+      cublas.kind = "padded copies";
+      cublas.labelled_us["plain"] = 999;
+    }
+    made.times = {at(method == gpu::kDefaultMethod ? tflops : 2 * tflops), cublas};
     return made;
   }
 
@@ -79,7 +84,7 @@ class ImaginaryBackend : public Backend {
     return report;
   }
 
-  jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, const jobs::OnPoint& on_point,
+  jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, gpu::Method method, const jobs::OnPoint& on_point,
                     const Control& control) override {
     for (std::size_t index = 0; index < points.size(); ++index) {
       const jobs::SweepPoint& point = points[index];
@@ -87,7 +92,7 @@ class ImaginaryBackend : public Backend {
                        .text = point.request.text,
                        .name = point.name,
                        .count = point.count,
-                       .measurement = bench(point.request, control).value()});
+                       .measurement = bench(point.request, method, control).value()});
     }
     return {};
   }
@@ -99,8 +104,8 @@ class ImaginaryBackend : public Backend {
     auto machine = std::make_shared<jobs::TuneMachine>();
     machine->card = card;
     machine->threads = 1;
-    machine->bench = [this](const Request& request, const BenchOptions&, const Control& inner) {
-      return bench(request, inner);
+    machine->bench = [this](const Request& request, const BenchOptions& how, const Control& inner) {
+      return bench(request, how.method, inner);
     };
     machine->is_lost = [] { return false; };
     return machine;

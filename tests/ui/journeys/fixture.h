@@ -19,8 +19,10 @@ using testing::AllOf;
 MATCHER_P(Holds, words, "") { return arg.contains(words); }
 
 /// Controls a stand-in for a GPU, whose times are made up: 100 TFLOPS, or 110 with 3 stages, against 125.
+/// By any method but the default, ours are twice that.
 struct ImaginaryGpu {
   static constexpr std::int64_t kFaultingSize = 768;
+  static constexpr std::int64_t kPaddedSize = 1001;  ///< Here its baseline is not plain.
 
   bool present = true;
   /// How many more measurements may finish. The next waits until it is cancelled or this is raised.

@@ -67,7 +67,7 @@ TEST_F(Measuring, ASweepFillsThePlotPointByPointAndCanBeCancelled) {
   EXPECT_THAT(point.y, DoubleNear(100, 1e-9));
   EXPECT_THAT(point.low, DoubleNear(100 / 1.01, 1e-9));
   EXPECT_EQ(plot().series[1].name, "cuBLAS");
-  EXPECT_EQ(plot().caption, "Measured live on Imaginary GPU");
+  EXPECT_EQ(plot().caption, "Measured live on Imaginary GPU · after a kernel");
   user->choose("Metric", "× cuBLAS");
   EXPECT_THAT(plot().series[0].points[0].y, DoubleNear(0.8, 1e-9));
 }
@@ -81,13 +81,46 @@ TEST_F(Measuring, TwoVersionsShareAPlotAndAPointOpensItsOwn) {
   EXPECT_TRUE(plot().series[0].points[1].failed);
   user->click("Table");
   auto& rows = user->find<QTreeWidget>("Speed table");
-  EXPECT_EQ(rows.topLevelItem(1)->text(rows.columnCount() - 1), "an illegal address");
+  EXPECT_EQ(rows.topLevelItem(1)->text(table_headers().indexOf("failure")), "an illegal address");
   user->click("Table");
 
   auto& chart = user->find<Chart>("Speed chart");
   QTest::mouseClick(chart.canvas(), Qt::LeftButton, {}, chart.pixel_of(plot().series[0].points[0]));
   wait_until([&] { return user->text().contains("size m = 512"); });
   EXPECT_THAT(user->text(), Holds("stages = 4"));
+}
+
+TEST_F(Measuring, MethodsNeverShareAPlotOrAResult) {
+  sweep("m", "512, 1024");
+  user->command("Measure");
+  user->finish();
+  user->command("Back to back");
+  user->finish();
+  EXPECT_THAT(user->shown("Summary"), Not(Holds("TFLOPS")));
+  sweep("m", "512, 1024");
+  ASSERT_THAT(plot().series, SizeIs(2));
+  EXPECT_THAT(plot().series[0].points[0].y, DoubleNear(200, 1e-9));
+  EXPECT_THAT(plot().caption, Holds("back to back"));
+  ASSERT_TRUE(user->window.panes().speed().save(path("a.json")));
+  EXPECT_THAT(read("a.json"), Holds(R"("method": "back-to-back")"));
+
+  user->command("After a kernel");
+  user->finish();
+  EXPECT_THAT(user->shown("Summary"), Holds("100 TFLOPS"));
+  sweep("m", "512");
+  ASSERT_THAT(plot().series, SizeIs(2));
+  EXPECT_THAT(plot().caption, Holds("after a kernel"));
+}
+
+TEST_F(Measuring, TheTableNamesABaselineThatIsNotPlain) {
+  sweep("m", "1001, 1024");
+  EXPECT_EQ(plot().series.at(1).name, "cuBLAS, whole problem");
+  user->click("Table");
+  auto& rows = user->find<QTreeWidget>("Speed table");
+  const auto kind = static_cast<int>(table_headers().indexOf("cublas_kind"));
+  EXPECT_FALSE(rows.isColumnHidden(kind));
+  EXPECT_EQ(rows.topLevelItem(0)->text(kind), "padded copies");
+  EXPECT_EQ(rows.topLevelItem(0)->text(kind + 1), "999");
 }
 
 TEST_F(Measuring, ARecordedPointOpensWithItsResultAndNeverOverOtherEdits) {

@@ -130,7 +130,7 @@ class Tour {
     user_.finish();
     require(user_.message().isEmpty(), "the sweep should finish");
     for (const jobs::ResultRow& row : user_.window.runs().curves().back().results.rows) {
-      tell(describe(row.measurement).section('\n', 0, 1).replace('\n', ": "));
+      tell(describe(row.measurement, gpu::kDefaultMethod).section('\n', 0, 1).replace('\n', ": "));
     }
   }
 
