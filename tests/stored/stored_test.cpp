@@ -115,6 +115,34 @@ TEST(Version2, AScheduleKeepsTheRangesThatItServes) {
   EXPECT_EQ(generator::simulation_failure(text), "");
 }
 
+// This one was measured, on an H100.
+TEST(Version2, AResultsFileKeepsItsMethodAndBaseline) {
+  const std::string stored = read_file("tests/stored/v2/results.json", kLargestExport).value();
+  const jobs::Results results = jobs::read_results(stored).value();
+  EXPECT_EQ(results.method, gpu::Method::AfterKernel);
+  const gpu::Baseline cublas = results.rows.at(0).measurement.times.cublas.value();
+  EXPECT_EQ(cublas.kind, "prepared constants, element-wise kernel");
+  EXPECT_NEAR(cublas.plain_us(), 177.81, 0.01);
+  // The rate and the ratio are computed again, from rounded times.
+  EXPECT_THAT(lost_values(stored, jobs::write_results(results)),
+              testing::IsSubsetOf({"/results/0/tflops", "/results/0/speedup"}));
+}
+
+TEST(Version2, AStoreKeepsItsMethodsAndBaselines) {
+  const ScratchFolder folder;
+  std::filesystem::copy_file("tests/stored/v2/results.sqlite", folder / "results.sqlite");
+  const explore::StoredResult pattern{
+      .schedule = version_1("schedule.tw"),
+      .libraries = "cuBLAS 13.1.0, NVRTC 13.0",
+      .method = "after-kernel",
+      .measurement = {
+          .sizes = {{1, 100, 72, 96}}, .dtype = "f16", .layout = "nt", .device = "Imaginary GPU"}};
+  const auto store = explore::Store::open(folder / "results.sqlite").value();
+  const gpu::Baseline cublas = store->find_like(pattern).value().at(0).measurement.times.cublas.value();
+  EXPECT_EQ(cublas.kind, "padded copies");
+  EXPECT_EQ(cublas.plain_us(), 99.5);
+}
+
 TEST(Version2, AScheduleKeepsItsArchitectureAndPromises) {
   const std::string text = read_file("tests/stored/v2/schedule.tw", kLargestExport).value();
   const Schedule schedule = read_schedule(text).value();

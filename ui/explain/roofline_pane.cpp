@@ -47,7 +47,8 @@ void RooflinePane::refresh() {
   const CardSpec& card = analysis->card;
   const auto ran_on_card = [&](const Version& version) {
     return version.measurement && version.measurement->ok && version.measured_for == card.name &&
-           version.measured_by == machine.method() && machine.spec_is_own() && version.measurement->device == machine.card()->name;
+           version.measured_by == machine.method() && machine.spec_is_own() &&
+           version.measurement->device == machine.card()->name;
   };
   const bool live = current != nullptr && ran_on_card(*current);
   const Measurement* measured = live ? &*current->measurement : runs_.recording();

@@ -128,9 +128,8 @@ constexpr auto kCourse = std::to_array<Lesson>({
              "`stream_k` shares out the steps of k evenly instead of whole tiles. Blocks that share a tile "
              "add their sums in a fix-up.",
      .view = "Timeline",
-     .why = "The baseline's second wave is gone, and the SMs finish together. The price is the fix-up, and "
-            "that blocks at different k share less in L2. At other sizes that can outweigh the gain: see "
-            "Speed."},
+     .why = "The baseline's second wave is gone, and the SMs finish together. The price is the fix-up. "
+            "Where the tiles nearly fill one wave, there is little to gain and that price shows: see Speed."},
 });
 
 }  // namespace

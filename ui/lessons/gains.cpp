@@ -12,7 +12,9 @@
 namespace tilewright::ui {
 namespace {
 
-QString method_remark(gpu::Method method) { return method == gpu::kDefaultMethod ? "" : ", " + method_text(method); }
+QString method_remark(gpu::Method method) {
+  return method == gpu::kDefaultMethod ? "" : ", " + method_text(method);
+}
 
 /// The recording of a sample at its own sizes, as a gain over nothing.
 std::optional<Gain> recorded_alone(const Sample& sample) {
@@ -26,8 +28,9 @@ std::optional<Gain> recorded_alone(const Sample& sample) {
   });
   if (own == results->rows.end()) return std::nullopt;
   return Gain{.after = own->measurement,
- .method = results->method,
-              .provenance = Curve{.source = Curve::Source::Sample, .results = *results}.provenance() + method_remark(results->method)};
+              .method = results->method,
+              .provenance = Curve{.source = Curve::Source::Sample, .results = *results}.provenance() +
+                            method_remark(results->method)};
 }
 
 }  // namespace
@@ -42,7 +45,8 @@ std::optional<Gain> recorded_gain(const Lesson& lesson) {
   const Sample* baseline = baseline_of(lesson.file);
   if (!gain || baseline == nullptr) return gain;
   const auto before = recorded_alone(*baseline);
-  if (!before || before->after.device != gain->after.device || before->method != gain->method) return std::nullopt;
+  if (!before || before->after.device != gain->after.device || before->method != gain->method)
+    return std::nullopt;
   gain->before = before->after;
   return gain;
 }
@@ -69,8 +73,8 @@ void LiveGains::measure(const Lesson& lesson) {
   for (const Sample* sample : {baseline_of(lesson.file), find_sample(lesson.file)}) {
     if (sample != nullptr) requests[sample->name] = machine.request(sample->text.toStdString());
   }
-  const auto keep = [this, card = machine.spec().name, method = machine.method()](const QString& name,
-                                                       const Result<Measurement>& result) {
+  const auto keep = [this, card = machine.spec().name, method = machine.method()](
+                        const QString& name, const Result<Measurement>& result) {
     if (!result) return session_.report(result.error());
     if (!result->ok) return session_.report(name + " failed: " + qt(result->failure));
     timed_[name] = {*result, card, method};
@@ -78,7 +82,8 @@ void LiveGains::measure(const Lesson& lesson) {
   };
   runs_.single().start(
       "Measuring", 0,
-      [keep, requests, method = machine.method(), backend = machine.backend()](const JobThread::Job& job, const Control& control) {
+      [keep, requests, method = machine.method(), backend = machine.backend()](const JobThread::Job& job,
+                                                                               const Control& control) {
         for (const auto& request : requests) {
           if (control.stop.stop_requested()) return;
           job.post([keep, name = request.first, result = backend->bench(request.second, method, control)] {
@@ -92,11 +97,13 @@ std::optional<Gain> LiveGains::of(const Lesson& lesson) const {
   const auto after = timed_.find(lesson.file);
   if (after == timed_.end()) return std::nullopt;
   Gain gain{.after = after->second.measurement,
- .method = after->second.method,
-            .provenance = "Measured live on " + qt(after->second.measurement.device) + method_remark(after->second.method)};
+            .method = after->second.method,
+            .provenance = "Measured live on " + qt(after->second.measurement.device) +
+                          method_remark(after->second.method)};
   if (const Sample* baseline = baseline_of(lesson.file)) {
     const auto before = timed_.find(baseline->name);
-    if (before == timed_.end() || before->second.made_for != after->second.made_for || before->second.method != after->second.method ||
+    if (before == timed_.end() || before->second.made_for != after->second.made_for ||
+        before->second.method != after->second.method ||
         before->second.measurement.device != gain.after.device) {
       return std::nullopt;
     }

@@ -183,7 +183,9 @@ void CoverPane::refresh() {
   for (QToolButton* each : {save_, export_button_})
     each->setEnabled(!shown_.kernels.empty() && !was_running_);
   ChartData plotted = cover_chart(shown_, has_baseline && metric_->currentIndex() == 0);
-  if (!shown_.kernels.empty()) plotted.caption = other_sizes(shown_) + ". " + covering_.provenance() + " · " + method_text(covering_.method());
+  if (!shown_.kernels.empty())
+    plotted.caption =
+        other_sizes(shown_) + ". " + covering_.provenance() + " · " + method_text(covering_.method());
   plotted.placeholder =
       was_running_
           ? "Searching…"

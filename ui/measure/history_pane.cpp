@@ -69,7 +69,8 @@ void HistoryPane::refresh() {
     weight.setBold(&version == current);
     for (int cell = 0; cell < item->columnCount(); ++cell) {
       item->setFont(cell, weight);
-      item->setToolTip(cell, as_tip(version.measurement ? describe(*version.measurement, version.measured_by) : version.change));
+      item->setToolTip(cell, as_tip(version.measurement ? describe(*version.measurement, version.measured_by)
+                                                        : version.change));
     }
   }
   fit_columns(table_);

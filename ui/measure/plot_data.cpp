@@ -155,22 +155,30 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
 }
 
 QStringList table_headers() {
-  return {"schedule", "name",     "b",      "m",         "n",       "k",      "dtype",
-          "layout",   "us",       "tflops", "cublas_us", "speedup", "us_p20", "us_p80",
-          "count",    "count_us", "knobs",  "card",      "date",    "failure", "method", "cublas_kind", "cublas_plain_us"};
+  return {"schedule", "name",   "b",         "m",       "n",      "k",           "dtype",          "layout",
+          "us",       "tflops", "cublas_us", "speedup", "us_p20", "us_p80",      "count",          "count_us",
+          "knobs",    "card",   "date",      "failure", "method", "cublas_kind", "cublas_plain_us"};
 }
 
 QStringList table_titles() {
-  static const std::map<QString, QString> titles{
-      {"dtype", "type"},       {"us", "µs"},          {"tflops", "TFLOPS"},  {"cublas_us", "cuBLAS µs"},
-      {"speedup", "× cuBLAS"}, {"us_p20", "µs, 20%"}, {"us_p80", "µs, 80%"}, {"count_us", "count × µs"},
- {"cublas_kind", "cuBLAS with"}, {"cublas_plain_us", "plain cuBLAS µs"}};
+  static const std::map<QString, QString> titles{{"dtype", "type"},
+                                                 {"us", "µs"},
+                                                 {"tflops", "TFLOPS"},
+                                                 {"cublas_us", "cuBLAS µs"},
+                                                 {"speedup", "× cuBLAS"},
+                                                 {"us_p20", "µs, 20%"},
+                                                 {"us_p80", "µs, 80%"},
+                                                 {"count_us", "count × µs"},
+                                                 {"cublas_kind", "cuBLAS with"},
+                                                 {"cublas_plain_us", "plain cuBLAS µs"}};
   QStringList headers = table_headers();
   for (QString& header : headers) header = titles.contains(header) ? titles.at(header) : header;
   return headers;
 }
 
-bool is_numeric_column(int column) { return (column >= 2 && column <= 5) || (column >= 8 && column <= 15) || column == 22; }
+bool is_numeric_column(int column) {
+  return (column >= 2 && column <= 5) || (column >= 8 && column <= 15) || column == 22;
+}
 
 QStringList table_cells(const PlottedRow& plotted, bool exact) {
   const jobs::ResultRow& row = *plotted.row;
@@ -189,7 +197,8 @@ QStringList table_cells(const PlottedRow& plotted, bool exact) {
         << QString::number(row.count) << number(weight_of(row)) << knobs.join(' ')
         << qt(plotted.curve->results.card.name) << qt(plotted.curve->results.date) << qt(measurement.failure);
   const std::optional<gpu::Baseline>& cublas = measurement.times.cublas;
-  cells << qt(name_of(plotted.curve->results.method)) << (cublas ? qt(cublas->kind) : "") << number(cublas ? cublas->plain_us() : 0);
+  cells << qt(name_of(plotted.curve->results.method)) << (cublas ? qt(cublas->kind) : "")
+        << number(cublas ? cublas->plain_us() : 0);
   return cells;
 }
 

@@ -92,7 +92,8 @@ SpeedPane::SpeedPane(Session& session, Runs& runs)
     const QString place = curve->x_axis.knob.empty()
                               ? qt(row->name)
                               : curve->x_axis.label() + " = " + curve->x_axis.value_of(*row);
-    return curve->legend() + " " + place + "\n" + describe(row->measurement, curve->results.method) + "\nClick to open it.";
+    return curve->legend() + " " + place + "\n" + describe(row->measurement, curve->results.method) +
+           "\nClick to open it.";
   });
   chart_->on_clicked([this](int id) { open_point(id); });
   connect(table_, &QTreeWidget::itemDoubleClicked, this,
@@ -162,7 +163,8 @@ void SpeedPane::fill_table() {
       std::ranges::any_of(rows_, [](const PlottedRow& plotted) { return plotted.row->count != 1; });
   for (int cell = 0; cell < table_->columnCount(); ++cell) {
     const bool idle_count = !counted && table_headers()[cell].startsWith("count");
-    const bool is_of_baseline = table_headers()[cell] == "cublas_kind" || table_headers()[cell] == "cublas_plain_us";
+    const bool is_of_baseline =
+        table_headers()[cell] == "cublas_kind" || table_headers()[cell] == "cublas_plain_us";
     const bool is_repeated = cell > 0 && rows_.size() > 1 && !telling[cell];
     table_->setColumnHidden(cell, is_of_baseline ? all_plain : idle_count || is_repeated);
   }

@@ -40,8 +40,8 @@ class Backend {
     return jobs::trace_schedule(runner_, request, {}, control);
   }
 
-  virtual jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, gpu::Method method, const jobs::OnPoint& on_point,
-                            const Control& control) {
+  virtual jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, gpu::Method method,
+                            const jobs::OnPoint& on_point, const Control& control) {
     return jobs::sweep(runner_, points, {.method = method}, on_point, control);
   }
 

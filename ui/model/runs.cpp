@@ -54,7 +54,8 @@ void Runs::measure() {
         [method](Backend& backend, const Request& request, const Control& control) {
           return backend.bench(request, method, control);
         },
-        [method, card = session_.document().good()->card.name](Version& version, const Measurement& measurement) {
+        [method, card = session_.document().good()->card.name](Version& version,
+                                                               const Measurement& measurement) {
           version.measurement = measurement;
           version.measured_for = card;
           version.measured_by = method;
@@ -112,22 +113,23 @@ void Runs::start_sweep(const XAxis& x_axis, const Points& shapes) {
     points.push_back(
         jobs::sweep_point(machine.request(document.good()->text), document.name().toStdString(), shape));
   }
-  batch_.start("Sweeping", static_cast<int>(points.size()),
-               [this, points, method = machine.method(), backend = machine.backend(), libraries = machine.inventory().libraries](
-                   const JobThread::Job& job, const Control& control) {
-                 jobs::Recorder recorder;
-                 const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
-                   recorder.add(row, libraries, method);
-                   job.post([this, index, row, warning = qt(recorder.take_warning())] {
-                     if (!warning.isEmpty()) session_.report(warning);
-                     batch_.set_done(static_cast<int>(index) + 1);
-                     add_row(row);
-                   });
-                 };
-                 if (const auto stopped = backend->sweep(points, method, on_point, control).stopped) {
-                   job.post([this, stopped] { session_.report(*stopped); });
-                 }
-               });
+  batch_.start(
+      "Sweeping", static_cast<int>(points.size()),
+      [this, points, method = machine.method(), backend = machine.backend(),
+       libraries = machine.inventory().libraries](const JobThread::Job& job, const Control& control) {
+        jobs::Recorder recorder;
+        const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
+          recorder.add(row, libraries, method);
+          job.post([this, index, row, warning = qt(recorder.take_warning())] {
+            if (!warning.isEmpty()) session_.report(warning);
+            batch_.set_done(static_cast<int>(index) + 1);
+            add_row(row);
+          });
+        };
+        if (const auto stopped = backend->sweep(points, method, on_point, control).stopped) {
+          job.post([this, stopped] { session_.report(*stopped); });
+        }
+      });
   begin_curve(curve_name(document), x_axis);
 }
 
@@ -146,7 +148,8 @@ void Runs::with_points(const std::function<void(const XAxis&, const Points&)>& a
 void Runs::begin_curve(const QString& name, const XAxis& x_axis) {
   const Machine& machine = session_.machine();
   std::erase_if(curves_, [&](const Curve& old) {
-    const bool is_repeated = old.name == name && old.x_axis == x_axis && old.results.method == machine.method();
+    const bool is_repeated =
+        old.name == name && old.x_axis == x_axis && old.results.method == machine.method();
     return !old.recorded() && (old.results.rows.empty() || is_repeated);
   });
   for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
@@ -248,8 +251,9 @@ void Runs::clear_curves() {
 
 const Measurement* Runs::measurement() const {
   const Version* version = session_.document().version();
-  const bool is_current =
-      version != nullptr && version->measurement && version->measured_for == session_.machine().spec().name && version->measured_by == session_.machine().method();
+  const bool is_current = version != nullptr && version->measurement &&
+                          version->measured_for == session_.machine().spec().name &&
+                          version->measured_by == session_.machine().method();
   return is_current ? &*version->measurement : nullptr;
 }
 
@@ -261,7 +265,9 @@ const Measurement* Runs::recording(bool however_made) const {
     const CardSpec& card = document.good()->card;
     const bool is_on_card = curve.results.card.arch == card.target->name &&
                             gpu::spec_for(*card.target, &curve.results.card).name == card.name;
-    if (!is_sample(curve) || !((is_on_card && curve.results.method == session_.machine().method()) || however_made)) continue;
+    if (!is_sample(curve) ||
+        !((is_on_card && curve.results.method == session_.machine().method()) || however_made))
+      continue;
     for (const jobs::ResultRow& row : curve.results.rows) {
       const Measurement& found = row.measurement;
       const auto as_written = [&](const Knob& knob) {

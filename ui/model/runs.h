@@ -56,7 +56,8 @@ class Runs : public QObject {
   void clear_curves();
   /// That of the current text as it is made for the chosen card, by the chosen method; or null.
   [[nodiscard]] const Measurement* measurement() const;
-  /// The recording of the current text at its own sizes, if it was made on the chosen card by the chosen method; or null.
+  /// The recording of the current text at its own sizes, if it was made on the chosen card by the chosen
+  /// method; or null.
   [[nodiscard]] const Measurement* recording(bool however_made = false) const;
 
  signals:

@@ -226,8 +226,8 @@ void MainWindow::add_run_menu() {
   auto* one_method = new QActionGroup(methods);
   for (const gpu::Method method : gpu::kMethods) {
     const QString words = method_text(method);
-    QAction* action =
-        add(methods, words.front().toUpper() + words.mid(1), {}, [this, method] { session_.machine().choose_method(method); });
+    QAction* action = add(methods, words.front().toUpper() + words.mid(1), {},
+                          [this, method] { session_.machine().choose_method(method); });
     action->setCheckable(true);
     action->setChecked(method == session_.machine().method());
     action->setToolTip(as_tip(qt(describe(method))));

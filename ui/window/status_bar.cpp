@@ -84,7 +84,8 @@ void StatusBar::show_summary() {
   } else {
     if (const Measurement* recording = runs_.recording()) {
       parts << "Recorded: " + speed_text(*recording);
-      details = "Recorded on " + qt(recording->device) + ", " + describe(*recording, session_.machine().method());
+      details =
+          "Recorded on " + qt(recording->device) + ", " + describe(*recording, session_.machine().method());
     }
     if (version.check) {
       const char* verdict = version.check->ran_on == "gpu" ? "checked" : "checked in the simulator";

@@ -84,8 +84,8 @@ class ImaginaryBackend : public Backend {
     return report;
   }
 
-  jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, gpu::Method method, const jobs::OnPoint& on_point,
-                    const Control& control) override {
+  jobs::Sweep sweep(const std::vector<jobs::SweepPoint>& points, gpu::Method method,
+                    const jobs::OnPoint& on_point, const Control& control) override {
     for (std::size_t index = 0; index < points.size(); ++index) {
       const jobs::SweepPoint& point = points[index];
       on_point(index, {.source = point.source,

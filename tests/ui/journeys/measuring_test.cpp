@@ -211,7 +211,8 @@ TEST_F(Measuring, WithNoGpuItSaysWhy) {
 TEST_F(Measuring, ASampleShowsItsRecordingAsOne) {
   gpu->present = false;
   restart();
-  EXPECT_THAT(plot().caption.toStdString(), testing::MatchesRegex("Recorded on NVIDIA .*, 20[-0-9]{8}"));
+  EXPECT_THAT(plot().caption.toStdString(),
+              testing::MatchesRegex("Recorded on NVIDIA .*, 20[-0-9]{8} · after a kernel"));
   EXPECT_EQ(plot().series.at(0).name, "hopper_persistent (recorded)");
   EXPECT_THAT(user->shown("Summary"), Holds("Recorded: "));
   user->click("stages=3");
