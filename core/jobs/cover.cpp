@@ -27,8 +27,10 @@ constexpr double kRefinementShare = 0.10;
 constexpr double kComparisonShare = 0.06;
 constexpr double kLargestConfirmationShare = 0.25;
 
-/// Timing one kernel with care beside cuBLAS, over timing a few quickly.
-constexpr double kConfirmationCost = 1.2;
+/// Confirming a kernel at a new size takes about this long, plus the time of this many calls.
+constexpr double kConfirmationSeconds = 0.11;
+constexpr double kConfirmationCalls = 1000;
+constexpr int kMostSecondThoughts = 2;
 
 /// A search at one size finds little in less.
 constexpr double kLeastSurveySeconds = 1.4;
@@ -144,8 +146,8 @@ class CoverSearch {
 
   /// Before the confirmation must begin.
   [[nodiscard]] double seconds_left() const {
-    const double confirmation =
-        2 * static_cast<double>(stretches_.size()) * kConfirmationCost * seconds_a_size_;
+    double confirmation = 0;
+    for (const Stretch& stretch : stretches_) confirmation += 2 * (kConfirmationSeconds + (kConfirmationCalls * stretch.us / 1e6));
     return seconds_ - std::min(confirmation, kLargestConfirmationShare * seconds_) - elapsed();
   }
 
@@ -231,7 +233,7 @@ class CoverSearch {
     std::vector<Stretch> heaviest = stretches_;
     std::ranges::stable_sort(heaviest, std::greater(), &Stretch::weight);
     std::vector<Errand> heavy;
-    for (const auto& [range, kernel, weight] : heaviest) {
+    for (const auto& [range, kernel, weight, us] : heaviest) {
       if (!kernel) continue;
       // A tile that reaches past a small size can cost more than a full one.
       heavy.push_back(
@@ -301,7 +303,7 @@ class CoverSearch {
     std::vector<Range> weakest = pool_.map().weakest_steps();
     weakest.resize(std::min(weakest.size(), kConfirmedSteps));
     std::vector<Task> tasks;
-    for (const auto& [range, kernel, weight] : stretches_) {
+    for (const auto& [range, kernel, weight, us] : stretches_) {
       std::set sizes{range.first, range.last};
       for (const Range& step : weakest) {
         if (range.holds(step.first)) sizes.insert(step.first);
@@ -313,11 +315,11 @@ class CoverSearch {
     return tasks;
   }
 
-  /// Whether every kernel passed at both ends of each of its ranges. One that fails is replaced.
+  /// Whether every kernel passed at both ends of each of its ranges. One that fails is replaced, and so may be one that is slower than expected.
   bool confirm() {
-    while (!pool_.is_stopped()) {
+    for (int turn = 0; !pool_.is_stopped(); ++turn) {
       measure("confirming", unconfirmed());
-      if (unconfirmed().empty()) return true;
+      if (unconfirmed().empty() && (turn >= kMostSecondThoughts || !pool_.map().was_misjudged())) return true;
       if (!pool_.is_stopped()) choose(true);
     }
     return false;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <numbers>
 #include <numeric>
 
 namespace tilewright::jobs {
@@ -25,8 +26,12 @@ constexpr double kDoubtOfOneTime = 0.006;
 constexpr double kDoubtAnOctave = 0.025;
 constexpr double kMostDoubtOfDistance = 0.05;
 constexpr double kDoubtOfOtherWaves = 0.02;
+constexpr double kMostHope = 0.025;
+/// TMA fills in zeros more slowly than it loads, so a tile that is mostly past the edge takes longer than a full one.
+constexpr double kSurchargeAnOctave = 0.02;
+constexpr double kSurprise = 0.05;
 constexpr double kHopelessGap = 0.08;
-constexpr double kRivalGap = 0.05;
+constexpr double kRivalGap = 0.04;
 /// Where the baseline is slow or absent, a kernel still loses if it is this far behind the best of all.
 constexpr double kLargestSlack = 0.05;
 
@@ -146,10 +151,35 @@ void CoverMap::add_time(std::size_t kernel, std::int64_t size, double us) {
   timed.times[cell_of(size)].push_back(std::log(std::max(us, 1e-3)));
   timed.timed_at.insert(size);
   timed.guesses.clear();
-  const double time = timed.times[cell_of(size)].back();
-  if (time >= floor_) return;
-  floor_ = time;
-  for (Kernel& each : kernels_) each.guesses.clear();
+}
+
+/// For each cell, a time that no kernel is likely to beat: the lower convex hull of all times. It keeps a
+/// staircase from leading below what the memory or the tensor cores allow.
+std::vector<double> CoverMap::floors() const {
+  std::map<std::int64_t, double> best;
+  for (const Kernel& kernel : kernels_) {
+    for (const auto& [cell, times] : kernel.times) {
+      double& least = best.try_emplace(cells_[cell].last, HUGE_VAL).first->second;
+      least = std::min(least, std::exp(mean_of(times)));
+    }
+  }
+  using Corner = std::pair<std::int64_t, double>;
+  const auto slope = [](const Corner& from, const Corner& to) { return (to.second - from.second) / static_cast<double>(to.first - from.first); };
+  std::vector<Corner> hull;
+  for (const auto& [size, us] : best) {
+    const Corner next{size, us};
+    while (hull.size() > 1 && slope(hull[hull.size() - 2], hull.back()) >= slope(hull.back(), next)) hull.pop_back();
+    if (hull.size() == 1 && hull.back().second >= us) hull.clear();
+    hull.push_back(next);
+  }
+  std::vector<double> floors;
+  for (const Range& cell : hull.empty() ? std::vector<Range>() : cells_) {
+    const auto above = std::ranges::lower_bound(hull, cell.last, {}, &Corner::first);
+    const Corner& below = above == hull.begin() ? *above : *std::prev(above);
+    const double rise = above == hull.begin() || above == hull.end() ? 0 : slope(below, *above);
+    floors.push_back(std::log(below.second + (rise * static_cast<double>(cell.last - below.first))));
+  }
+  return floors;
 }
 
 void CoverMap::guess(Kernel& kernel) const {
@@ -163,12 +193,16 @@ void CoverMap::guess(Kernel& kernel) const {
     }
     known[cell] = {mean_of(alike), kDoubtOfOneTime / std::sqrt(static_cast<double>(alike.size()))};
   }
+  const auto octaves = [&](std::size_t from, std::size_t to) {
+    return (log_of(cells_[to].last) - log_of(cells_[from].last)) / std::numbers::ln2;
+  };
   const auto doubt_from = [&](const auto& point, std::size_t cell) {
-    const double octaves =
-        std::abs(log_of(cells_[cell].last) - log_of(cells_[point.first].last)) / std::log(2.0);
-    return point.second.doubt + std::min(kDoubtAnOctave * octaves, kMostDoubtOfDistance) +
+    return point.second.doubt + std::min(kDoubtAnOctave * std::abs(octaves(cell, point.first)), kMostDoubtOfDistance) +
            (kernel.loads[cell].busiest == kernel.loads[point.first].busiest ? 0 : kDoubtOfOtherWaves);
   };
+  // Down to here the staircase holds: the kernel was timed, or has more than one wave.
+  std::size_t lowest_sure = 0;
+  while (lowest_sure < known.begin()->first && kernel.loads[lowest_sure + 1].busiest <= 1) ++lowest_sure;
   for (std::size_t cell = 0; cell < kernel.loads.size(); ++cell) {
     const auto next = known.lower_bound(cell);
     const auto& above = next == known.end() ? *known.rbegin() : *next;
@@ -183,15 +217,24 @@ void CoverMap::guess(Kernel& kernel) const {
                                             static_cast<double>(above.first - below.first);
       time = std::log(std::lerp(std::exp(below.second.time), std::exp(above.second.time), share));
     }
-    kernel.guesses.push_back(
-        {std::max(time, floor_), std::min(doubt_from(below, cell), doubt_from(above, cell))});
+    const double surcharge = cell < lowest_sure ? kSurchargeAnOctave * octaves(cell, lowest_sure) : 0;
+    kernel.guesses.push_back({.doubt = std::min(doubt_from(below, cell), doubt_from(above, cell)) + surcharge,
+                              .is_extrapolated = above.first != cell,
+                              .on_stairs = time,
+                              .surcharge = surcharge});
   }
 }
 
 void CoverMap::update_guesses() {
+  const std::vector<double> lowest = floors();
   for (Kernel& kernel : kernels_) {
     if (kernel.dropped) kernel.guesses.clear();
     if (!kernel.dropped && kernel.guesses.empty() && !kernel.times.empty()) guess(kernel);
+    const double* floor = lowest.data();
+    for (Guess& each : kernel.guesses) {
+      each.time = (each.is_extrapolated ? std::max(each.on_stairs, *floor) : each.on_stairs) + each.surcharge;
+      ++floor;
+    }
   }
 }
 
@@ -206,7 +249,7 @@ void CoverMap::update_goals() {
   hopeful_.clear();
   for (std::size_t number = 0; number < kernels_.size(); ++number) {
     const auto is_near = [](const Guess& guess, double best) {
-      return guess.time - guess.doubt < best + kHopelessGap;
+      return guess.time - std::min(guess.doubt, kMostHope) < best + kHopelessGap;
     };
     const std::vector<Guess>& guesses = kernels_[number].guesses;
     if (std::ranges::mismatch(guesses, goals_, std::not_fn(is_near)).in1 != guesses.end())
@@ -237,13 +280,14 @@ std::vector<Stretch> CoverMap::choose(int most, bool cautious) {
   for (const std::size_t number : hopeful_) {
     Costs& own = costs.emplace_back(cells_.size(), kUnservedCost);
     for (std::size_t cell = 0; const Guess& guess : kernels_[number].guesses) {
-      own[cell] = cost(cell, guess.time + (cautious ? guess.doubt : 0));
+      own[cell] = cost(cell, guess.time + (cautious ? guess.doubt : guess.doubt / 2));
       ++cell;
     }
   }
   const std::vector<std::size_t> rows = cheapest_rows(costs, most);
   chosen_.clear();
   for (const std::size_t row : rows) chosen_.push_back(hopeful_[row]);
+  expected_.clear();
   servers_.assign(cells_.size(), std::nullopt);
   const std::vector<std::size_t> path = rows.empty() ? rows : cheapest_path(costs, rows);
   std::vector<Stretch> stretches;
@@ -253,6 +297,8 @@ std::vector<Stretch> CoverMap::choose(int most, bool cautious) {
       stretches.push_back({cells_[cell], servers_[cell]});
     stretches.back().range.last = cells_[cell].last;
     stretches.back().weight += weights_[cell];
+    expected_.push_back(servers_[cell] ? kernels_[*servers_[cell]].guesses[cell].time : 0);
+    stretches.back().us = std::exp(expected_.back());
   }
   return stretches;
 }
@@ -275,7 +321,7 @@ std::vector<std::size_t> CoverMap::contenders(std::size_t cell) const {
   const std::size_t server = servers_[cell].value_or(0);
   const auto hope = [&](std::size_t number) {
     const std::vector<Guess>& guesses = kernels_[number].guesses;
-    return cell < guesses.size() ? std::max(guesses[cell].time - guesses[cell].doubt, floor_) : HUGE_VAL;
+    return cell < guesses.size() ? guesses[cell].time - std::min(guesses[cell].doubt, kMostHope) : HUGE_VAL;
   };
   const double to_beat = kernels_[server].guesses[cell].time;
   std::vector<std::size_t> found;
@@ -331,6 +377,16 @@ std::vector<Probe> CoverMap::probes(std::size_t count) const {
     if (probes.size() < count) probes.push_back(std::move(probe));
   }
   return probes;
+}
+
+bool CoverMap::was_misjudged() const {
+  for (std::size_t cell = 0; cell < servers_.size(); ++cell) {
+    if (!servers_[cell]) continue;
+    const auto& times = kernels_[*servers_[cell]].times;
+    const auto timed = times.find(cell);
+    if (timed != times.end() && timed->second.back() > expected_[cell] + kSurprise) return true;
+  }
+  return false;
 }
 
 std::vector<Range> CoverMap::weakest_steps() const {

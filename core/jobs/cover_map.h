@@ -3,7 +3,6 @@
 // What is known of many kernels' times over a range of one size, and which few of them serve it best. It
 // knows nothing of schedules or GPUs, and is not thread-safe.
 
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -28,6 +27,7 @@ struct Stretch {
   language::Range range;
   std::optional<std::size_t> kernel;
   double weight = 0;  ///< Its share of the whole range, on a logarithmic scale.
+  double us = 0;  ///< The time expected at its last size.
 };
 
 /// Kernels worth timing at one size.
@@ -52,13 +52,14 @@ class CoverMap {
   void add_baseline(std::int64_t size, double us) { baseline_[size] = us; }
   void drop(std::size_t kernel) { kernels_[kernel].dropped = true; }
 
-  /// The whole range, shared among at most `most` kernels. With `cautious`, a time counts as longer the
-  /// further it was extrapolated.
+  /// The whole range, shared among at most `most` kernels. A time counts as longer the further it was extrapolated, and all the more with `cautious`.
   std::vector<Stretch> choose(int most, bool cautious);
 
-  // These two are about the latest choice.
+  // These three are about the latest choice.
   /// The measurements that could change it most; none once it is settled.
   [[nodiscard]] std::vector<Probe> probes(std::size_t count) const;
+  /// Whether one of its kernels has since turned out much slower than expected.
+  [[nodiscard]] bool was_misjudged() const;
   /// The steps of its staircase, from that which is furthest behind the baseline.
   [[nodiscard]] std::vector<language::Range> weakest_steps() const;
 
@@ -67,6 +68,9 @@ class CoverMap {
   struct Guess {
     double time = 0;
     double doubt = 0;
+    bool is_extrapolated = false;
+    double on_stairs = 0;  ///< The time by the staircase alone.
+    double surcharge = 0;  ///< For tiles that reach past the edge.
   };
   struct Kernel {
     std::vector<SmLoad> loads;
@@ -83,6 +87,7 @@ class CoverMap {
   using Costs = std::vector<double>;
 
   [[nodiscard]] std::size_t cell_of(std::int64_t size) const;
+  [[nodiscard]] std::vector<double> floors() const;
   void guess(Kernel& kernel) const;
   void update_guesses();
   void update_goals();
@@ -94,13 +99,12 @@ class CoverMap {
   std::vector<double> weights_;
   std::vector<Kernel> kernels_;
   std::map<std::int64_t, double> baseline_;
-  /// The shortest of all times. It keeps a staircase from leading below what the memory allows.
-  double floor_ = HUGE_VAL;
 
   std::vector<std::size_t> hopeful_;  ///< The kernels that may be near the best somewhere.
   std::vector<double> goals_;         ///< For each cell, the time above which a kernel counts as losing.
   std::vector<std::size_t> chosen_;
   std::vector<std::optional<std::size_t>> servers_;  ///< For each cell.
+  std::vector<double> expected_;  ///< Their times there.
 };
 
 }  // namespace tilewright::jobs

@@ -13,6 +13,9 @@
 namespace tilewright::jobs {
 namespace {
 
+/// What it costs stream-K to add up the tiles that it splits.
+constexpr double kStreamKFixUpWaves = 0.35;
+
 std::string steps_of(const Schedule& schedule) {
   std::string steps;
   for (const AppliedStep& step : schedule.steps) steps += step.text + '\n';
@@ -46,7 +49,8 @@ std::vector<SmLoad> loads_of(const Schedule& schedule, Axis axis, const std::vec
       }
     }
     const double mean = blocks / std::max(analyze::fillable_sms(card, cluster), 1);
-    loads.push_back({turns * (shares_tiles ? mean : std::ceil(mean)), turns * mean});
+    const double shared_out = std::clamp(mean + kStreamKFixUpWaves, 1.0, std::ceil(mean));
+    loads.push_back({turns * (shares_tiles ? shared_out : std::ceil(mean)), turns * mean});
   }
   return loads;
 }

@@ -203,6 +203,31 @@ TEST(CoverMap, CellsHoldEveryAllowedSizeOnceAndStayFew) {
   }
 }
 
+TEST(CoverMap, AKernelThatWasTimedBeatsTheManyThatAreOnlyExtrapolated) {
+  CoverMap map({1, 2048}, 1);
+  const auto add = [&](std::int64_t rows_a_wave, std::int64_t size, double us) {
+    std::vector<SmLoad> loads;
+    for (const Range& cell : map.cells()) {
+      const double waves = std::ceil(static_cast<double>(cell.last) / static_cast<double>(rows_a_wave));
+      loads.push_back({waves, waves});
+    }
+    const std::size_t kernel = map.add_kernel(loads);
+    map.add_time(kernel, size, us);
+    return kernel;
+  };
+  const std::size_t tiny = add(16, 16, 18.5);
+  const std::size_t small = add(64, 64, 19.5);
+  // By their staircases alone, these would take 10 us for one wave.
+  for (int i = 0; i < 20; ++i) add(128, 2048, 140 + i);
+  const std::vector<Stretch> stretches = map.choose(3, true);
+  EXPECT_EQ(stretches.at(0).kernel, tiny);
+  EXPECT_EQ(stretches.at(1).kernel, small);
+  EXPECT_EQ(stretches.at(1).range, (Range{17, 64}));
+  EXPECT_FALSE(map.was_misjudged());
+  map.add_time(small, 17, 30);
+  EXPECT_TRUE(map.was_misjudged());
+}
+
 TEST(LastResort, UsesTensorCoresForEveryTypeThatHasThemAtAnySize) {
   for (const DataType type :
        {DataType::F16, DataType::BF16, DataType::TF32, DataType::E4M3, DataType::I8, DataType::F32}) {
