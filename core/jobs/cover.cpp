@@ -147,7 +147,8 @@ class CoverSearch {
   /// Before the confirmation must begin.
   [[nodiscard]] double seconds_left() const {
     double confirmation = 0;
-    for (const Stretch& stretch : stretches_) confirmation += 2 * (kConfirmationSeconds + (kConfirmationCalls * stretch.us / 1e6));
+    for (const Stretch& stretch : stretches_)
+      confirmation += 2 * (kConfirmationSeconds + (kConfirmationCalls * stretch.us / 1e6));
     return seconds_ - std::min(confirmation, kLargestConfirmationShare * seconds_) - elapsed();
   }
 
@@ -315,7 +316,8 @@ class CoverSearch {
     return tasks;
   }
 
-  /// Whether every kernel passed at both ends of each of its ranges. One that fails is replaced, and so may be one that is slower than expected.
+  /// Whether every kernel passed at both ends of each of its ranges. One that fails is replaced, and so may
+  /// be one that is slower than expected.
   bool confirm() {
     for (int turn = 0; !pool_.is_stopped(); ++turn) {
       measure("confirming", unconfirmed());

@@ -27,7 +27,8 @@ constexpr double kDoubtAnOctave = 0.025;
 constexpr double kMostDoubtOfDistance = 0.05;
 constexpr double kDoubtOfOtherWaves = 0.02;
 constexpr double kMostHope = 0.025;
-/// TMA fills in zeros more slowly than it loads, so a tile that is mostly past the edge takes longer than a full one.
+/// TMA fills in zeros more slowly than it loads, so a tile that is mostly past the edge takes longer than a
+/// full one.
 constexpr double kSurchargeAnOctave = 0.02;
 constexpr double kSurprise = 0.05;
 constexpr double kHopelessGap = 0.08;
@@ -164,11 +165,14 @@ std::vector<double> CoverMap::floors() const {
     }
   }
   using Corner = std::pair<std::int64_t, double>;
-  const auto slope = [](const Corner& from, const Corner& to) { return (to.second - from.second) / static_cast<double>(to.first - from.first); };
+  const auto slope = [](const Corner& from, const Corner& to) {
+    return (to.second - from.second) / static_cast<double>(to.first - from.first);
+  };
   std::vector<Corner> hull;
   for (const auto& [size, us] : best) {
     const Corner next{size, us};
-    while (hull.size() > 1 && slope(hull[hull.size() - 2], hull.back()) >= slope(hull.back(), next)) hull.pop_back();
+    while (hull.size() > 1 && slope(hull[hull.size() - 2], hull.back()) >= slope(hull.back(), next))
+      hull.pop_back();
     if (hull.size() == 1 && hull.back().second >= us) hull.clear();
     hull.push_back(next);
   }
@@ -197,7 +201,8 @@ void CoverMap::guess(Kernel& kernel) const {
     return (log_of(cells_[to].last) - log_of(cells_[from].last)) / std::numbers::ln2;
   };
   const auto doubt_from = [&](const auto& point, std::size_t cell) {
-    return point.second.doubt + std::min(kDoubtAnOctave * std::abs(octaves(cell, point.first)), kMostDoubtOfDistance) +
+    return point.second.doubt +
+           std::min(kDoubtAnOctave * std::abs(octaves(cell, point.first)), kMostDoubtOfDistance) +
            (kernel.loads[cell].busiest == kernel.loads[point.first].busiest ? 0 : kDoubtOfOtherWaves);
   };
   // Down to here the staircase holds: the kernel was timed, or has more than one wave.

@@ -27,7 +27,7 @@ struct Stretch {
   language::Range range;
   std::optional<std::size_t> kernel;
   double weight = 0;  ///< Its share of the whole range, on a logarithmic scale.
-  double us = 0;  ///< The time expected at its last size.
+  double us = 0;      ///< The time expected at its last size.
 };
 
 /// Kernels worth timing at one size.
@@ -52,7 +52,8 @@ class CoverMap {
   void add_baseline(std::int64_t size, double us) { baseline_[size] = us; }
   void drop(std::size_t kernel) { kernels_[kernel].dropped = true; }
 
-  /// The whole range, shared among at most `most` kernels. A time counts as longer the further it was extrapolated, and all the more with `cautious`.
+  /// The whole range, shared among at most `most` kernels. A time counts as longer the further it was
+  /// extrapolated, and all the more with `cautious`.
   std::vector<Stretch> choose(int most, bool cautious);
 
   // These three are about the latest choice.
@@ -104,7 +105,7 @@ class CoverMap {
   std::vector<double> goals_;         ///< For each cell, the time above which a kernel counts as losing.
   std::vector<std::size_t> chosen_;
   std::vector<std::optional<std::size_t>> servers_;  ///< For each cell.
-  std::vector<double> expected_;  ///< Their times there.
+  std::vector<double> expected_;                     ///< Their times there.
 };
 
 }  // namespace tilewright::jobs
