@@ -26,7 +26,7 @@ std::int64_t pieces_of(std::int64_t count, std::int64_t piece) { return (count +
 /// An array's axes as batch, row and column.
 class Frame {
  public:
-  explicit Frame(const std::vector<Axis>& axes) { std::copy(axes.rbegin(), axes.rend(), axes_.rbegin()); }
+  explicit Frame(const std::vector<Axis>& axes) { std::ranges::copy_backward(axes, axes_.end()); }
 
   [[nodiscard]] std::array<std::int64_t, 3> pick(const Sizes& values, std::int64_t absent) const {
     std::array<std::int64_t, 3> picked{};
