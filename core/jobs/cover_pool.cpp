@@ -15,6 +15,8 @@ namespace {
 
 /// What it costs stream-K to add up the tiles that it splits.
 constexpr double kStreamKFixUpWaves = 0.35;
+/// The same where a second consumer group multiplies meanwhile, which takes a wave of whole tiles to follow.
+constexpr double kHiddenFixUpWaves = 0.12;
 
 std::string steps_of(const Schedule& schedule) {
   std::string steps;
@@ -49,7 +51,8 @@ std::vector<SmLoad> loads_of(const Schedule& schedule, Axis axis, const std::vec
       }
     }
     const double mean = blocks / std::max(analyze::fillable_sms(card, cluster), 1);
-    const double shared_out = std::clamp(mean + kStreamKFixUpWaves, 1.0, std::ceil(mean));
+    const double fix_up = nest.consumers.value > 1 && mean >= 2 ? kHiddenFixUpWaves : kStreamKFixUpWaves;
+    const double shared_out = std::clamp(mean + fix_up, 1.0, std::ceil(mean));
     loads.push_back({turns * (shares_tiles ? shared_out : std::ceil(mean)), turns * mean});
   }
   return loads;
