@@ -188,7 +188,7 @@ TEST(BuiltIns, AreRightAsWritten) {
 TEST(Lowering, StagesTheEpiloguesInputsByTmaWhereTheirRowsAllow) {
   const std::string text = contents_of("tests/cases/staged_inputs_in_turn.tw");
   EXPECT_THAT(kernels_of(text), testing::AllOf(HasSubstr("of R by TMA"), HasSubstr("of bias by TMA"),
-                                               HasSubstr("ldmatrix_x4(&R_tile_held")));
+                                               HasSubstr("from_f16(R_tile_held[7])")));
   std::string odd_rows = text;
   odd_rows.replace(odd_rows.find("R[m, n]"), 7, "R[n, m]");
   EXPECT_THAT(kernels_of(odd_rows), HasSubstr("128 threads copy 192 × 64 of R"));
