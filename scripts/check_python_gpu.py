@@ -17,7 +17,7 @@ import tilewright
 
 SAMPLES = Path(__file__).resolve().parents[1] / "samples"
 N, K = 1024, 4096
-SCHEDULES = {"hopper_persistent.tw": 256, "builtin/hopper_stream_k.tw": 512, "lessons/15_split_k.tw": 128}
+SCHEDULES = {"hopper_persistent.tw": 256, "builtin/hopper_stream_k.tw": 1280, "lessons/15_split_k.tw": 128}
 
 
 def integers(*shape: int, device: str = "cuda") -> torch.Tensor:
@@ -149,7 +149,7 @@ def main() -> None:
     parser.add_argument("--model", type=float, metavar="SECONDS", help="for optimize")
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    # Between them they have TMA, clusters, a second kernel and a workspace that must be zero.
+    # Between them they have TMA, clusters and a workspace that must be zero.
     for name, rows in SCHEDULES.items():
         sizes = {"m": rows, "n": N, "k": K}
         kernel = tilewright.Schedule(SAMPLES / name, sizes=sizes, dtype="bf16", layout="nt").kernel()

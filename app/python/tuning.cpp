@@ -132,7 +132,9 @@ Found search(Job& job, Runner& runner, const Settings& settings, const Sources& 
     sources.push_back({name, text});
   }
   Search search(job, runner, settings, seconds, fresh, device);
-  return range ? search.over_a_range(sources, *range) : search.at_one_shape(sources);
+  // A range of one size is that shape, which the settings hold.
+  return range && std::get<1>(*range) < std::get<2>(*range) ? search.over_a_range(sources, *range)
+                                                            : search.at_one_shape(sources);
 }
 
 }  // namespace

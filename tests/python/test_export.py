@@ -20,7 +20,8 @@ def test_it_plans_a_shape_once_and_stays_an_operator(tmp_path: Path, monkeypatch
     subprocess.run(command, cwd=tmp_path, check=True)
     specification = importlib.util.spec_from_file_location("gemm", tmp_path / "gemm.py")
     assert specification is not None and specification.loader is not None
-    module = sys.modules["gemm"] = importlib.util.module_from_spec(specification)
+    # torch.compile must not need to import it by name.
+    module = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)
     a, b = torch.empty(3, 20, device="meta")[:, :16], torch.empty(24, 16, device="meta")
 

@@ -51,17 +51,19 @@ def test_compiling_needs_no_graph_break() -> None:
 
 
 def test_a_stream_keeps_one_workspace_and_a_graph_gets_its_own(monkeypatch: pytest.MonkeyPatch) -> None:
-    from tilewright import _launcher, _torch
-
     call = mock.Mock()
-    kernel = Kernel([small()])
+    kernel, x, weight = Kernel([small()]), integers(3, 16), integers(24, 16)
+
+    kernel(x, weight)
+    plans = kernel._launcher.plans
 
     def workspace_of(stream: int, capture: int, zeroed: int) -> int:
-        plan = _launcher.Plan(call, 0, (3, 24), "float32", 4096, zeroed)
+        changes = {"call": call, "device": 0, "workspace_bytes": 4096, "zeroed_bytes": zeroed}
+        on_gpu = {key: plan._replace(**changes) for key, plan in plans.items()}  # type: ignore[arg-type]
+        monkeypatch.setattr(kernel._launcher, "plans", on_gpu)
         call.capture_of.return_value = capture
-        monkeypatch.setattr(_torch, "_plan", lambda *_: (plan, [1, 2]))
         monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: stream, raising=False)
-        kernel(integers(3, 16), integers(24, 16))
+        kernel(x, weight)
         _, _, address, is_zeroed, used_stream = call.enqueue.call_args.args
         assert is_zeroed and used_stream == stream and ctypes.string_at(address, zeroed) == bytes(zeroed)
         return int(address) + zeroed
@@ -158,6 +160,14 @@ def test_an_optimized_model_computes_the_same(launches: list[int], monkeypatch: 
     monkeypatch.setenv("PRETEND_DEATH", "1")
     tilewright.optimize(model, range(1, 9), seconds=8)
     assert kernels_run(model, x) == [128, 64, 128, 64], "the second run measures nothing"
+
+
+def test_one_number_of_tokens_will_do(launches: list[int]) -> None:
+    model = Block().o_proj
+    assert tilewright.optimize(model, tokens=1, seconds=2).layers[0].tokens == [range(1, 2)]
+    x = integers(1, 1, 64).bfloat16()
+    assert torch.equal(model(x), x @ model.weight.T)
+    assert launches == [64]
 
 
 def test_without_a_gpu_nothing_is_swapped() -> None:

@@ -25,7 +25,7 @@ def test_without_a_gpu_the_estimate_runs_on_the_simulator() -> None:
 @pytest.mark.usefixtures("pretended_gpu")
 def test_the_fastest_setting_wins() -> None:
     text = small().replace("8 in 4, 8", "2 in 2, 3").replace("rows", "stages")
-    kernel = tilewright.tune(schedules=[text], m=7, seconds=5)
+    kernel = tilewright.tune(schedules=[text], m=range(7, 8), seconds=5)
     assert kernel.evidence == "confirmed"
     assert tilewright.Schedule(kernel.schedules[0]).knobs["stages"] == 3
     assert kernel.measurements and kernel.measurements[0].speedup == pytest.approx(1.2)

@@ -1,11 +1,12 @@
 """Plans calls of one set of schedules, and runs those whose arrays are not PyTorch's."""
 
+import functools
 import hashlib
 import math
 import sys
 import threading
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import _core
@@ -25,7 +26,7 @@ class View(NamedTuple):
     strides: tuple[int, ...]  # In elements.
     dtype: str
     device: str
-    owner: object = None
+    owner: Array = None
 
 
 class Plan(NamedTuple):
@@ -35,10 +36,15 @@ class Plan(NamedTuple):
     dtype: str
     workspace_bytes: int
     zeroed_bytes: int
+    new_tensor: Callable[[], Array] | None  # Makes the result, for PyTorch.
+
+
+def _is_tensor(array: Array) -> bool:
+    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
 
 def view_of(name: str, array: Array) -> View:
-    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+    if _is_tensor(array):
         dtype = str(array.dtype).removeprefix("torch.")
         return View(array.data_ptr(), tuple(array.shape), array.stride(), dtype, str(array.device), array)
     # NumPy's DLPack leaves out bfloat16 and the FP8 types.
@@ -135,9 +141,15 @@ class Launcher:
             warnings.warn("no tuned kernel takes this call, so a slower, general one runs", stacklevel=4)
         if len(self.plans) >= _MOST_PLANS:
             self.plans.clear()
-        plan = self.plans[key] = Plan(
-            call, device, shape, result.dtype, call.workspace_bytes, call.zeroed_bytes
-        )
+        new_tensor = None
+        if _is_tensor(first := inputs[0].owner):
+            torch = sys.modules["torch"]
+            # This is the quickest of PyTorch's ways to allocate.
+            new_tensor = functools.partial(
+                torch.empty_strided, shape, dense, dtype=getattr(torch, result.dtype), device=first.device
+            )
+        plan = Plan(call, device, shape, result.dtype, call.workspace_bytes, call.zeroed_bytes, new_tensor)
+        self.plans[key] = plan
         return plan
 
     def run_arrays(self, arrays: Sequence[Array], scalars: Sequence[float], out: Array | None) -> Array:

@@ -12,7 +12,8 @@ from tilewright._worker import follow
 # A stream's workspace starts with this many bytes that every call leaves zero. A call's own zeroed bytes end
 # where these do, so that no kernel dirties another's.
 _ZEROED_BYTES = 1 << 16
-_MOST_KEPT_BYTES = 32 << 20
+_LEAST_KEPT_BYTES = 1 << 20
+_MOST_KEPT_BYTES = 128 << 20
 
 
 class _Workspace(NamedTuple):
@@ -30,27 +31,11 @@ def _kept_workspace(plan: Plan, like: torch.Tensor, stream: int) -> torch.Tensor
     key = (plan.device, stream, capture != 0)
     kept = _workspaces.get(key)
     if kept is None or kept.capture != capture or kept.room < plan.workspace_bytes:
-        room = 1 << plan.workspace_bytes.bit_length()
+        room = max(plan.workspace_bytes, _LEAST_KEPT_BYTES)
         memory = like.new_empty(_ZEROED_BYTES + room, dtype=torch.uint8)
         memory[:_ZEROED_BYTES].zero_()
         kept = _workspaces[key] = _Workspace(capture, room, memory)
     return kept.memory
-
-
-def _plan(
-    launcher: Launcher, tensors: Sequence[torch.Tensor], out: torch.Tensor | None
-) -> tuple[Plan, list[int]]:
-    given = tensors if out is None else [*tensors, out]
-    try:
-        addresses = [x.data_ptr() for x in given]
-        key = tuple([(x.shape, x.stride(), x.dtype, x.device, x.data_ptr() % ALIGNMENT) for x in given])
-    except AttributeError:
-        raise _mixed(launcher, given) from None
-    plan = launcher.plans.get(key)
-    if plan is None:
-        views = [view_of("", x) for x in given]
-        plan = launcher.plan(key, views[: len(tensors)], None if out is None else views[-1])
-    return plan, addresses[: len(tensors)]
 
 
 def _mixed(launcher: Launcher, given: Sequence[object]) -> TypeError:
@@ -65,10 +50,29 @@ def launch(
     scalars: Sequence[float],
     out: torch.Tensor | None = None,
     keeps_workspace: bool = True,
+    settled: Sequence[str | None] | None = None,
 ) -> torch.Tensor:
-    plan, addresses = _plan(launcher, tensors, out)
+    """`settled` describes, for good, each tensor whose shape, strides, type and device cannot change."""
+    key: list[object] = []
+    addresses = []
+    try:
+        for i, x in enumerate(tensors):
+            addresses.append(address := x.data_ptr())
+            if settled and settled[i]:
+                key += (settled[i], address % ALIGNMENT)
+            else:
+                key += (x.shape, x.stride(), x.dtype, x.device, address % ALIGNMENT)
+        if out is not None:
+            key += (out.shape, out.stride(), out.dtype, out.device, out.data_ptr() % ALIGNMENT)
+    except AttributeError:
+        raise _mixed(launcher, [*tensors, out]) from None
+    plan = launcher.plans.get(tuple(key))
+    if plan is None:
+        views = [view_of("", x) for x in tensors]
+        plan = launcher.plan(tuple(key), views, None if out is None else view_of("out", out))
     if out is None:
-        out = tensors[0].new_empty(plan.shape, dtype=getattr(torch, plan.dtype))
+        assert plan.new_tensor is not None
+        out = plan.new_tensor()
     else:
         torch.autograd.graph.increment_version(out)
     if not launcher.signature.reads_c:
@@ -127,13 +131,15 @@ def is_traced() -> bool:
 
 
 def run(
-    launcher: Launcher, tensors: Sequence[torch.Tensor], scalars: Sequence[float], out: torch.Tensor | None
+    launcher: Launcher,
+    tensors: Sequence[torch.Tensor],
+    scalars: Sequence[float],
+    out: torch.Tensor | None,
+    settled: Sequence[str | None],
 ) -> torch.Tensor:
     """Under autograd it goes through the operator too, so that a backward pass fails rather than misleads."""
-    if not is_traced() and not (
-        torch.is_grad_enabled() and any([getattr(x, "requires_grad", False) for x in tensors])
-    ):
-        return launch(launcher, tensors, scalars, out)
+    if not is_traced() and not (torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)):
+        return launch(launcher, tensors, scalars, out, True, settled)
     if not all([isinstance(x, torch.Tensor) for x in tensors]):
         raise _mixed(launcher, tensors)
     result = torch.ops.tilewright_package.call.default(launcher.key, tensors, scalars)

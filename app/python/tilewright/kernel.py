@@ -40,6 +40,7 @@ class Kernel:
         self._names = [*(tensor.name for tensor in signature.inputs), *signature.scalars]
         self._values: list[Array] = [None] * len(self._names)
         self._open = list(range(len(self._names)))
+        self._settled: list[str | None] = [None] * self._tensor_count
 
     @property
     def arguments(self) -> list[str]:
@@ -63,6 +64,9 @@ class Kernel:
             for i, tensor in enumerate(signature.inputs)
             if i not in bound._open
         ]
+        # Nobody else has the detached tensors, so only their addresses can change.
+        described = {tensor.name: repr(view[1:5]) for tensor, view in given}
+        bound._settled = [described.get(tensor.name) for tensor in signature.inputs]
         if given:
             self._launcher.accept(given)
             has_batch = signature.geometry([(tensor, view.shape) for tensor, view in given]).has_batch
@@ -81,14 +85,15 @@ class Kernel:
 
     def __call__(self, /, *arguments: Array, out: Array | None = None, **named: Array) -> Array:
         """Returns C, in `out` if that is given. For PyTorch, it is queued on the current stream."""
-        values = list(self._values)
-        for place, value in zip(self._open, arguments, strict=False):
-            values[place] = value
-        if named:
-            self._with_named(values, named, self._open[len(arguments) :])
-        if len(arguments) + len(named) != len(self._open):
+        places = self._open
+        if len(arguments) + len(named) != len(places):
             count = len(arguments) + len(named)
             raise TypeError(f"this kernel takes {', '.join(self.arguments)}, but got {count} arguments")
+        values = self._values[:]
+        for i, value in enumerate(arguments):
+            values[places[i]] = value
+        if named:
+            self._with_named(values, named, places[len(arguments) :])
         tensors, scalars = values[: self._tensor_count], values[self._tensor_count :]
         if scalars:
             scalars = [self._scalar(i, x) for i, x in enumerate(scalars, self._tensor_count)]
@@ -97,7 +102,7 @@ class Kernel:
             return self._launcher.run_arrays(tensors, scalars, out)
         import tilewright._torch
 
-        return tilewright._torch.run(self._launcher, tensors, scalars, out)
+        return tilewright._torch.run(self._launcher, tensors, scalars, out, self._settled)
 
     def _scalar(self, place: int, value: object) -> float:
         if not isinstance(value, numbers.Real):
@@ -131,6 +136,8 @@ class Kernel:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
+        # A copy's tensors may have been loaded onto another device.
+        self._settled = [None] * self._tensor_count
         self._launcher = Launcher.of(self.schedules)
 
     def __repr__(self) -> str:
