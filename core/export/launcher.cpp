@@ -134,9 +134,12 @@ std::string launcher_code(std::span<const ScheduledProgram> programs, std::strin
     const std::string device_name = fmt::format("{}{}", name, suffix);
     // Each program's zeroed bytes end where the shared ones do, so that none dirties another's.
     const std::int64_t offset = shared_zeroed_bytes(programs) - own_zeroed_bytes(program);
+    // A build that lacks a last-resort kernel's architecture is no mistake: the next such kernel runs.
+    ir::Program planned = program;
+    if (choice.entry->fallback) planned.target.sm = 0;
     kernels += guarded_kernels(program, device_name) + "\n";
     plans += fmt::format("namespace plan{0} {{\n\n{1}}}  // namespace plan{0}\n\n", suffix,
-                         print_plan(program, device_name, offset));
+                         print_plan(planned, device_name, offset));
     sizing += fmt::format("  bytes = max(bytes, plan{}::workspace_bytes(b, m, n, k));\n", suffix);
   }
   for (const Choice& choice : choices) dispatch += plan_row(choice, "plan" + suffixes.at(choice.entry));

@@ -68,6 +68,30 @@ TEST_F(CliRunners, ATraceIsPrintedSavedAndUsedByAdvice) {
   EXPECT_THAT(run(2, {"trace", schedule, "--detail", "0"}), HasSubstr("--detail"));
 }
 
+TEST_F(CliRunners, ACoverIsConfirmedAndThenTimedAsItsLauncherWouldRunIt) {
+  add_mock("mock", "PRETEND_CARDS=H100");
+  run(0, {"tune", "samples/lessons/09_wgmma_and_tma.tw", "--cover", "m=1..40", "--runner", "mock", "-o",
+          folder_ / "out"});
+  const nlohmann::json found = results_in("out");
+  EXPECT_EQ(found["covers"][0]["confirmed"], true);
+  EXPECT_EQ(found["results"].front()["m"], 1);
+  EXPECT_EQ(found["results"].back()["m"], 40);
+
+  const std::string served = "tests/stored/v2/served.tw";
+  const std::string other = folder_ / "other.tw";
+  std::string text = read_file(served, 1 << 20).value();
+  ASSERT_TRUE(save_file(other, text.replace(text.find("1..16, 24, 33..48"), 17, "17..23")));
+  run(0, {"bench", served, other, "--dispatch", "--size", "m=16,17,65", "--runner", "mock", "-o",
+          folder_ / "out/results.json"});
+  const nlohmann::json timed = results_in("out");
+  std::vector<std::string> names;
+  for (const nlohmann::json& row : timed["results"])
+    names.push_back(timed["sources"][row["source"].get<int>()]["name"]);
+  EXPECT_THAT(names, testing::ElementsAre(served, other, "last resort"));
+  EXPECT_THAT(run(2, {"bench", served, "--dispatch", "--size", "m=65", "--runner", "mock"}),
+              HasSubstr("no kernel of these schedules takes 65x32x8"));
+}
+
 TEST_F(CliRunners, ASearchKeepsKindsOfCardApartOutlivesAWorkerAndResumes) {
   add_mock("dying", "PRETEND_CARDS=H100 PRETEND_DEATH=1");
   add_mock("mixed", "PRETEND_CARDS=H100,A100,H100");

@@ -99,6 +99,19 @@ TEST_F(Launcher, FollowsTheRangesThatSchedulesServe) {
   }
 }
 
+TEST_F(Launcher, TheLastResortUsesTensorCoresWhereTheBuildHasThem) {
+  std::vector<ScheduledProgram> programs = serving({"dynamic max 64 serves 1..64"});
+  std::vector<std::string> texts = tensor_core_fallbacks(programs);
+  texts.push_back(fallback_schedule(programs));
+  for (const std::string& text : texts) programs.emplace_back(scheduled(text, {}, "sm_80")).fallback = true;
+  ASSERT_NO_FATAL_FAILURE(build(programs));
+  EXPECT_EQ(call_at({{1, 65, 512, 512}}).program, 1);
+  EXPECT_EQ(call_at({{1, 65, 512, 511}}).program, 2);
+  EXPECT_EQ(call_at({{1, 64, 512, 512}}, {{0x1000002, 0x2000000, 0x3000000}}).program, 2);
+  gpu() = {.device = 1, .sm = 80, .stand_ins = 1};
+  EXPECT_EQ(call_at({{1, 65, 512, 511}}).program, 3);
+}
+
 TEST(Routing, TellsOfOverlapsGapsAndWhatIsLeft) {
   using testing::HasSubstr;
   const Routing routing =
