@@ -155,11 +155,32 @@ def tracing(root: Path, *names: str) -> str:
     return table(["Sample", "Sizes", "Without stamps, µs", "Slowdown"], "llrr", rows)
 
 
+def model(root: Path, *lists: str) -> str:
+    """How well the cost model foresaw the candidates of each search NAME=DESCRIPTION."""
+    times = load(root / "docs/results/cost_model.json")
+    rows = []
+    for name, _, description in (entry.partition("=") for entry in lists):
+        problems = [
+            times[",".join(str(row[key]) for key in ("b", "m", "n", "k", "dtype", "layout"))]
+            for row in load(root / f"docs/results/{name}.json")["results"]
+        ]
+        errors = [abs(estimate / us - 1) for points in problems for estimate, us in points]
+        tenths = statistics.quantiles(errors, n=10)
+        regret = statistics.geometric_mean(
+            min(us for _, us in sorted(points, key=lambda point: point[0])[:10]) / min(us for _, us in points)
+            for points in problems
+        )
+        rows.append([description, f"{len(errors):,}", f"{tenths[4]:.0%}", f"{tenths[8]:.0%}", f"{regret:.2f}"])
+    header = ["Shapes", "Timings on an H100", "Median error", "90th percentile"]
+    return table([*header, "Best of the model's top 10, over the best timed"], "lrrrr", rows)
+
+
 TABLES: dict[str, Callable[..., str]] = {
     "summary": summary,
     "shapes": shapes,
     "samples": samples,
     "tracing": tracing,
+    "model": model,
 }
 
 

@@ -1,20 +1,19 @@
 #!/usr/bin/env python3
 """Holds the cost model to the quick measurements of a search over the built-in schedules. Needs no GPU.
 
-Give it the output of `tilewright-cli results --all`, from the same version.
+Give it the output of `tilewright-cli results --all`, from the same version. It prints each problem's
+estimated and measured times as JSON, from which scripts/figures.py makes the table in docs/analysis.md.
 """
 
 import argparse
 import csv
 import json
-import statistics
 import subprocess
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
-FAVOURITES = 10
 
 Row = dict[str, str]
 
@@ -43,20 +42,13 @@ def main() -> None:
     with ThreadPoolExecutor() as pool:
         estimates = list(pool.map(estimate_us, rows))
 
-    problems: dict[tuple[str, ...], list[tuple[float, float]]] = defaultdict(list)
+    problems: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for row, estimate in zip(rows, estimates, strict=True):
         if estimate is not None:
-            problem = tuple(row[key] for key in ("b", "m", "n", "k", "dtype", "layout"))
-            problems[problem].append((estimate, float(row["us"])))
-    errors = [abs(estimate / us - 1) for points in problems.values() for estimate, us in points]
-    regrets = [
-        min(us for _, us in sorted(points)[:FAVOURITES]) / min(us for _, us in points)
-        for points in problems.values()
-    ]
-    print(f"{len(errors)} points of {len(problems)} problems; {len(rows) - len(errors)} more were refused")
-    tenths = statistics.quantiles(errors, n=10)
-    print(f"median error {tenths[4]:.0%}, 90th percentile {tenths[8]:.0%}")
-    print(f"best of its first {FAVOURITES} over the best timed: {statistics.geometric_mean(regrets):.3f}")
+            problem = ",".join(row[key] for key in ("b", "m", "n", "k", "dtype", "layout"))
+            problems[problem].append((float(f"{estimate:.3g}"), float(f"{float(row['us']):.4g}")))
+    lines = (f'"{name}": {json.dumps(times, separators=(",", ":"))}' for name, times in problems.items())
+    print("{" + ",\n".join(lines) + "}")
 
 
 if __name__ == "__main__":
