@@ -69,6 +69,10 @@ const Target* named_target(const Options& options) {
 std::vector<Source> read_sources(const Options& options) {
   std::vector<Source> sources;
   for (const std::string& path : options.files) {
+    if (std::error_code unknown; std::filesystem::is_directory(path, unknown)) {
+      throw refusal(fmt::format("{} is a folder; for the schedules in it, give {}", path,
+                                (std::filesystem::path(path) / "*.tw").string()));
+    }
     const Source file{path, must(read_file(path, kLargestExport), {path, ""})};
     const std::vector<std::string> schedules = must(schedules_in(file.text), file);
     const bool exported = schedules.front() != file.text;

@@ -33,11 +33,11 @@ Json row_json(const explore::ShapeRow& row) {
 
 }  // namespace
 
-int run_shapes(const Options& given) {
-  Options options = given;
-  options.only_prints_shapes = true;
+int run_shapes(const Options& options) {
+  Options printing = options;
+  printing.only_prints_shapes = true;
   const explore::ShapeList list =
-      options.sizes.empty() && options.samples == 0 ? read_list(options) : with_values(options);
+      options.sizes.empty() && options.samples == 0 ? read_list(printing) : with_values(printing);
   if (!options.output.empty()) must(save_file(options.output, explore::write_shape_list(list)));
   if (options.json) {
     Json object{{"ok", true}, {"format", list.format}, {"warnings", to_json(list.warnings)}};

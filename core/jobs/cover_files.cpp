@@ -24,7 +24,9 @@ Result<CoverRange> parse_cover_range(std::string_view text) {
   const Result<std::vector<language::Range>> ranges = language::parse_ranges(sides[1]);
   if (!ranges) return refuse(ranges.error().message());
   const language::Range range = ranges->front();
-  if (ranges->size() > 1 || range.first == range.last) return refuse("give one range, as in m=1..4096");
+  if (ranges->size() > 1) return refuse("give one range, as in m=1..4096");
+  if (range.first == range.last)
+    return refuse("that is one size; tune it with --size, or give one range, as in m=1..4096");
   if (range.last > kDefaultMaxSize)
     return refuse("a range ends at " + with_commas(kDefaultMaxSize) + " at most");
   return CoverRange{*axis, range};

@@ -28,9 +28,10 @@ Overrides completed(Overrides overrides, const language::SyntaxTree& problem) {
   for (const Axis axis : kAxes) {
     if (overrides.sizes[axis] || problem.size_of(name_of(axis)) != nullptr) continue;
     if (axis != Axis::B) {
-      throw Refusal({},
-                    "give a schedule to tune, or the sizes for the built-in ones: --size m=..,n=..,k=.. or "
-                    "--shapes FILE");
+      throw Refusal(
+          {}, fmt::format("{0} has no size; give a schedule to tune, or all the sizes for the built-in ones: "
+                          "--size {0}=.. or --shapes FILE",
+                          name_of(axis)));
     }
     overrides.sizes[axis] = 1;
   }

@@ -182,6 +182,8 @@ TEST_F(Cli, RefusesBadOptionsWithTheReason) {
   EXPECT_THAT(refusal_of({"cuda", kSample, "--arch", "sm_70"}), HasSubstr("sm_90a"));
   EXPECT_THAT(refusal_of({"check", kSample, "--runner", "nowhere"}), HasSubstr("nowhere"));
   EXPECT_THAT(refusal_of({"tune", "--seconds", "0"}), HasSubstr("above 0"));
+  EXPECT_THAT(refusal_of({"tune", "--cover", "m=1..64", "--size", "n=256"}), HasSubstr("k has no size"));
+  EXPECT_THAT(refusal_of({"cuda", "samples"}), HasSubstr("give samples/*.tw"));
   EXPECT_THAT(refusal_of({"export", kSample}), HasSubstr("--output is required"));
   EXPECT_EQ(json::parse(run({"cuda", "--json", "--wrong"}).output)["ok"], false);
 }
