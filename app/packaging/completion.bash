@@ -8,7 +8,7 @@ _tilewright_cli() {
     choices=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oE '^ +(-[a-z], *)?--[a-z-]+' | grep -oE -- '--[a-z-]+')
   else
     case $previous in
-      --dtype) choices="f32 tf32 f16 bf16 e4m3 e5m2 i8" ;;
+      --dtype) choices="f32 tf32 tf32x3 f16 bf16 e4m3 e5m2 i8" ;;
       --layout) choices="nn nt tn tt" ;;
       runners) choices="list add remove test copy" ;;
       --method) choices="after-kernel back-to-back sustained" ;;

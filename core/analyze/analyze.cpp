@@ -6,6 +6,7 @@
 #include "analyze/cost_model.h"
 #include "analyze/rates.h"
 #include "analyze/sampler.h"
+#include "ir/operands.h"
 
 namespace tilewright::analyze {
 namespace {
@@ -105,9 +106,12 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
   for (const std::int64_t size : arguments.sizes.values) analysis.flops *= static_cast<double>(size);
   const MmaAtom* const atom = atom_in(codes.at(program.main_kernel));
   analysis.tensor_cores = atom != nullptr;
+  // A split operand takes three instructions for each product.
+  const double passes = atom != nullptr && plan_product(program.workload).type() == DataType::TF32X3 ? 3 : 1;
   analysis.peak_flops =
-      2 * analysis.card.per_second(atom != nullptr ? tensor_core_rate(analysis.card, atom->operands[0])
-                                                   : analysis.card.rates.f32);
+      2 / passes *
+      analysis.card.per_second(atom != nullptr ? tensor_core_rate(analysis.card, atom->operands[0])
+                                               : analysis.card.rates.f32);
 
   for (const ir::Launch& launch : call->launches) kernels[launch.kernel].blocks += blocks_of(launch);
   for (KernelFigures& figures : kernels) {
@@ -127,7 +131,8 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
     }
     count_waves(figures);
     figures.instructions = found.total.instructions;
-    figures.products = analysis.tensor_cores ? found.total.tensor_products : found.total.f32_products;
+    figures.products =
+        analysis.tensor_cores ? found.total.tensor_products / passes : found.total.f32_products;
     const double dram_bytes = dram_bytes_of(program, arguments, *call, figures.kernel, analysis.accesses);
     estimate_time(program, analysis.card, found, dram_bytes, figures);
 

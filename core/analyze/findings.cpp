@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analyze/advice.h"
+#include "ir/operands.h"
 
 namespace tilewright::analyze {
 namespace {
@@ -103,7 +104,8 @@ class FindingCollector {
     const Cache* const cache = access.writes ? nullptr : cache_of(access.buffer);
     const bool is_copy =
         cache != nullptr && cache->scope == ir::Scope::Shared && access.method != AccessMethod::Tma;
-    if (is_copy && cache->vector * bytes_of(schedule_->workload.input_type()) < kWidestAccess) {
+    if (is_copy &&
+        bytes_for(cache->vector, schedule_->workload.tensors[cache->tensor].type) < kWidestAccess) {
       add(share / 4, {FindingKind::NarrowCopy,
                       {cache->name},
                       fmt::format("{} is filled {} bytes a lane at a time, where one access can take {}",
@@ -125,7 +127,7 @@ class FindingCollector {
     const Workload& workload = schedule_->workload;
     const int threads_step = bind_step(is_thread);
     if (analysis_->tensor_cores || main_->products == 0) return;
-    if (workload.input_type() != DataType::F32) {
+    if (plan_product(workload).type() != DataType::F32) {
       add(1,
           {FindingKind::NoTensorCores,
            {},
@@ -153,7 +155,7 @@ class FindingCollector {
                 threads_step});
     }
     // Results of 4×4 a thread give 2 multiplications a value, and 8×8 give 4.
-    const double reuse = analysis_->flops / 2 / (operand_bytes / bytes_of(workload.input_type()));
+    const double reuse = analysis_->flops / 2 / (operand_bytes * 8 / bits_of(workload.input_type()));
     for (const int enough : {2, 4}) {
       if (reuse >= 0.95 * enough || main_->bound == Bound::Launch) continue;
       add((1 - (reuse / enough)) / 2,

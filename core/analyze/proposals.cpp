@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "ir/operands.h"
 #include "language/edit.h"
 #include "support/interruption.h"
 
@@ -74,7 +75,7 @@ class Proposer {
         schedule_(&schedule),
         nest_(&schedule.nest),
         findings_(&findings),
-        element_bytes_(bytes_of(schedule.workload.input_type())) {}
+        element_bytes_(bytes_of(plan_product(schedule.workload).type())) {}
 
   std::vector<Proposal> run(const Overrides& overrides) {
     for (const Cache& cache : nest_->caches) {

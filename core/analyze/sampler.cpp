@@ -291,6 +291,9 @@ class WarpSampler {
       case Opcode::RealAdd:
       case Opcode::RealSub:
       case Opcode::RealMul: ++pending_.instructions; break;
+      case Opcode::Unpack: pending_.instructions += 3; break;
+      case Opcode::ToTf32:
+      case Opcode::ConvertPair: pending_.instructions += 4; break;
       case Opcode::Function: pending_.instructions += element_functions()[i.number].cost; break;
       case Opcode::LoadIndex:
       case Opcode::Load:

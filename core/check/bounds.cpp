@@ -58,7 +58,10 @@ double sum_error_bound(const Workload& workload, std::int64_t k, std::int64_t pr
 
 double stored_error_bound(const Workload& workload, std::int64_t k, std::int64_t promotion_depth) {
   const bool is_exact = has_integer_sums(workload);
-  const double sum = is_exact ? 0 : sum_error_bound(workload, k, promotion_depth);
+  double sum = is_exact ? 0 : sum_error_bound(workload, k, promotion_depth);
+  for (const OperandPlan& operand : plan_product(workload).operands) {
+    if (operand.is_rounded()) sum += std::ldexp(1 + sum, -format_of(operand.type).fraction_bits - 1);
+  }
   const Format output = format_of(workload.tensors[kTensorC].type);
   if (output.is_integer() || (output.bits == 32 && !is_exact)) return sum;
   return sum + std::ldexp(1 + sum, -output.fraction_bits - 1);

@@ -38,6 +38,10 @@ void add_conversions(const ScalarType& type, std::vector<Helper>& all) {
     all.push_back(conversion(type, "from", "exact", "float", fmt::format("{} bits", cuda.element),
                              std::string(cuda.widen)));
   }
+  if (is_packed(type.id)) {
+    all.push_back(conversion(type, "unpack", "one of a byte's two elements", "float", "int byte, int which",
+                             fmt::format("return from_{}(byte >> 4 * which);", type.name)));
+  }
   if (cuda.narrow.empty()) return;
   all.push_back(
       conversion(type, "to", "to nearest even", cuda.element, "float value", std::string(cuda.narrow)));

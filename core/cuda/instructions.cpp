@@ -1,6 +1,6 @@
 // The spelling of each thread-level instruction.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -85,6 +85,20 @@ void KernelWriter::write(const Move& move) {
   const char* plain =
       move.to.buffer->scope == Scope::Global && bytes >= 8 && !move.valid.defined() ? "copy_out" : "copy";
   call(fmt::format("{}<{}>", helpers_.use(move.coherent ? "copy_coherent" : plain), bytes), arguments);
+}
+
+void KernelWriter::write(const ConvertPair& pair) {
+  const std::string_view to = name_of(pair.to.buffer->element);
+  const std::string head = fmt::format("*(unsigned*){} = ", address(pair.to));
+  const std::string widen = helpers_.use(fmt::format("widen_{}_{}", name_of(pair.type), to));
+  std::vector<std::string> arguments{
+      fmt::format("*(unsigned {}*){}", is_packed(pair.type) ? "char" : "short", address(pair.from))};
+  if (is_integer(pair.type)) arguments.push_back(print(pair.minus));
+  if (!pair.times.defined() && !pair.plus.defined()) return call(head + widen, arguments);
+  arguments = {fmt::format("{}({})", widen, fmt::join(arguments, ", "))};
+  arguments.push_back(print(pair.times.defined() ? pair.times : real(1)));
+  arguments.push_back(print(pair.plus.defined() ? pair.plus : real(0)));
+  call(head + helpers_.use(fmt::format("scale_{}", to)), arguments);
 }
 
 void KernelWriter::write(const AsyncCopy& copy) {

@@ -58,6 +58,7 @@ class KernelWriter : ir::ExprPrinter {
   // In instructions.cpp.
   void write(const ir::Store& store);
   void write(const ir::Move& move);
+  void write(const ir::ConvertPair& pair);
   void write(const ir::AsyncCopy& copy);
   void write(const ir::AsyncStore& store);
   void write(const ir::AtomicIncrement& increment);

@@ -90,10 +90,11 @@ struct Initializer {
 
   static std::string of(const baseline::Gemm& gemm) {
     const auto& [batches, m, n, k, left, right, addend, result, arithmetic, alpha, beta, bias, activation,
-                 left_scale, right_scale, has_vector_scales, fast_accumulation, remark] = gemm;
+                 left_scale, right_scale, left_scaling, right_scaling, fast_accumulation, remark] = gemm;
     return braces(batches, m, n, k, left, right, addend, result, arithmetic, alpha, beta, bias,
-                  enumerator("baseline::Activation", activation), left_scale, right_scale, has_vector_scales,
-                  fast_accumulation, string_literal(remark));
+                  enumerator("baseline::Activation", activation), left_scale, right_scale,
+                  enumerator("baseline::Scaling", left_scaling),
+                  enumerator("baseline::Scaling", right_scaling), fast_accumulation, string_literal(remark));
   }
 
   static std::string of(const baseline::Pass& pass) {

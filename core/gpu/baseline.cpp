@@ -14,6 +14,7 @@
 #include "gpu/elementwise.h"
 #include "gpu/fusion.h"
 #include "gpu/timing.h"
+#include "ir/operands.h"
 #include "target/mma.h"
 
 namespace tilewright::gpu {
@@ -23,6 +24,7 @@ using baseline::Gemm;
 using baseline::kNoBuffer;
 using baseline::Matrix;
 using baseline::Plan;
+using baseline::Scaling;
 
 /// cuBLAS's fast kernels want rows that start on multiples of this.
 constexpr std::int64_t kRowBytes = 16;
@@ -51,9 +53,48 @@ Formula with_product_in(int array, Formula formula) {
   return formula;
 }
 
+/// With the scalars' values in it, and the operands' factors that do not vary with k in its epilogue.
+Workload as_called(Workload workload, const ir::Arguments& arguments) {
+  const ProductPlan plan = plan_product(workload);
+  workload.formula = with_scalars(plan.epilogue, arguments.scalars);
+  workload.product.lhs_formula = plan.operands[0].term();
+  workload.product.rhs_formula = plan.operands[1].term();
+  return workload;
+}
+
+/// The type of the operands that cuBLAS is given. Where it has no kernel for ours, they are converted
+/// beforehand.
+DataType operand_type(const Workload& workload) {
+  if (workload.is_plain_product()) return workload.input_type();
+  const ProductPlan plan = plan_product(workload);
+  const bool is_only_scaled =
+      is_fp8(plan.type()) && std::ranges::none_of(plan.operands, &OperandPlan::is_converted);
+  return is_only_scaled || bits_of(plan.type()) >= 16 ? plan.type() : DataType::BF16;
+}
+
+/// The scales of A and of B, if they lie as cuBLASLt's FP8 block mode wants them.
+std::optional<std::array<int, 2>> block_scales_of(const Workload& workload, const ir::Arguments& arguments) {
+  constexpr std::int64_t kBlock = 128;
+  const ProductPlan plan = plan_product(workload);
+  const auto has_scale = [&](const OperandPlan& operand, const std::vector<Axis>& axes, const Sizes& blocks) {
+    if (!operand.scale || operand.scale->kind != Formula::Kind::Tensor) return false;
+    const Tensor& scale = workload.tensors[operand.scale->index];
+    return scale.type == DataType::F32 && !scale.strided && scale.axes == axes && scale.blocks == blocks;
+  };
+  if (!is_fp8(operand_type(workload)) ||
+      workload.tensors[workload.result].axes != std::vector{Axis::M, Axis::N} ||
+      !has_scale(plan.operands[0], {Axis::K, Axis::M}, {{1, 1, 1, kBlock}}) ||
+      !has_scale(plan.operands[1], {Axis::N, Axis::K}, {{1, 1, kBlock, kBlock}}))
+    return std::nullopt;
+  const std::array scales{plan.operands[0].scale.value().index, plan.operands[1].scale.value().index};
+  const bool is_aligned =
+      std::ranges::all_of(scales, [&](int scale) { return arguments.strides[scale][0] % 4 == 0; });
+  return is_aligned ? std::optional(scales) : std::nullopt;
+}
+
 /// The type in which cuBLAS leaves a product for an element-wise kernel.
 DataType product_type(const Workload& workload) {
-  const DataType input = workload.input_type();
+  const DataType input = operand_type(workload);
   const DataType output = workload.tensors[workload.result].type;
   if (is_integer(input)) return workload.accumulator_type();
   if (!is_integer(output) && bits_of(output) >= (is_fp8(input) ? 16 : 32)) return stored_as(output);
@@ -64,7 +105,7 @@ DataType product_type(const Workload& workload) {
 /// says, but it would deny halves the tensor cores.
 Enumerator arithmetic_of(DataType input) {
   if (is_integer(input)) return {"CUBLAS_COMPUTE_32I", 72};
-  if (input == DataType::F32) return {"CUBLAS_COMPUTE_32F_PEDANTIC", 69};
+  if (input == DataType::F32 || input == DataType::TF32X3) return {"CUBLAS_COMPUTE_32F_PEDANTIC", 69};
   return input == DataType::TF32 ? Enumerator{"CUBLAS_COMPUTE_32F_FAST_TF32", 77}
                                  : Enumerator{"CUBLAS_COMPUTE_32F", 68};
 }
@@ -77,10 +118,12 @@ class PlanBuilder {
         result_axes_(workload.tensors[workload.result].axes),
         copies_(copies),
         sizes_(arguments.sizes),
+        scalars_(arguments.scalars),
         fast_accumulation_(fast_accumulation) {
     for (std::size_t i = 0; i < workload.tensors.size(); ++i) {
       const Tensor& tensor = workload.tensors[i];
-      Array& array = arrays_.emplace_back(Array{tensor.type, tensor.axes, sizes_, {}, tensor.constant});
+      Array& array =
+          arrays_.emplace_back(Array{tensor.type, tensor.axes, sizes_, {}, tensor.constant, tensor.blocks});
       for (std::size_t axis = 0; axis < tensor.axes.size(); ++axis)
         array.strides[tensor.axes[axis]] = arguments.strides[i][axis];
     }
@@ -124,6 +167,14 @@ class PlanBuilder {
     note("element-wise kernel");
   }
 
+  /// Those of A and B, which are cuBLAS's right and left.
+  void scale_blocks(const std::array<int, 2>& scales) {
+    std::tie(gemm_.right_scale, gemm_.left_scale) = std::tuple_cat(scales);
+    gemm_.right_scaling = Scaling::Pieces;
+    gemm_.left_scaling = Scaling::Blocks;
+    note("block scales");
+  }
+
   /// Plans with the same work around the product are the same, or nearly.
   [[nodiscard]] auto extra_work() const {
     const Array& result = arrays_[result_];
@@ -153,13 +204,13 @@ class PlanBuilder {
   /// cuBLASLt's fast 8-bit kernels take only operands whose k is contiguous.
   [[nodiscard]] std::vector<Axis> operand_axes(int tensor) const {
     std::vector<Axis> axes = arrays_[tensor].axes;
-    if (copies_ != Copies::None && bits_of(arrays_[tensor].type) == 8 && axes.back() != Axis::K)
+    if (copies_ != Copies::None && bits_of(operand_type(workload_)) == 8 && axes.back() != Axis::K)
       std::swap(axes.back(), axes[axes.size() - 2]);
     return axes;
   }
 
   void pad_sizes() {
-    const std::int64_t multiple = elements_in(kRowBytes, workload_.input_type());
+    const std::int64_t multiple = elements_in(kRowBytes, operand_type(workload_));
     for (const Axis axis :
          {operand_axes(workload_.product.lhs).back(), operand_axes(workload_.product.rhs).back(), inner()})
       sizes_[axis] = rounded_up(sizes_[axis], multiple);
@@ -167,7 +218,7 @@ class PlanBuilder {
 
   [[nodiscard]] bool suits(int index, DataType type, const std::vector<Axis>& axes) const {
     const Array& array = arrays_[index];
-    return stored_as(array.type) == stored_as(type) && array.axes == axes &&
+    return array.is_direct() && stored_as(array.type) == stored_as(type) && array.axes == axes &&
            std::ranges::all_of(axes, [&](Axis axis) {
              const bool is_aligned =
                  axis == axes.back() || array.strides[axis] * bytes_of(type) % kRowBytes == 0;
@@ -208,10 +259,15 @@ class PlanBuilder {
   }
 
   int operand(int tensor) {
-    DataType type = arrays_[tensor].type;
+    DataType type = operand_type(workload_);
     if (copies_ == Copies::Widened)
       type = product_type(workload_) == DataType::F16 ? DataType::F16 : DataType::BF16;
-    return conformed(tensor, type, operand_axes(tensor));
+    if (is_fp8(type)) return conformed(tensor, arrays_[tensor].type, operand_axes(tensor));
+    if (!workload_.is_plain_product()) note(fmt::format("{} operands", name_of(stored_as(type))));
+    input_ = type;
+    const Formula& formula = workload_.product.formula_of(tensor);
+    if (formula.kind == Formula::Kind::Tensor) return conformed(tensor, type, operand_axes(tensor));
+    return computed(with_scalars(formula, scalars_), type, operand_axes(tensor), "converted copies");
   }
 
   /// The product of those tensors, as f32 along `axes`.
@@ -234,7 +290,7 @@ class PlanBuilder {
     for (const int index : scales) {
       if (arrays_[index].axes.empty()) sides[sides[0].empty() ? 0 : 1].push_back(index);
     }
-    gemm_.has_vector_scales = vectors;
+    if (vectors) gemm_.left_scaling = gemm_.right_scaling = Scaling::Lines;
     if (vectors || !sides[0].empty())
       gemm_.left_scale = scale(sides[0], vectors ? std::vector{inner()} : std::vector<Axis>());
     if (vectors || !sides[1].empty())
@@ -249,7 +305,7 @@ class PlanBuilder {
   }
 
   [[nodiscard]] std::vector<Gemm> gemms() const {
-    const DataType input = arrays_[left_].type;
+    const DataType input = input_.value_or(arrays_[left_].type);
     Gemm gemm = gemm_;
     std::tie(gemm.batches, gemm.m, gemm.n, gemm.k) =
         std::tie(sizes_[Axis::B], sizes_[inner()], sizes_[outer()], sizes_[Axis::K]);
@@ -266,14 +322,15 @@ class PlanBuilder {
     if (is_fp8(input)) {
       gemm.fast_accumulation = fast_accumulation_;
       gemm.remark = fast_accumulation_ ? ", fast accumulation" : ", with promotion";
-      if (gemm.left_scale != kNoBuffer)
-        gemm.remark += gemm.has_vector_scales ? " and outer-vector scales" : " and per-tensor scales";
+      if (gemm.left_scale != kNoBuffer && gemm.left_scaling != Scaling::Blocks)
+        gemm.remark +=
+            gemm.left_scaling == Scaling::Lines ? " and outer-vector scales" : " and per-tensor scales";
     }
 
     const auto continues = [&](const Matrix& each) {
       return !each.transposed && each.batch_stride == gemm.n * each.leading;
     };
-    if (gemm.batches == 1 || gemm.has_vector_scales || gemm.left.batch_stride != 0 ||
+    if (gemm.batches == 1 || gemm.left_scaling != Scaling::Whole || gemm.left.batch_stride != 0 ||
         !std::ranges::all_of(std::array{gemm.right, gemm.addend, gemm.result}, continues))
       return {gemm};
     Gemm folded = gemm;
@@ -286,12 +343,14 @@ class PlanBuilder {
   const std::vector<Axis>& result_axes_;
   Copies copies_;
   Sizes sizes_;  ///< Of the product that cuBLAS computes.
+  std::vector<float> scalars_;
   bool fast_accumulation_;
   std::vector<Array> arrays_;
   std::vector<Assignment> prepare_, before_, after_;
   int left_ = 0, right_ = 0, result_ = 0;
   std::optional<int> addend_;
-  Gemm gemm_;  ///< So far, its epilogue.
+  std::optional<DataType> input_;  ///< Of both operands, unless they are FP8.
+  Gemm gemm_;                      ///< So far, its epilogue.
   std::string kind_;
 };
 
@@ -305,15 +364,18 @@ std::vector<check::Trial> trials_for_cublas(const Workload& workload, const ir::
 
 bool is_fast_accumulation(std::int64_t promotion_depth) { return promotion_depth > kPromotionDepth; }
 
-Baselines plan_baselines(const Workload& workload, const ir::Arguments& arguments,
+Baselines plan_baselines(const Workload& written, const ir::Arguments& arguments,
                          std::int64_t promotion_depth, std::string_view name) {
   Baselines baselines;
   if (std::ranges::count(arguments.sizes.values, 0) > 0) return baselines;
-  const Formula formula = with_scalars(workload.formula, arguments.scalars);
-  const std::optional<Fusion> fusion = fusion_of(workload, formula);
+  const Workload workload = as_called(written, arguments);
+  const Formula& formula = workload.formula;
+  std::optional<Fusion> fusion = fusion_of(workload, formula);
+  if (fusion && !fusion->scales.empty() && !workload.is_plain_product()) fusion.reset();
   const DataType product = product_type(workload);
-  const bool is_plain =
-      formula.kind == Formula::Kind::Product && product == stored_as(workload.tensors[workload.result].type);
+  const bool has_fp8_scales = is_fp8(operand_type(workload)) && !workload.is_plain_product();
+  const bool is_plain = !has_fp8_scales && formula.kind == Formula::Kind::Product &&
+                        product == stored_as(workload.tensors[workload.result].type);
 
   ElementwiseKernels kernels(name, arguments.sizes);
   const auto begin = [&](Copies copies) {
@@ -334,9 +396,16 @@ Baselines plan_baselines(const Workload& workload, const ir::Arguments& argument
   const auto follow = [&](PlanBuilder& builder) { builder.follow_with(formula); };
 
   if (!is_plain) add_family({Copies::None}, [](PlanBuilder& builder) { builder.follow_with(std::nullopt); });
-  if (fusion) add_family({Copies::None, Copies::Sizes, Copies::Rows}, fuse);
-  if (!is_plain) add_family({Copies::None, Copies::Sizes, Copies::Rows}, follow);
-  if (is_fp8(workload.input_type())) {
+  if (!has_fp8_scales) {
+    if (fusion) add_family({Copies::None, Copies::Sizes, Copies::Rows}, fuse);
+    if (!is_plain) add_family({Copies::None, Copies::Sizes, Copies::Rows}, follow);
+  } else if (const auto scales = block_scales_of(workload, arguments)) {
+    add_family({Copies::None}, [&](PlanBuilder& builder) {
+      builder.scale_blocks(*scales);
+      return fusion ? fuse(builder) : follow(builder);
+    });
+  }
+  if (is_fp8(operand_type(workload))) {
     if (fusion && fusion->scales.empty()) add_family({Copies::Widened}, fuse);
     if (!is_plain) add_family({Copies::Widened}, follow);
   }
@@ -345,11 +414,13 @@ Baselines plan_baselines(const Workload& workload, const ir::Arguments& argument
   baselines.symbols = kernels.symbols();
   baselines.source = kernels.source();
 
-  baselines.trials = trials_for_cublas(workload, arguments);
-  if (!is_plain || workload.formula.kind != Formula::Kind::Product) {
+  baselines.trials = trials_for_cublas(written, arguments);
+  if (!is_plain || written.formula.kind != Formula::Kind::Product || !written.is_plain_product()) {
     baselines.trials.erase(baselines.trials.begin() + 1, baselines.trials.end());
     const Format format = format_of(product);
     baselines.slack = std::ldexp(1, -(format.bits == 16 ? format.fraction_bits : kMostEpilogueBits));
+    // Each operand may be rounded to bf16 too.
+    if (!workload.is_plain_product()) baselines.slack += 0x1p-7;
   }
   return baselines;
 }

@@ -12,6 +12,10 @@ namespace tilewright::baseline {
 // A plan numbers its buffers: first the problem's tensors, then its own temporaries.
 constexpr int kNoBuffer = -1;
 
+// The values of cublasLtMatmulMatrixScale_t: a scale for the whole operand, for each of left's rows or
+// right's columns, for each 128 of k in each of those, or for each 128 by 128.
+enum class Scaling : std::uint8_t { Whole = 0, Lines = 3, Pieces = 4, Blocks = 5 };
+
 struct Matrix {
   int buffer = kNoBuffer;
   int type = 0;  // A cudaDataType.
@@ -31,7 +35,7 @@ struct Gemm {
   int bias = kNoBuffer;  // One for each of the result's rows.
   Activation activation = Activation::None;
   int left_scale = kNoBuffer, right_scale = kNoBuffer;
-  bool has_vector_scales = false;  // For left's rows and right's columns; otherwise one for each operand.
+  Scaling left_scaling = Scaling::Whole, right_scaling = Scaling::Whole;
   bool fast_accumulation = false;  // FP8 sums are never promoted.
   std::string remark;              // Follows the name of the algorithm.
 };

@@ -92,7 +92,13 @@ std::int64_t ElementwiseKernels::write(const std::vector<Array>& arrays, const A
   for (int i = 0; i < std::ssize(arrays); ++i) {
     if (!assignment.value.reads(i)) continue;
     const Array& from = arrays[i];
-    length = std::max(length, elements_in(kVectorBytes, from.type));
+    length = std::max(length, static_cast<int>(kVectorBytes / bytes_for(1, from.type)));
+    if (!from.is_direct()) {
+      reads += fmt::format("    const auto x{0} = run.gather((const {1}*)buffer{0}, {2}, {3}, {4});\n", i,
+                           is_packed(from.type) ? "unsigned char" : info(from.type).cuda.element,
+                           frame.spell(from.strides, 0), frame.spell(from.blocks, 1), is_packed(from.type));
+      continue;
+    }
     transposes = transposes || frame.pick(from.strides, 0)[2] > 1;
     reads += fmt::format("    const auto x{0} = run.read((const {1}*)buffer{0}, {2}, {3});\n", i,
                          info(from.type).cuda.element, frame.spell(from.strides, 0), from.span());

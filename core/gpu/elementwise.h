@@ -20,7 +20,10 @@ struct Array {
   Sizes extents;           ///< At least the problem's sizes.
   Sizes strides;           ///< In elements; 0 for the axes that it lacks.
   bool constant = false;
+  Sizes blocks{{1, 1, 1, 1}};  ///< As a Tensor's.
 
+  /// Whether it has an addressable element for each place.
+  [[nodiscard]] bool is_direct() const { return blocks == Sizes{{1, 1, 1, 1}} && !is_packed(type); }
   /// The elements from its first to its last.
   [[nodiscard]] std::int64_t span() const;
 };

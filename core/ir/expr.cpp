@@ -127,6 +127,13 @@ Expr to_real(const Expr& data) {
   return data->type == Type::Real ? data : make_node(Op::ToReal, Type::Real, {data});
 }
 
+Expr unpack(DataType type, const Expr& byte, const Expr& which) {
+  return seal(
+      {.op = Op::Unpack, .type = Type::Real, .value = static_cast<int>(type), .operands = {byte, which}});
+}
+
+Expr to_tf32(const Expr& value) { return make_node(Op::ToTf32, Type::Real, {value}); }
+
 Expr fma(const Expr& a, const Expr& b, const Expr& addend) {
   return a->type == Type::Word ? addend + (a * b) : make_node(Op::Fma, Type::Real, {a, b, addend});
 }

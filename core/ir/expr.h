@@ -45,6 +45,8 @@ enum class Op : std::uint8_t {
   Load,    ///< buffer[operands[0]], widened to the node's type.
   // Reals. Words add and multiply too.
   ToReal,  ///< A Word, rounded to nearest even.
+  Unpack,  ///< Of the Word operands[0], nibble operands[1] as an element of the packed DataType `value`.
+  ToTf32,  ///< The nearest finite tf32, with ties away from zero. A NaN gives any.
   RealAdd,
   RealSub,
   RealMul,
@@ -136,6 +138,9 @@ Expr load_index(Buffer buffer, const Expr& index);
 /// The 0 of the data that `load` gives for that type.
 Expr zero(DataType type);
 Expr to_real(const Expr& data);
+/// One of the two elements of a packed type in a byte, as a Real.
+Expr unpack(DataType type, const Expr& byte, const Expr& which);
+Expr to_tf32(const Expr& value);
 
 /// These three take two Ints, two Reals or two Words.
 Expr operator+(const Expr& a, const Expr& b);

@@ -31,6 +31,8 @@ std::string ExprPrinter::function(const Expr& call) {
     case Op::Min: return "min";
     case Op::Max: return "max";
     case Op::Fma: return "fmaf";
+    case Op::Unpack: return fmt::format("unpack_{}", name_of(static_cast<DataType>(call->value)));
+    case Op::ToTf32: return "nearest_tf32";
     case Op::Function: return std::string(element_functions()[call->value].device_name);
     default: internal_error("not a function");
   }

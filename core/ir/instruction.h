@@ -37,6 +37,22 @@ struct Move {
   auto operands() { return std::tie(to, from, valid); }
 };
 
+/// Widens two neighbours of a packed type or of i8 into two f16 or bf16 registers, as (x - minus) · times +
+/// plus, rounded once. It takes a few instructions on pairs. `minus` is a whole number: 0 for floats, and
+/// otherwise a value of an integer type no wider than x, or at most kLargestZeroPoint in size. `times` and
+/// `plus` may be absent, and the registers' type holds them exactly.
+struct ConvertPair {
+  static constexpr int kLargestZeroPoint = 64;
+
+  Ref to;
+  Ref from;  ///< Local too.
+  DataType type = DataType::U4;
+  Expr minus;
+  Expr times;
+  Expr plus;
+  auto operands() { return std::tie(to, from, minus, times, plus); }
+};
+
 /// cp.async of 4, 8 or 16 aligned bytes from global to shared memory.
 struct AsyncCopy {
   Ref to;

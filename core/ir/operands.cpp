@@ -152,6 +152,13 @@ std::optional<Formula> ProductPlan::scale() const {
   return product_of(factors);
 }
 
+std::vector<int> ProductPlan::scale_tensors() const {
+  std::vector<int> all = times(operands[0].term(), Factor{operands[1].term()}).tensors();
+  std::erase_if(all,
+                [&](int tensor) { return tensor == operands[0].tensor || tensor == operands[1].tensor; });
+  return all;
+}
+
 DataType ProductPlan::accumulator_type() const {
   return operands[0].scale || operands[1].scale ? DataType::F32
                                                 : info(type()).accumulator.value_or(DataType::F32);

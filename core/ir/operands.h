@@ -36,6 +36,8 @@ struct ProductPlan {
   }
   /// Both operands' scales.
   [[nodiscard]] std::optional<Formula> scale() const;
+  /// The further tensors that the main loop reads.
+  [[nodiscard]] std::vector<int> scale_tensors() const;
   /// Of the whole sum.
   [[nodiscard]] DataType accumulator_type() const;
 };

@@ -69,10 +69,10 @@ struct Tile {
   static auto operands() { return std::tie(); }
 };
 
-using StmtKind = std::variant<For, If, Let, Assign, Alloc, Comment, Tile, Store, Move, AsyncCopy, AsyncStore,
-                              AtomicIncrement, ShuffleAdd, Sync, Barrier, MbarrierInit, MbarrierArrive,
-                              MbarrierWait, TmaLoad, TmaStore, TmaPrefetch, LoadMatrix, StoreMatrix, Mma,
-                              Wgmma, TimeStamp, PinRegisters>;
+using StmtKind = std::variant<For, If, Let, Assign, Alloc, Comment, Tile, Store, Move, ConvertPair, AsyncCopy,
+                              AsyncStore, AtomicIncrement, ShuffleAdd, Sync, Barrier, MbarrierInit,
+                              MbarrierArrive, MbarrierWait, TmaLoad, TmaStore, TmaPrefetch, LoadMatrix,
+                              StoreMatrix, Mma, Wgmma, TimeStamp, PinRegisters>;
 
 struct StmtNode {
   StmtKind kind;

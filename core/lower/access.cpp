@@ -18,6 +18,23 @@ void conjuncts_of(const Expr& condition, std::vector<Expr>& found) {
   for (const Expr& operand : condition->operands) conjuncts_of(operand, found);
 }
 
+bool rises_with(const Expr& expr, const Expr& lane) {
+  const std::int64_t step =
+      (substitute(expr, {{lane, 1}}) - substitute(expr, {{lane, 0}})).constant().value_or(0);
+  return step > 0 && advances_by(expr, lane, step);
+}
+
+/// Of packed elements from an even one on: their bytes, over the values of `pair`.
+Access in_bytes(const Access& elements, const Expr& lane, const Expr& pair) {
+  Access bytes = elements.with({{lane, pair * 2}});
+  ensure(bytes.index->multiple % 2 == 0, "a copy parts the two elements of a byte");
+  bytes.index = bytes.index / 2;
+  if (bytes.column.defined()) bytes.column = bytes.column / 2;
+  for (Expr& pitch : bytes.pitches) pitch = pitch / 2;
+  bytes.packed.reset();
+  return bytes;
+}
+
 /// What it takes for the elements along `lane` to be one access.
 struct Vectorized {
   Expr possible = boolean(true);
@@ -45,8 +62,7 @@ void add_side(const Access& side, const Expr& lane, Vectorized& vector) {
     }
     // If the last element is within a bound that the lane only approaches, all are.
     const Expr& bound = guard->op == Op::Edge ? guard->operands[0] : guard;
-    const bool monotonic =
-        bound->op == Op::Less && advances_by(bound->operands[0] - bound->operands[1], lane, 1);
+    const bool monotonic = bound->op == Op::Less && rises_with(bound->operands[0] - bound->operands[1], lane);
     vector.possible =
         logical_and(vector.possible, monotonic ? substitute(guard, {{lane, width - 1}}) : boolean(false));
   }
@@ -55,18 +71,33 @@ void add_side(const Access& side, const Expr& lane, Vectorized& vector) {
 }  // namespace
 
 Access Access::with(const Substitution& values) const {
-  return {buffer, substitute(index, values), substitute(valid, values),
-          column.defined() ? substitute(column, values) : column, pitches};
+  return {buffer,
+          substitute(index, values),
+          substitute(valid, values),
+          column.defined() ? substitute(column, values) : column,
+          pitches,
+          packed};
+}
+
+Expr Access::value() const {
+  if (!packed) return to_real(load(buffer, index));
+  return unpack(*packed, load(buffer, index / 2), index % 2);
 }
 
 Access tensor_access(const TileKernel& kernel, const View& tensor, const PerAxis<Expr>& indices) {
-  if (tensor.axes.empty()) return {.buffer = tensor.buffer, .index = tensor.base, .column = 0};
-  Access access{.buffer = tensor.buffer, .column = indices[tensor.axes.back()], .pitches = tensor.strides};
+  Access access{.buffer = tensor.buffer, .index = tensor.base, .column = 0};
+  if (is_packed(tensor.type)) access.packed = tensor.type;
+  if (tensor.axes.empty()) return access;
+  const auto along = [&](Axis axis) {
+    return indices[axis] / kernel.workload().tensors[tensor.tensor].blocks[axis];
+  };
+  access.column = along(tensor.axes.back());
+  access.pitches = tensor.strides;
   Expr rows = 0;
   for (std::size_t i = 0; i + 1 < tensor.axes.size(); ++i) {
     const Axis axis = tensor.axes[i];
-    rows = tensor.strides.empty() ? (rows * kernel.nest().sizes[axis]) + indices[axis]
-                                  : rows + (indices[axis] * tensor.strides[i]);
+    rows = tensor.strides.empty() ? (rows * extent_of(kernel, tensor, axis)) + along(axis)
+                                  : rows + (along(axis) * tensor.strides[i]);
   }
   if (tensor.strides.empty()) {
     rows = rows * tensor.row_pitch;
@@ -86,8 +117,25 @@ Access access(const TileKernel& kernel, const View& view, const IterationPoint& 
   const Expr column = view.shape.dimensions.back().coordinate(kernel.tree(), point.values);
   Expr offset =
       view.scope == Scope::Shared ? view.geometry.offset(row, column) : (row * view.shape.columns()) + column;
-  if (view.fragment > 0) offset = (offset * view.fragment) + point.fragment;
-  return {view.buffer, view.base + (slot * view.slot_size()) + offset};
+  if (view.spread) {
+    offset = (point.fragment * view.shape.count()) + offset;
+  } else if (view.fragment > 0) {
+    offset = (offset * view.fragment) + point.fragment;
+  }
+  return {.buffer = view.buffer,
+          .index = view.base + (slot * view.slot_size()) + offset,
+          .packed = is_packed(view.type) ? std::optional(view.type) : std::nullopt};
+}
+
+bool is_run(const TileKernel& kernel, const View& tensor, const Dimension& dimension, LoopValues values,
+            std::int64_t run, int unit) {
+  const Expr lane = counter("e", run);
+  dimension.assign(counter("start", dimension.extent(), run) + lane, values);
+  const PerAxis<Expr> indices = element_indices(kernel, tensor, values);
+  return (indices[dimension.axis] - lane)->multiple % unit == 0 &&
+         std::ranges::all_of(tensor.axes, [&](Axis axis) {
+           return advances_by(indices[axis], lane, axis == dimension.axis ? 1 : 0);
+         });
 }
 
 bool advances_by(const Expr& expr, const Expr& lane, std::int64_t step) {
@@ -143,6 +191,10 @@ Body in_vectors(const std::vector<Access>& sides, const Expr& lane, const Vector
 
 Body move_vectors(const Access& to, const Access& from, const Expr& lane, Via via) {
   ensure(to.valid.is(1) || from.valid.is(1), "both sides of a copy are guarded");
+  if (to.packed || from.packed) {
+    const Expr pair = counter("pair", (lane->range.max + 1) / 2);
+    return move_vectors(in_bytes(to, lane, pair), in_bytes(from, lane, pair), pair, via);
+  }
   const int bytes = bytes_of(to.buffer->element);
   const auto move = [&](const Substitution& at, int width, const Expr& valid) {
     const Ref target{to.buffer, substitute(to.index, at)};

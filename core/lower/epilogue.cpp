@@ -52,10 +52,14 @@ struct Evaluation {
 
 }  // namespace
 
+Expr evaluate(const TileKernel& kernel, const Formula& formula, const ElementReader& read) {
+  return Evaluation{kernel, Expr(), read}.of(formula);
+}
+
 Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
               const ElementReader& read) {
   // An integer sum that is stored as it is stays exact.
-  if (formula.kind == Formula::Kind::Product && result.type == kernel.workload().accumulator_type())
+  if (formula.kind == Formula::Kind::Product && result.type == kernel.product_plan().accumulator_type())
     return sum;
   return Evaluation{kernel, sum, read}.of(formula);
 }

@@ -18,6 +18,10 @@ using namespace lowering;  // NOLINT(*-using-namespace)
 /// Shown the kernel after each pass that changes its text. `body` is null until the roles are split.
 using Observer = std::function<void(const char* pass, const TileKernel& kernel, const Body* body)>;
 
+TileKernel placed(const Context& context, ir::Plan& plan) {
+  return convert_operands(place_buffers(declare_arguments(context, plan)));
+}
+
 /// The passes, in order. The plan and the report outlive a refusal, which tells all that they hold.
 Lowered run_passes(const Context& context, const std::optional<TraceOptions>& tracing, ir::Plan& plan,
                    Report& report, const Observer& after) {
@@ -27,7 +31,7 @@ Lowered run_passes(const Context& context, const std::optional<TraceOptions>& tr
     return kernel;
   };
   check_nest(context, report);
-  TileKernel kernel = seen("place buffers", place_buffers(declare_arguments(context, plan)));
+  TileKernel kernel = seen("place buffers", placed(context, plan));
   check_buffers(kernel);
   WithSideKernels repacked = repack_operands(std::move(kernel), plan);
   // Before tiles are scheduled, which then need not know that a block loop reduces.
@@ -36,8 +40,7 @@ Lowered run_passes(const Context& context, const std::optional<TraceOptions>& tr
   kernel = seen("map to threads", map_to_threads(std::move(kernel)));
   Scheduled scheduled = schedule_tiles(std::move(kernel), plan);
   kernel = zigzag_loops(seen("schedule tiles", std::move(scheduled.kernel)));
-  if (promotion_depth(kernel) > 0)
-    kernel = seen("promote accumulators", promote_accumulators(std::move(kernel)));
+  if (may_promote(kernel)) kernel = seen("promote accumulators", promote_accumulators(std::move(kernel)));
   kernel = seen("unroll loops", unroll_loops(std::move(kernel)));
   kernel = seen("infer layouts", infer_layouts(std::move(kernel), plan, report));
   // After tiles are scheduled, so that pipelines run on across a persistent loop as across any other.
@@ -129,7 +132,7 @@ Result<Lowered> lower(const Schedule& schedule, const Target& target,
 
 ir::Listing print_nest(const Schedule& schedule) {
   ir::Plan plan;
-  return print(place_buffers(declare_arguments({schedule, default_target()}, plan)));
+  return print(placed({schedule, default_target()}, plan));
 }
 
 std::vector<PassListing> trace_passes(const Schedule& schedule, const Target& target) {

@@ -17,7 +17,7 @@ namespace tilewright::lowering {
 /// Refuses what the language or the target forbids in the final nest, with every independent reason.
 void check_nest(const Context& context, Report& report);
 
-/// Refuses tiles that cannot be allocated.
+/// Refuses tiles that cannot be allocated, and instructions that a loop's end or a block's would cut.
 void check_buffers(const TileKernel& kernel);
 
 // place/
@@ -27,6 +27,10 @@ TileKernel declare_arguments(const Context& context, ir::Plan& plan);
 
 /// Builds the loop chain as the schedule has it, and puts caches, accumulators and their operations into it.
 TileKernel place_buffers(TileKernel kernel);
+
+/// Has one copy of each operand apply its formula and change its type, with registers for the scales that it
+/// needs.
+TileKernel convert_operands(TileKernel kernel);
 
 struct WithSideKernels {
   TileKernel kernel;
@@ -45,8 +49,9 @@ TileKernel map_to_threads(TileKernel kernel);
 /// Reverses the loops inside each zigzag loop on its odd iterations.
 TileKernel zigzag_loops(TileKernel kernel);
 
-/// Where tensor cores add with too few bits, has them add short stretches of k into accumulators of their
-/// own.
+/// Whether tensor cores add with too few bits, or their sums need a scale.
+bool may_promote(const TileKernel& kernel);
+/// Has them add short stretches of k into accumulators of their own.
 TileKernel promote_accumulators(TileKernel kernel);
 
 /// As Program::promotion_depth.

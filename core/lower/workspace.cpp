@@ -11,6 +11,7 @@ constexpr std::int64_t kScratchAlignment = 256;
 }  // namespace
 
 ir::Buffer add_to_workspace(ir::Plan& plan, std::string name, DataType element, const ir::Expr& count) {
+  if (is_packed(element)) return add_to_workspace(plan, std::move(name), DataType::I8, count / 2);
   const ir::Expr bytes = count * bytes_of(element);
   plan.scratch.push_back(
       {ir::make_buffer({std::move(name), ir::Scope::Global, element}), plan.workspace_bytes, bytes});

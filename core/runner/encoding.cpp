@@ -26,10 +26,11 @@ TW_FIELDS(PerAxis<std::optional<std::int64_t>>, values)
 TW_FIELDS(Overrides, sizes, knobs, type, layout, sm_count)
 
 // A card's process takes sizes, strides and scalars from the arguments.
-TW_FIELDS(Tensor, name, axes, type, constant)
+TW_FIELDS(Tensor, name, axes, type, strided, constant, blocks)
 TW_FIELDS(Formula, kind, number, index, operands)
 TW_FIELDS(Scalar, name)
-TW_FIELDS(Workload, tensors, scalars, formula)
+TW_FIELDS(Contraction, lhs, rhs, lhs_formula, rhs_formula)
+TW_FIELDS(Workload, tensors, scalars, formula, product, result)
 
 namespace ir {
 TW_FIELDS(Arguments, sizes, strides, scalars)

@@ -16,10 +16,10 @@
 
 namespace tilewright {
 
-inline constexpr int kProtocolVersion = 2;
+inline constexpr int kProtocolVersion = 3;
 inline constexpr std::string_view kHandshakeMark = "TILEWRIGHT WORKER ";
 
-/// What follows the mark in this build's greeting: "0.1.0, protocol 2". Client and worker must agree on it.
+/// What follows the mark in this build's greeting: "0.1.0, protocol 3". Client and worker must agree on it.
 std::string worker_version();
 
 /// How long a reader waits before it looks round, and how many such waits in a row mean that the peer is

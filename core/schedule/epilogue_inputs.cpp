@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/operands.h"
+
 namespace tilewright {
 namespace {
 
@@ -19,7 +21,10 @@ void collect_inputs(const Workload& workload, const Formula& part, std::set<int>
 
 std::vector<int> epilogue_inputs(const Workload& workload) {
   std::set<int> inputs;
-  collect_inputs(workload, workload.formula, inputs);
+  collect_inputs(workload, plan_product(workload).epilogue, inputs);
+  std::erase_if(inputs, [&](int index) {
+    return workload.tensors[index].has_blocks() || is_packed(workload.tensors[index].type);
+  });
   return {inputs.begin(), inputs.end()};
 }
 

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "ir/call.h"
+#include "ir/operands.h"
 #include "schedule/epilogue_inputs.h"
 #include "schedule/evaluate.h"
 #include "schedule/schedule.h"
@@ -57,12 +58,27 @@ std::int64_t bytes(const Expression& call, const Scope& scope) {
   return bytes_for(1, scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type);
 }
 
+std::int64_t bits(const Expression& call, const Scope& scope) {
+  return bits_of(scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type);
+}
+
+std::int64_t converted_bits(const Expression& call, const Scope& scope) {
+  const int tensor = tensor_of(call.operands[0], scope);
+  const OperandPlan operand = plan_product(scope.workload(call.span)).operand(tensor);
+  if (operand.tensor != tensor || !operand.is_converted) return 0;
+  return std::int64_t{bits_of(operand.type)} * (operand.type == DataType::TF32X3 ? 2 : 1);
+}
+
+std::int64_t mma_depth(const Expression& call, const Scope& scope) {
+  return elements_in(MmaAtom::kDepthBytes, plan_product(scope.workload(call.span)).type());
+}
+
 std::int64_t promoted(const Expression& call, const Scope& scope) {
-  const DataType type = scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type;
-  return std::ranges::any_of(all_atoms(),
-                             [&](const MmaAtom& atom) { return atom.takes(type) && atom.sum_bits; })
-             ? 1
-             : 0;
+  const ProductPlan plan = plan_product(scope.workload(call.span));
+  const auto loses_bits = [&](const MmaAtom& atom) { return atom.takes(plan.type()) && atom.sum_bits; };
+  const bool has_parts =
+      plan.scale() || plan.type() == DataType::TF32X3 || std::ranges::any_of(all_atoms(), loses_bits);
+  return tensor_of(call.operands[0], scope) < kTensorC && has_parts ? 1 : 0;
 }
 
 std::int64_t row_bytes(const Expression& call, const Scope& scope) {
@@ -89,6 +105,24 @@ std::int64_t epilogue_bytes(const Expression& call, const Scope& scope) {
   return total;
 }
 
+std::int64_t scale_bytes(const Expression& call, const Scope& scope) {
+  const Workload& workload = scope.workload(call.span);
+  Sizes tile{{1, 1, 1, 1}};
+  for (std::size_t i = 0; const Axis axis : {Axis::M, Axis::N, Axis::K})
+    tile[axis] = evaluate_in_range(call.operands[i++], scope, "a tile's side", 0, 1 << 20);
+  std::int64_t total = 0;
+  for (const int index : plan_product(workload).scale_tensors()) {
+    const Tensor& tensor = workload.tensors[index];
+    if (tensor.axes.empty() || is_packed(tensor.type)) continue;
+    const std::int64_t row =
+        bytes_for(tensor.extent(tensor.axes.back(), tile[tensor.axes.back()]), tensor.type);
+    std::int64_t size = bytes_of(tensor.type);
+    for (const Axis axis : tensor.axes) size *= tensor.extent(axis, tile[axis]);
+    if (row % kWidestAccess == 0) total += (size + kLineBytes - 1) / kLineBytes * kLineBytes;
+  }
+  return total;
+}
+
 std::int64_t sm_count(const Expression& /*call*/, const Scope& scope) { return scope.sm_count(); }
 
 constexpr std::size_t kOneOrMore = std::numeric_limits<std::size_t>::max();
@@ -100,7 +134,7 @@ struct Function {
   std::int64_t (*evaluate)(const Expression&, const Scope&);
 };
 
-constexpr std::array<Function, 12> kFunctions{{
+constexpr std::array<Function, 16> kFunctions{{
     {"min", "a, b, ...", kOneOrMore, extreme},
     {"max", "a, b, ...", kOneOrMore, extreme},
     {"floor_div", "a, b", 2, rounded_quotient},
@@ -108,10 +142,14 @@ constexpr std::array<Function, 12> kFunctions{{
     {"choose", "condition, then, otherwise", 3, choose},
     {"size", "axis", 1, size},
     {"bytes", "tensor", 1, bytes},
+    {"bits", "tensor", 1, bits},
+    {"converted_bits", "tensor", 1, converted_bits},
+    {"mma_depth", "", 0, mma_depth},
     {"promoted", "tensor", 1, promoted},
     {"row_bytes", "tensor", 1, row_bytes},
     {"contiguous", "tensor, axis", 2, contiguous},
     {"epilogue_bytes", "rows, columns", 2, epilogue_bytes},
+    {"scale_bytes", "rows, columns, depth", 3, scale_bytes},
     {"sm_count", "", 0, sm_count},
 }};
 

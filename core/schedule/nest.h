@@ -100,6 +100,14 @@ struct Cache {
   std::int64_t align_remainder = 0;
   int align_step = -1;
   int swizzle_step = -1;
+  bool converts =
+      false;  ///< Its copy applies the operand's formula, which is otherwise left as late as it can be.
+};
+
+/// The cache_scales.
+struct ScaleCaches {
+  int step = -1;
+  LoopId at = kNoLoop;
 };
 
 /// The cache_write.
@@ -151,6 +159,7 @@ struct Nest {
   std::vector<LoopId> order;  ///< The loops that are left, outermost first.
 
   std::vector<Cache> caches;
+  ScaleCaches scale_caches;
   Output output;
   std::optional<Tensorization> tensorization;
   std::vector<Pipeline> pipelines;  ///< At most one a loop.

@@ -98,6 +98,7 @@ void NestBuilder::require_unmarked(const StepArgument& loop, std::string_view us
   for (const Cache& cache : nest().caches) {
     if (cache.at == loop.loop) throw refuse("the place of " + cache.name, cache.at_step);
   }
+  if (nest().scale_caches.at == loop.loop) throw refuse("the place of the scales", nest().scale_caches.step);
 }
 
 std::int64_t NestBuilder::require_constant(const StepArgument& loop, std::string_view what) const {

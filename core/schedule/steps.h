@@ -62,6 +62,11 @@ inline constexpr std::string_view kExampleDeclarations =
     "tensor A[m, k] f16\ntensor B[n, k] f16\ntensor C[m, n] f16\ncompute C = A @ B\n"
     "size m = 512\nsize n = 512\nsize k = 256\n";
 
+/// The schedule that a step's example continues: its setting, after those declarations unless it has its own.
+inline std::string example_context(const StepInfo& step) {
+  return std::string(step.setting.starts_with("tensor ") ? "" : kExampleDeclarations).append(step.setting);
+}
+
 /// In the order of the reference page.
 std::span<const StepInfo> all_steps();
 

@@ -236,6 +236,26 @@ void Cluster::execute_async_store(Warp& warp, const Instruction& instruction) {
   });
 }
 
+void Cluster::execute_convert_pair(Warp& warp, const Instruction& instruction) {
+  const Format from = format_of(instruction.as<ir::ConvertPair>().type);
+  const Format to = format_of(code_->places[instruction.place].buffer->element);
+  Words bits{};
+  load(warp, instruction.place + 1, warp.active, &bits);
+  for_lanes(warp.active, [&](int lane) {
+    // Each number passes through the narrow type, so one that it cannot hold shows in the result.
+    const auto narrowed = [&](float value) { return decode(to, encode(to, value)); };
+    const auto number = [&](Reg reg) { return narrowed(std::bit_cast<float>(warp.reals[reg][lane])); };
+    const auto converted = [&](int which) {
+      const float whole =
+          narrowed(decode(from, (bits[lane] >> (which * from.bits)) & from.mask()) - number(instruction.a));
+      return encode(to, (whole * number(instruction.b)) + number(instruction.c));
+    };
+    bits[lane] = converted(0) | (converted(1) << 16U);
+  });
+  store(warp, instruction.place, warp.active, &bits);
+  work_ += 400;
+}
+
 void Cluster::execute_time_stamp(Warp& warp, const Instruction& instruction) {
   const Mask lanes = warp.active & warp.integers.truth(instruction.a);
   if (lanes == 0) return;

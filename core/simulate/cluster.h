@@ -155,6 +155,7 @@ class Cluster {
             Packet& packet) const;
   void execute_copy(Warp& warp, const Instruction& instruction);
   void execute_async_store(Warp& warp, const Instruction& instruction);
+  void execute_convert_pair(Warp& warp, const Instruction& instruction);
   void execute_time_stamp(Warp& warp, const Instruction& instruction);
   void execute_atomic(Warp& warp, const Instruction& instruction);
 

@@ -230,6 +230,14 @@ class Compiler {
       case Op::Select: return choose(expr->operands[0], expr->operands[1], expr->operands[2]);
       case Op::Load: return load(expr, temporary());
       case Op::ToReal: return apply(Opcode::ToReal);
+      case Op::ToTf32: return apply(Opcode::ToTf32);
+      case Op::Unpack: {
+        const Reg byte = real(expr->operands[0]);
+        const Reg which = integer(expr->operands[1]);
+        const Reg to = temporary();
+        emit({.opcode = Opcode::Unpack, .to = to, .a = byte, .b = which, .number = expr->value});
+        return to;
+      }
       case Op::RealAdd: return apply(expr->type == ir::Type::Word ? Opcode::WordAdd : Opcode::RealAdd);
       case Op::RealSub: return apply(Opcode::RealSub);
       case Op::RealMul: return apply(expr->type == ir::Type::Word ? Opcode::WordMul : Opcode::RealMul);
@@ -375,6 +383,16 @@ class Compiler {
     const int width = bytes(s.to, s.count);
     ensure(width == bytes(s.from, s.count) && width <= kWidestAccess, "a move changes width, or is too wide");
     emit({.opcode = Opcode::Move, .a = integer(s.valid), .place = places({{s.to, width}, {s.from, width}})});
+  }
+
+  void statement(const ir::ConvertPair& s) {
+    ensure(bytes(s.to, 2) == 4 && s.from.buffer->element == DataType::I8,
+           "a pair is converted from bytes to 16 bits");
+    emit({.opcode = Opcode::ConvertPair,
+          .a = real(s.minus),
+          .b = real(s.times.defined() ? s.times : ir::real(1)),
+          .c = real(s.plus.defined() ? s.plus : ir::real(0)),
+          .place = places({{s.to, 4}, {s.from, static_cast<int>(bytes_for(2, s.type))}})});
   }
 
   void statement(const ir::AsyncCopy& s) {

@@ -51,6 +51,8 @@ enum class Opcode : std::uint8_t {
   WordAdd,
   WordMul,
   ToReal,
+  Unpack,  ///< Nibble b, an integer, of a, as the DataType `number`.
+  ToTf32,
   RealAdd,
   RealSub,
   RealMul,
@@ -63,6 +65,7 @@ enum class Opcode : std::uint8_t {
   Alloc,
   Store,
   Move,
+  ConvertPair,  ///< Its three numbers are a, b and c.
   AsyncCopy,
   AsyncStore,
   AtomicIncrement,

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 
 #include "numeric/functions.h"
@@ -46,6 +47,13 @@ void compute_real(std::vector<Words>& reals, const Instruction& i) {
     case Opcode::ToReal:
       std::ranges::transform(reals[i.a], reals[i.to].begin(), [](std::uint32_t word) {
         return std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(word)));
+      });
+      break;
+    case Opcode::ToTf32:
+      map_reals(reals, i, [](float a, float, float) {
+        constexpr float kLargest = 0x1.ffcp127F;
+        const float finite = std::fmin(std::fmax(a, -kLargest), kLargest);
+        return std::bit_cast<float>((std::bit_cast<std::uint32_t>(finite) + 0x1000U) & ~0x1fffU);
       });
       break;
     case Opcode::RealAdd: map_reals(reals, i, [](float a, float b, float) { return a + b; }); break;
@@ -168,6 +176,14 @@ bool Cluster::execute(Warp& warp, const Instruction& i) {
       warp.integers.set(i.to, truths);
       break;
     }
+    case Opcode::Unpack:
+      for_lanes(warp.active, [&](int lane) {
+        const unsigned nibble = (warp.reals[i.a][lane] >> (4 * warp.integers.at(i.b, lane))) & 15U;
+        warp.reals[i.to][lane] =
+            std::bit_cast<std::uint32_t>(decode(format_of(static_cast<DataType>(i.number)), nibble));
+      });
+      break;
+    case Opcode::ConvertPair: execute_convert_pair(warp, i); break;
     case Opcode::LoadIndex:
     case Opcode::Load: execute_load(warp, i); break;
     case Opcode::Alloc: warp.local.allocate(code_->places[i.place]); break;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/operands.h"
 #include "ir/origin.h"
 #include "schedule/schedule.h"
 #include "target/mma.h"
@@ -15,13 +16,17 @@ class Context {
  public:
   /// Both must outlive it.
   Context(const Schedule& schedule, const Target& target)
-      : schedule_(&schedule), target_(&target), tree_(schedule.nest) {}
+      : schedule_(&schedule),
+        target_(&target),
+        tree_(schedule.nest),
+        product_plan_(plan_product(schedule.workload)) {}
 
   [[nodiscard]] const Schedule& schedule() const { return *schedule_; }
   [[nodiscard]] const Workload& workload() const { return schedule_->workload; }
   [[nodiscard]] const Nest& nest() const { return schedule_->nest; }
   [[nodiscard]] const Target& target() const { return *target_; }
   [[nodiscard]] const LoopTree& tree() const { return tree_; }
+  [[nodiscard]] const ProductPlan& product_plan() const { return product_plan_; }
   [[nodiscard]] const Loop& loop(LoopId id) const { return nest().loops[id]; }
 
   [[nodiscard]] bool tensorized() const { return nest().tensorization.has_value(); }
@@ -53,6 +58,7 @@ class Context {
   const Schedule* schedule_;
   const Target* target_;
   LoopTree tree_;
+  ProductPlan product_plan_;
 };
 
 /// The steps among `steps` that exist, each once.

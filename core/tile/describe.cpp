@@ -18,6 +18,17 @@ std::string noted(const std::string& text, const std::string& note) {
   return note.empty() ? text : text + "  # " + note;
 }
 
+/// How many values of a loop share an element of the tile.
+std::int64_t step_of(const TileKernel& kernel, const View& view, LoopId loop) {
+  for (const Dimension& dimension : view.shape.dimensions) {
+    const auto index = std::ranges::find(dimension.indices, loop, &TileIndex::loop);
+    if (index != dimension.indices.end()) return index->step;
+  }
+  if (!view.spread) return 1;
+  if (loop == view.spread->of.along) return std::max<std::int64_t>(view.spread->stretch, 1);
+  return loop == view.spread->of.down && view.spread->varies_down ? 1 : kernel.loop(loop).extent->range.max;
+}
+
 /// The indices of a tile that have more than one value.
 std::vector<LoopId> indices_of(const TileKernel& kernel, const View& view) {
   std::vector<LoopId> indices;
@@ -29,7 +40,8 @@ std::vector<LoopId> indices_of(const TileKernel& kernel, const View& view) {
   if (view.fragment == 0) return indices;
   const Tensorization& instruction = kernel.instruction();
   for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) {
-    if (kernel.touches(id, view.tensor)) indices.push_back(id);
+    if (kernel.touches(id, view.tensor) && step_of(kernel, view, id) < kernel.loop(id).extent->range.max)
+      indices.push_back(id);
   }
   return indices;
 }
@@ -54,10 +66,10 @@ std::string sync_name(const Sync& sync) {
 /// Of those that have no wording of their own.
 const char* instruction_name(const Stmt& stmt) {
   static constexpr std::array kNames{
-      "store",         "move",     "copy_async", "store_async",   "atomic_increment",
-      "shuffle_add",   "sync",     "barrier",    "mbarrier_init", "mbarrier_arrive",
-      "mbarrier_wait", "tma_load", "tma_store",  "tma_prefetch",  "load_matrix",
-      "store_matrix",  "mma",      "wgmma",      "time_stamp",    "pin"};
+      "store",       "move",       "convert_pair", "copy_async",    "store_async",     "atomic_increment",
+      "shuffle_add", "sync",       "barrier",      "mbarrier_init", "mbarrier_arrive", "mbarrier_wait",
+      "tma_load",    "tma_store",  "tma_prefetch", "load_matrix",   "store_matrix",    "mma",
+      "wgmma",       "time_stamp", "pin"};
   constexpr std::size_t kFirst = std::variant_size_v<StmtKind> - kNames.size();
   static_assert(std::is_same_v<std::variant_alternative_t<kFirst, StmtKind>, Store>,
                 "an instruction has no name");
@@ -114,12 +126,13 @@ std::string Describer::describe(const op::Declare& declare) {
   const View& view = kernel_.views[declare.view];
   std::string indices;
   for (const LoopId id : indices_of(kernel_, view))
-    append(indices, fmt::format("{}: {}", kernel_.loop(id).name, print(kernel_.loop(id).extent)));
+    append(indices, fmt::format("{}: {}", kernel_.loop(id).name,
+                                print(kernel_.loop(id).extent / step_of(kernel_, view, id))));
   std::string notes;
   const Cache& cache = view.cache;
   if (view.fragment > 0) append(notes, "spread over the lanes");
   if (view.geometry.swizzle_span > 0) {
-    append(notes, fmt::format("{}-byte swizzle", view.geometry.swizzle_span * bytes_of(view.type)));
+    append(notes, fmt::format("{}-byte swizzle", bytes_for(view.geometry.swizzle_span, view.type)));
   } else if (cache.swizzle_step >= 0 && !view.buffer) {
     append(notes, "swizzled");
   }
@@ -135,11 +148,11 @@ std::string Describer::element(const View& view, const LoopValues& values, const
   std::string indices;
   if (view.scope == Scope::Global) {
     if (!view.base.is(0)) indices = "part";
-    const PerAxis<Expr> index = kernel_.tree().indices(view.axes, values);
+    const PerAxis<Expr> index = element_indices(kernel_, view, values);
     for (const Axis axis : view.axes) append(indices, print(index[axis]));
   } else {
     for (const LoopId id : indices_of(kernel_, view))
-      append(indices, print(kernel_.tree().value(id, values)));
+      append(indices, print(kernel_.tree().value(id, values) / step_of(kernel_, view, id)));
   }
   return view.name + (view.stages > 1 ? "[" + print(slot) + "]" : "") +
          (indices.empty() ? "" : "[" + indices + "]");
@@ -175,6 +188,15 @@ std::string Describer::describe(const op::Copy& copy) {
   if (source.scope == Scope::Global && !kernel_.tree().within_edges(source.axes, values).is(1))
     append(notes, "0 past the edge");
   const std::string to = copy.part == Part::Fetch ? view.name + "_held" : element(view, values, copy.slot);
+  if (view.conversion) {
+    std::vector<ViewId> inputs = view.conversion->scales;
+    inputs.push_back(copy.from);
+    constexpr std::array kParts{"{}", "high({})", "low({})"};
+    const std::string value = fmt::format(fmt::runtime(kParts.at(static_cast<int>(view.conversion->part))),
+                                          formula_over(view.conversion->formula, inputs, values));
+    append(notes, fmt::format("{} to {}", name_of(source.type), name_of(view.type)));
+    return noted(fmt::format("convert {} = {}", to, value), notes);
+  }
   return noted(fmt::format("copy {} = {}", to, element(source, values)), notes);
 }
 
@@ -190,20 +212,38 @@ std::string Describer::describe(const op::Mma& mma) {
       guarded(counts, fmt::format("{} += {} * {}", element(kernel_.views[mma.d], kernel_.values),
                                   element(a, kernel_.values), element(b, kernel_.values)));
   if (mma.atom == nullptr) return text;
+  if (const std::optional<Formula> scale = kernel_.product_plan().scale();
+      scale && mma.d == kernel_.store().from)
+    text += " * " + formula_over(*scale, {}, kernel_.values);
   const Tensorization& instruction = kernel_.instruction();
   std::string shape;
   for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) {
     append(shape, fmt::format("{} {}", kernel_.loop(id).name, print(kernel_.loop(id).extent)), " × ");
   }
-  return noted(text, fmt::format("one {}: {}{}", mma.atom->name, shape,
-                                 mma.accumulate.defined() ? "; the first overwrites" : ""));
+  return noted(
+      text, fmt::format("{} {}: {}{}", a.low != kNoView ? "with the low parts, three" : "one", mma.atom->name,
+                        shape, mma.accumulate.defined() ? "; the first overwrites" : ""));
 }
 
 std::string Describer::describe(const op::Promote& promote) {
   const View& from = kernel_.views[promote.from];
   const LoopValues values = over_indices(from, kernel_.values);
-  return noted(fmt::format("{} += {}", element(kernel_.views[promote.to], values), element(from, values)),
-               "promoted to true f32");
+  const std::string total = element(kernel_.views[promote.to], values);
+  const std::string text = fmt::format("{} += {}", total, element(from, values));
+  if (!promote.scale) return noted(text, "promoted to true f32");
+  return noted(text + " * " + formula_over(*promote.scale, promote.scales, values), "scaled in true f32");
+}
+
+std::string Describer::formula_over(const Formula& node, const std::vector<ViewId>& views,
+                                    const LoopValues& values) {
+  const std::string text = formula_text(node, [&](const Formula& leaf) {
+    if (leaf.kind == Formula::Kind::Scalar) return kernel_.workload().scalars[leaf.index].name;
+    const auto view =
+        std::ranges::find(views, leaf.index, [&](ViewId id) { return kernel_.views[id].tensor; });
+    return element(kernel_.views[view != views.end() ? *view : leaf.index], values);
+  });
+  const bool is_sum = node.kind == Formula::Kind::Add || node.kind == Formula::Kind::Subtract;
+  return is_sum ? "(" + text + ")" : text;
 }
 
 std::string Describer::formula(const Formula& node, const std::string& sum, const LoopValues& values,
@@ -246,7 +286,7 @@ std::string Describer::final_sum() {
   const std::string sum = "sum(" + element(kernel_.views[kernel_.store().to], values) + " over part)";
   return fmt::format("store {} = {}  # by a kernel of its own",
                      element(kernel_.views[kernel_.workload().result], values),
-                     formula(kernel_.workload().formula, sum, values, false));
+                     formula(kernel_.product_plan().epilogue, sum, values, false));
 }
 
 std::string Describer::sum(const std::function<bool(const Loop&)>& is_summed, const std::string& where) {

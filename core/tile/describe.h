@@ -48,6 +48,8 @@ class Describer : public ir::ExprPrinter {
   std::string element(const View& view, const LoopValues& values, const Expr& slot);
   std::string element(const View& view, const LoopValues& values) { return element(view, values, view.slot); }
   std::string formula(const Formula& node, const std::string& sum, const LoopValues& values, bool bracketed);
+  /// A formula whose tensors are read from `views`, or else as they are.
+  std::string formula_over(const Formula& node, const std::vector<ViewId>& views, const LoopValues& values);
   std::string guarded(const Expr& condition, const std::string& text);
   std::string sum(const std::function<bool(const Loop&)>& is_summed, const std::string& where);
   [[nodiscard]] LoopValues over_indices(const View& view, LoopValues values) const;

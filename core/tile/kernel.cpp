@@ -24,7 +24,8 @@ bool TileKernel::starts_early() const {
 
 bool TileKernel::read_by_descriptor(ViewId id) const {
   const op::Mma& mma = product();
-  return mma.atom != nullptr && views[id].scope == Scope::Shared && (id == mma.lhs || id == mma.rhs);
+  const bool is_read = id == mma.lhs || id == mma.rhs || id == views[mma.lhs].low || id == views[mma.rhs].low;
+  return mma.atom != nullptr && views[id].scope == Scope::Shared && is_read;
 }
 
 bool TileKernel::repeats(int depth) const {
@@ -40,10 +41,25 @@ std::int64_t TileKernel::at_sample(const Expr& expr) const {
   }
   const ir::Arguments arguments = ir::sample_arguments(workload(), workload().sample_sizes());
   for (std::size_t tensor = 0; tensor < workload().tensors.size(); ++tensor) {
-    for (std::size_t axis = 0; const Var& stride : views[tensor].strides)
-      sample.emplace_back(stride, arguments.strides[tensor][axis++]);
+    for (std::size_t axis = 0; const Expr& stride : views[tensor].strides) {
+      const std::int64_t value = arguments.strides[tensor][axis++];
+      visit(stride, [&](const Expr& node) {
+        if (node->op == ir::Op::Var) sample.emplace_back(node, value);
+      });
+    }
   }
   return evaluate(expr, sample);
+}
+
+PerAxis<Expr> element_indices(const Context& context, const View& tensor, const LoopValues& values) {
+  PerAxis<Expr> indices = context.tree().indices(tensor.axes, values);
+  for (const Axis axis : tensor.axes)
+    indices[axis] = indices[axis] / context.workload().tensors[tensor.tensor].blocks[axis];
+  return indices;
+}
+
+Expr extent_of(const Context& context, const View& tensor, Axis axis) {
+  return ceil_div(context.nest().sizes[axis], context.workload().tensors[tensor.tensor].blocks[axis]);
 }
 
 IterationPoint TileKernel::point_of(const op::Copy& copy) const {

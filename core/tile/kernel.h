@@ -82,4 +82,9 @@ struct TileKernel : Context {
   int operations_ = 0;
 };
 
+/// A tensor's own indices for those values of the loops: along an axis with blocks, that of the block.
+PerAxis<Expr> element_indices(const Context& context, const View& tensor, const LoopValues& values);
+/// Its elements along an axis.
+Expr extent_of(const Context& context, const View& tensor, Axis axis);
+
 }  // namespace tilewright::lowering

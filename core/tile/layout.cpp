@@ -35,7 +35,7 @@ Expr Dimension::coordinate(const LoopTree& tree, const LoopValues& values) const
   Expr number = 0;
   for (const TileIndex& index : indices) {
     if (index.extent == 1) continue;
-    const Expr value = tree.value(index.loop, values);
+    const Expr value = tree.value(index.loop, values) / index.step;
     number = (number * index.extent) + (index.partial ? value % index.extent : value);
   }
   return number;
@@ -44,7 +44,7 @@ Expr Dimension::coordinate(const LoopTree& tree, const LoopValues& values) const
 void Dimension::assign(const Expr& coordinate, LoopValues& values) const {
   std::int64_t stride = 1;
   for (const TileIndex& index : std::views::reverse(indices)) {
-    const Expr value = coordinate / stride % index.extent;
+    const Expr value = coordinate / stride % index.extent * index.step;
     values[index.loop] = index.partial ? values[index.loop] + value : value;
     stride *= index.extent;
   }
@@ -126,8 +126,8 @@ Expr Geometry::offset(const Expr& row, const Expr& column) const {
          (column % swizzle_unit);
 }
 
-Geometry row_major(std::int64_t rows, std::int64_t columns, std::int64_t pitch, int element_bytes) {
-  const std::int64_t size = round_up(rows * pitch, 16 / element_bytes);
+Geometry row_major(std::int64_t rows, std::int64_t columns, std::int64_t pitch, DataType type) {
+  const std::int64_t size = round_up(rows * pitch, elements_in(16, type));
   return {.panel_columns = columns,
           .row_pitch = pitch,
           .run_rows = rows,
@@ -136,24 +136,26 @@ Geometry row_major(std::int64_t rows, std::int64_t columns, std::int64_t pitch, 
           .size = size};
 }
 
-Geometry swizzled(Geometry geometry, int unit_bytes, int element_bytes) {
-  const std::int64_t span_bytes = std::gcd(geometry.panel_columns * element_bytes, kLineBytes);
+Geometry swizzled(Geometry geometry, int unit_bytes, DataType type) {
+  const std::int64_t span_bytes = std::gcd(bytes_for(geometry.panel_columns, type), kLineBytes);
   if (span_bytes <= unit_bytes) return geometry;
-  geometry.swizzle_span = span_bytes / element_bytes;
-  geometry.swizzle_unit = unit_bytes / element_bytes;
+  geometry.swizzle_span = elements_in(span_bytes, type);
+  geometry.swizzle_unit = elements_in(unit_bytes, type);
   geometry.rows_per_line = kLineBytes / span_bytes;
   return geometry;
 }
 
 Geometry in_panels(std::int64_t rows, std::int64_t columns, std::int64_t panel_columns, std::int64_t run_rows,
-                   bool swizzle, int element_bytes) {
+                   bool swizzle, DataType type) {
   Geometry geometry{.panel_columns = panel_columns, .row_pitch = panel_columns, .run_rows = run_rows};
-  const std::int64_t pattern_bytes = swizzle ? kRowsPerSwizzle * panel_columns * element_bytes : 0;
+  const std::int64_t pattern_bytes = swizzle ? kRowsPerSwizzle * bytes_for(panel_columns, type) : 0;
   geometry.alignment = static_cast<int>(std::max<std::int64_t>(pattern_bytes, kLineBytes));
-  geometry.run_pitch = round_up(run_rows * panel_columns, run_rows < rows ? kLineBytes / element_bytes : 1);
-  geometry.panel_pitch = round_up(rows / run_rows * geometry.run_pitch, geometry.alignment / element_bytes);
+  geometry.run_pitch =
+      round_up(run_rows * panel_columns, run_rows < rows ? elements_in(kLineBytes, type) : 1);
+  geometry.panel_pitch =
+      round_up(rows / run_rows * geometry.run_pitch, elements_in(geometry.alignment, type));
   geometry.size = columns / panel_columns * geometry.panel_pitch;
-  return swizzle ? swizzled(geometry, 16, element_bytes) : geometry;
+  return swizzle ? swizzled(geometry, 16, type) : geometry;
 }
 
 }  // namespace tilewright::lowering

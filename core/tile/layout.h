@@ -15,7 +15,8 @@ struct TileIndex {
   LoopId loop = kNoLoop;
   /// 0 if it is known only at run time, which no kernel can allocate. 1 for a loop that moves no element.
   std::int64_t extent = 1;
-  bool partial = false;  ///< Only the low part of the loop's value: a warp's 16 of a warpgroup's 64 rows.
+  bool partial = false;   ///< Only the low part of the loop's value: a warp's 16 of a warpgroup's 64 rows.
+  std::int64_t step = 1;  ///< So many of the loop's values share each of the `extent` elements.
 };
 
 /// The indices of a tile along one axis, slowest first.
@@ -73,15 +74,15 @@ struct Geometry {
 };
 
 /// One panel, whose rows lie `pitch` apart.
-Geometry row_major(std::int64_t rows, std::int64_t columns, std::int64_t pitch, int element_bytes);
+Geometry row_major(std::int64_t rows, std::int64_t columns, std::int64_t pitch, DataType type);
 
 /// Adds the widest swizzle that suits the panels' width and keeps `unit_bytes` together, if there is one.
-Geometry swizzled(Geometry geometry, int unit_bytes, int element_bytes);
+Geometry swizzled(Geometry geometry, int unit_bytes, DataType type);
 
 /// Panels as TMA and wgmma know them. Each run of `run_rows` starts on 128 bytes. With `swizzle`, the panels
 /// are 16, 32, 64 or 128 bytes wide, and the runs need no padding.
 Geometry in_panels(std::int64_t rows, std::int64_t columns, std::int64_t panel_columns, std::int64_t run_rows,
-                   bool swizzle, int element_bytes);
+                   bool swizzle, DataType type);
 
 std::int64_t round_up(std::int64_t value, std::int64_t multiple);
 

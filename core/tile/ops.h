@@ -61,10 +61,13 @@ struct Mma {
   Expr accumulate;  ///< If present and false, d is overwritten.
 };
 
-/// to += from, where `from` holds what tensor cores have added with fewer bits.
+/// to += from, where `from` holds what tensor cores have added with fewer bits, or within one block of a
+/// scale.
 struct Promote {
   ViewId to;
   ViewId from;
+  std::optional<Formula> scale;  ///< Multiplies `from`.
+  std::vector<ViewId> scales;    ///< The registers that hold its tensors.
 };
 
 /// Shared memory through which accumulators pass, `span` of each thread's a round.

@@ -19,8 +19,8 @@ class NestPrinter {
   Listing run(const Body& body) {
     for (const View& view : kernel_.views) {
       if (view.scope != Scope::Global || !view.is_cache()) continue;
-      line(fmt::format("{} = repack({})  # in the workspace, by a kernel of its own", view.name,
-                       kernel_.views[view.source].name),
+      line(fmt::format("{} = {}({})  # in the workspace, by a kernel of its own", view.name,
+                       view.conversion ? "convert" : "repack", kernel_.views[view.source].name),
            view.origin);
     }
     print(body);

@@ -15,7 +15,8 @@ struct OpVerifier {
 
   [[nodiscard]] const View& accumulators(ViewId id) const {
     const View& view = live(id);
-    ensure(view.scope == Scope::Local && view.type == kernel.workload().accumulator_type(),
+    const bool is_part = kernel.tensorized() && view.type == kernel.atom().accumulator;
+    ensure(view.scope == Scope::Local && (is_part || view.type == kernel.product_plan().accumulator_type()),
            "an operation on accumulators is given another view");
     return view;
   }
@@ -23,13 +24,16 @@ struct OpVerifier {
   void operator()(const op::Copy& copy) const {
     const View& to = kernel.views.at(copy.to);
     const View& from = kernel.views.at(copy.from);
-    ensure(to.tensor == from.tensor && to.type == from.type, "a copy changes its tensor or its type");
+    ensure(to.tensor == from.tensor && (to.type == from.type || to.conversion || to.spread),
+           "a copy changes its tensor or its type");
   }
 
   void operator()(const op::Mma& mma) const {
     const DataType lhs = live(mma.lhs).type;
     const DataType rhs = live(mma.rhs).type;
-    ensure(accumulators(mma.d).type == info(lhs).accumulator &&
+    const bool awaits_promotion =
+        mma.d == kernel.store().from && mma.atom != nullptr && kernel.product_plan().scale();
+    ensure((accumulators(mma.d).type == info(lhs).accumulator || awaits_promotion) &&
                (mma.atom == nullptr || (mma.atom->takes(lhs) && mma.atom->takes(rhs))),
            "a product's types do not suit its instruction");
   }

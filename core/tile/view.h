@@ -26,6 +26,53 @@ struct Boxes {
   std::vector<LoopId> multicast;  ///< The cluster loops whose blocks all receive each box.
 };
 
+/// What the copy that fills a cache does to an operand's elements.
+struct Conversion {
+  enum class Part : std::uint8_t {
+    Whole,
+    High,  ///< Of tf32x3: the nearest tf32,
+    Low,   ///< and what is left.
+  };
+
+  Formula formula;
+  std::vector<ViewId> scales;  ///< Registers that hold some of its further tensors.
+  Part part = Part::Whole;
+};
+
+/// A register tile under tensorize: how the lanes hold it, and which of the instruction's loops it spans.
+struct FragmentLayout {
+  Fragment layout;
+  LoopId down = kNoLoop;
+  LoopId along = kNoLoop;
+  bool is_shared_by_warps = false;  ///< Each of an instruction's warps holds rows of its own.
+};
+
+/// The elements of a scale that go with a lane's fragment: some for each of its rows, or for all of them.
+struct Spread {
+  FragmentLayout of;
+  bool varies_down = false;
+  std::int64_t stretch = 0;  ///< So many columns share an element. 0: the lane has one for each of its own.
+  int columns = 1;
+
+  /// Which of them goes with an element of the fragment.
+  [[nodiscard]] Expr slot_of(const Expr& element) const {
+    const Fragment& layout = of.layout;
+    const Expr matrix = element / layout.together;
+    const Expr across = matrix / layout.stacked;
+    return (varies_down ? matrix % layout.stacked * columns : 0) +
+           (stretch > 0 ? across * layout.columns() / stretch
+                        : (across * layout.together) + (element % layout.together));
+  }
+};
+
+/// Memory for that many elements. Those of a packed type lie in bytes.
+inline ir::Buffer buffer_of(std::string name, Scope scope, DataType type, std::int64_t elements = 0,
+                            int alignment = 16) {
+  if (is_packed(type))
+    return ir::make_buffer({std::move(name), scope, DataType::I8, bytes_for(elements, type), alignment});
+  return ir::make_buffer({std::move(name), scope, stored_as(type), elements, alignment});
+}
+
 /// A tensor, or a tile of one in shared memory or registers.
 struct View {
   std::string name;
@@ -57,7 +104,10 @@ struct View {
   Expr slot = 0;       ///< The stage that readers use.
   ir::Buffer staging;  ///< Registers that hold a thread's share between a copy's two halves.
   std::optional<Boxes> boxes;
-  bool for_epilogue = false;  ///< The store reads it, and the product does not.
+  std::optional<Conversion> conversion;
+  ViewId low = kNoView;          ///< Of tf32x3's high parts: the twin that holds the low ones.
+  std::optional<Spread> spread;  ///< Of the registers that hold a scale.
+  bool for_epilogue = false;     ///< The store reads it, and the product does not.
 
   [[nodiscard]] bool is_cache() const { return source != kNoView; }
   /// It must have boxes.

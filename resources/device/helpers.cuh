@@ -267,6 +267,85 @@ __device__ __forceinline__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(pending) : "memory");
 }
 
+//@nearest_tf32
+// nearest_tf32: it stays finite, so what is left of an Inf is that Inf, and of a NaN a NaN.
+__device__ __forceinline__ float nearest_tf32(float value) {
+  const float largest = __uint_as_float(0x7f7fe000u);
+  return __uint_as_float((__float_as_uint(fminf(fmaxf(value, -largest), largest)) + 0x1000u) & 0xffffe000u);
+}
+
+//@merge_bits
+// merge_bits: (bits & mask) ^ base, which the compiler would make two instructions.
+__device__ __forceinline__ unsigned merge_bits(unsigned bits, unsigned mask, unsigned base) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(bits) : "r"(mask), "r"(base));
+  return bits;
+}
+
+//@scale_f16
+// scale_f16: pair * times + plus, rounded once.
+__device__ __forceinline__ unsigned scale_f16(unsigned pair, float times, float plus) {
+  asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(pack_f16(times, times)), "r"(pack_f16(plus, plus)));
+  return pair;
+}
+
+//@widen_u4_f16
+// widen_u4_f16: a byte's two elements less `minus`. Each becomes the low bits of 1024.
+__device__ __forceinline__ unsigned widen_u4_f16(unsigned byte, float minus) {
+  return scale_f16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x64006400u), 1.0f, -1024.0f - minus);
+}
+
+//@widen_i4_f16
+// widen_i4_f16: a byte's two elements less `minus`. Each, plus 8, becomes the low bits of 1024.
+__device__ __forceinline__ unsigned widen_i4_f16(unsigned byte, float minus) {
+  return scale_f16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x64086408u), 1.0f, -1032.0f - minus);
+}
+
+//@scale_bf16
+// scale_bf16: pair * times + plus, rounded once.
+__device__ __forceinline__ unsigned scale_bf16(unsigned pair, float times, float plus) {
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(pack_bf16(times, times)), "r"(pack_bf16(plus, plus)));
+  return pair;
+}
+
+//@widen_u4_bf16
+// widen_u4_bf16: a byte's two elements less `minus`. Each becomes the low bits of 128.
+__device__ __forceinline__ unsigned widen_u4_bf16(unsigned byte, float minus) {
+  return scale_bf16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x43004300u), 1.0f, -128.0f - minus);
+}
+
+//@widen_i4_bf16
+// widen_i4_bf16: a byte's two elements less `minus`. Each, plus 8, becomes the low bits of 128.
+__device__ __forceinline__ unsigned widen_i4_bf16(unsigned byte, float minus) {
+  return scale_bf16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x43084308u), 1.0f, -136.0f - minus);
+}
+
+//@widen_e2m1_f16
+// widen_e2m1_f16: a byte's two elements. Their bits move into place, and a factor mends the exponent.
+__device__ __forceinline__ unsigned widen_e2m1_f16(unsigned byte) {
+  return scale_f16(merge_bits(byte * 0x200200u, 0x0e000e00u, byte * 0x1001000u & 0x80008000u), 16384.0f, 0.0f);
+}
+
+//@widen_e2m1_bf16
+// widen_e2m1_bf16: a byte's two elements. Their bits move into place, and a factor mends the exponent.
+__device__ __forceinline__ unsigned widen_e2m1_bf16(unsigned byte) {
+  return scale_bf16(merge_bits(byte * 0x40040u, 0x01c001c0u, byte * 0x1001000u & 0x80008000u), 0x1p126f, 0.0f);
+}
+
+//@widen_i8_f16
+// widen_i8_f16: two bytes less `minus`. Each, plus 128, becomes the low bits of 1024.
+__device__ __forceinline__ unsigned widen_i8_f16(unsigned bytes, float minus) {
+  return scale_f16(__byte_perm(bytes, 0, 0x4140) ^ 0x64806480u, 1.0f, -1152.0f - minus);
+}
+
+//@widen_i8_bf16
+// widen_i8_bf16: two bytes less `minus`. 128 has room for seven bits, so the sign is subtracted apart.
+__device__ __forceinline__ unsigned widen_i8_bf16(unsigned bytes, float minus) {
+  const unsigned spread = __byte_perm(bytes, 0, 0x4140);
+  unsigned pair = merge_bits(spread, 0x007f007fu, 0x43004300u);
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(0x3f803f80u), "r"(merge_bits(spread, 0x00800080u, 0xc300c300u)));
+  return minus == 0.0f ? pair : scale_bf16(pair, 1.0f, -minus);
+}
+
 //@pin
 // pin: keeps the compiler from moving uses of these registers past a wgmma fence or wait.
 template <int count>

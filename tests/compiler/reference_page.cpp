@@ -38,7 +38,7 @@ std::string argument_table(const StepInfo& step) {
 }
 
 std::string before_and_after(const StepInfo& step) {
-  const std::string setting = std::string(kExampleDeclarations).append(step.setting);
+  const std::string setting = example_context(step);
   const Schedule before = read_schedule(setting).value();
   const Schedule after = read_schedule(setting + std::string(step.example)).value();
   std::string old_nest = print_nest(before).text;

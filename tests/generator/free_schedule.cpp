@@ -235,13 +235,15 @@ class FreeSchedule {
     const std::string name = fmt::format("{}{}", operand.name, shared ? (from_global ? "s" : "t") : "r");
     std::string options = copy_options(sketch_, tensor);
     if (shared && from_global && dice_.chance(40)) options += ", via=async";
+    if (sketch_.may_convert() && !options.ends_with("async") && dice_.chance(20))
+      options += ", form=converted";
     const bool moved = place >= 0 && dice_.chance(8);
     if (place >= 0 && !moved) options = fmt::format(", at={}{}", loops[place].name, options);
     sketch_.write("{} = cache_read({}, {}{})", name, source, shared ? "shared" : "local", options);
     if (moved) sketch_.write("compute_at({}, {})", name, loops[place].name);
     const std::int64_t elements = tile_elements(loops, place, operand.axes, shared);
     if (shared && elements <= 512) lay_out(sketch_, name, tensor);
-    const std::int64_t bytes = shared ? std::max<std::int64_t>(elements, 2048) * bytes_of(operand.type) : 0;
+    const std::int64_t bytes = shared ? std::max<std::int64_t>(elements, 2048) * sketch_.operand_bytes() : 0;
     sketch_.shared_bytes += bytes;
     staged_.push_back({place, bytes});
     source = name;
@@ -253,7 +255,7 @@ class FreeSchedule {
     const bool on_columns = (tensor == kTensorA) == sketch_.swapped;
     int place = -1;
     if (dice_.chance(7)) {
-      sketch_.write("{0}p = cache_read({0}, global)", source);
+      sketch_.write("{0}p = cache_read({0}, global{1})", source, dice_.chance(40) ? ", form=converted" : "");
       source += "p";
     }
     if (dice_.chance(wide ? 85 : 65) || (wide && on_columns)) {

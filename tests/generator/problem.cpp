@@ -30,8 +30,13 @@ void declare_tensor(Sketch& sketch, std::string_view name, bool batched, Axis ou
   std::string strided;
   if (dice.chance(15)) {
     const std::int64_t aligned = ((sizes[row] / 16) + 1) * 16;
-    strided = dice.chance(25) ? " strided"
-                              : fmt::format(" strided {}", dice.pick({aligned, aligned, sizes[row] + 3}));
+    strided =
+        dice.chance(25)
+            ? " strided"
+            : fmt::format(
+                  " strided {}",
+                  dice.pick({aligned, aligned,
+                             sizes[row] + (is_packed(parse_type(type).value()) ? 2 + (sizes[row] % 2) : 3)}));
   }
   sketch.write("tensor {}[{}{}, {}] {}{}", name, batched ? "b, " : "", name_of(outer), name_of(row), type,
                strided);
@@ -48,9 +53,8 @@ std::string through_a_function(Dice& dice, const std::string& formula) {
   return fmt::format("{}({})", function.name, arguments);
 }
 
-void declare_formula(Sketch& sketch, bool batched, const Sizes& sizes) {
+void declare_formula(Sketch& sketch, std::string formula, bool batched, const Sizes& sizes) {
   Dice& dice = sketch.dice;
-  std::string formula = "A @ B";
   if (dice.chance(15)) {
     sketch.write("scalar alpha = {}", dice.pick({"2", "-0.5", "0.3", "0"}));
     formula = "alpha * " + formula;
@@ -61,7 +65,8 @@ void declare_formula(Sketch& sketch, bool batched, const Sizes& sizes) {
     formula += " * a_scale * b_scale";
   }
   if (dice.chance(20)) {
-    const char* axes = dice.pick({"n", "n", "m", batched ? "b, n" : "n", batched ? "b" : "m"});
+    const char* axes =
+        dice.pick({"n", "n", "m", batched ? "b, n" : "n", batched ? "b" : "m", "n/8", "m/3, n/16"});
     sketch.write("tensor bias[{}] {}", axes, any_type(sketch));
     formula += " + bias";
   }
@@ -103,7 +108,9 @@ DataType draw_operand_type(Sketch& sketch) {
   const std::string_view instruction = sketch.compute == Compute::Mma ? "mma" : "wgmma";
   for (const ScalarType& type : kTensorTypes) {
     if (!type.accumulator || type.least_sm > sketch.target.sm) continue;
-    if (!sketch.tensorized() || find_atom(instruction, type.id, type.id) != nullptr) types.push_back(type.id);
+    if (!sketch.tensorized() || type.id == DataType::TF32X3 ||
+        find_atom(instruction, type.id, type.id) != nullptr)
+      types.push_back(type.id);
   }
   return sketch.dice.pick(types);
 }
@@ -122,17 +129,21 @@ void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   if (batch == 0) reach[Axis::B] = 1;
   Sizes sizes;
   for (const Axis axis : kAxes)
-    sizes[axis] = draw_size(dice, reach[axis], aligned && axis != Axis::B ? (is_narrow ? 16 : 8) : 1);
+    sizes[axis] = draw_size(dice, reach[axis],
+                            aligned && axis != Axis::B ? (is_narrow || sketch.quantised ? 16 : 8) : 1);
 
   const auto declare = [&](std::string_view name, bool batched, Axis outer, Axis row, std::string_view type,
                            int odds) {
     if (dice.chance(odds)) std::swap(outer, row);
     declare_tensor(sketch, name, batched, outer, row, type, sizes);
   };
-  declare("A", (batch & 1) != 0, Axis::M, Axis::K, name_of(sketch.type), is_narrow ? 20 : 40);
-  declare("B", (batch & 2) != 0, Axis::N, Axis::K, name_of(dice.pick(partners)), is_narrow ? 25 : 50);
+  const auto [a, b] = draw_stored_types(sketch, dice.pick(partners));
+  declare("A", (batch & 1) != 0, Axis::M, Axis::K, name_of(a), is_narrow ? 20 : 40);
+  declare("B", (batch & 2) != 0, Axis::N, Axis::K, name_of(b), is_narrow ? 25 : 50);
   declare("C", batch != 0, Axis::M, Axis::N, output, 20);
-  declare_formula(sketch, batch != 0, sizes);
+  std::string product = draw_operand(sketch, kTensorA, a, (batch & 1) != 0) + " @ ";
+  product += draw_operand(sketch, kTensorB, b, (batch & 2) != 0);
+  declare_formula(sketch, product, batch != 0, sizes);
   for (const Axis axis : kAxes) {
     if (axis != Axis::B || batch != 0) declare_size(sketch, axis, sizes[axis]);
   }

@@ -18,6 +18,7 @@ RandomSchedule schedule_from(std::vector<std::uint16_t> decisions, const Options
     sketch.swapped = sketch.dice.chance(30);
   }
   sketch.type = draw_operand_type(sketch);
+  sketch.quantised = sketch.dice.chance(50);
   sketch.large = sketch.dice.chance(25) && options.large;
   sketch.write("# A random schedule for {}.", sketch.target.name);
   (tiled ? write_tiled_schedule : write_free_schedule)(sketch);

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <initializer_list>
 #include <string>
 #include <utility>
@@ -64,7 +65,8 @@ struct Sketch {
   Dice dice;
   const Target& target;
   Compute compute = Compute::Threads;
-  DataType type = DataType::F32;  ///< Of A.
+  DataType type = DataType::F32;  ///< In which the operands meet.
+  bool quantised = false;         ///< They may have formulas, and be stored in narrower types.
   bool large = false;
   std::string text;
   /// Whether the rows of an instruction come from n.
@@ -84,8 +86,17 @@ struct Sketch {
   [[nodiscard]] bool tensorized() const { return compute != Compute::Threads; }
   /// The instruction; there must be one.
   [[nodiscard]] const MmaAtom& atom() const {
-    return *find_atom(compute == Compute::Mma ? "mma" : "wgmma", type, type);
+    const DataType taken = type == DataType::TF32X3 ? DataType::TF32 : type;
+    return *find_atom(compute == Compute::Mma ? "mma" : "wgmma", taken, taken);
   }
+  /// Whether it may take a second set of accumulators.
+  [[nodiscard]] bool may_promote() const { return atom().sum_bits || quantised || type == DataType::TF32X3; }
+  /// At most, of an operand's element once it is converted.
+  [[nodiscard]] int operand_bytes() const {
+    if (type == DataType::TF32X3 && tensorized()) return 2 * bytes_of(type);
+    return quantised && !tensorized() ? 4 : bytes_of(type);
+  }
+  [[nodiscard]] bool may_convert() const { return quantised || type == DataType::TF32X3; }
   /// The threads that run one product together.
   [[nodiscard]] int lanes() const;
   [[nodiscard]] std::int64_t threads() const;
@@ -97,6 +108,10 @@ struct Sketch {
 /// A type for A that the target has, and that suits the way of multiplying.
 DataType draw_operand_type(Sketch& sketch);
 
+/// Of A and B, given the type that B has unless it is quantised.
+std::array<DataType, 2> draw_stored_types(Sketch& sketch, DataType partner);
+/// An operand's formula. It declares the tensors that this needs.
+std::string draw_operand(Sketch& sketch, int tensor, DataType stored, bool batched);
 /// The tensors, the formula, and sizes of up to `reach`.
 void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned);
 

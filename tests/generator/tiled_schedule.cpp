@@ -28,13 +28,19 @@ class TiledSchedule {
     split_and_bind();
     stages_ = dice_.pick({0, 2, 3, 2, 3, 4, 1, 5, 7});
     persistent_ = dice_.chance(40);
+    const bool stages_scales = sketch_.quantised && sketch_.tensorized() && dice_.chance(50);
+    const std::int64_t elements = (m_.tile() + n_.tile()) * (tile_k_ + 16);
     const std::int64_t stage_bytes =
-        (m_.tile() + n_.tile()) * (tile_k_ + 16) * bytes_of(workload_.input_type());
+        (elements * sketch_.operand_bytes()) + (stages_scales ? 4096 + (elements / 2) : 0);
+    // wgmma may need a tile of its own of what is converted, for each group of consumers.
+    if (sketch_.compute == Compute::Wgmma && sketch_.may_convert())
+      sketch_.shared_bytes += 2 * elements * sketch_.operand_bytes();
     const std::int64_t room = sketch_.target.shared_bytes_per_block - sketch_.shared_bytes - 4096;
-    stages_ = static_cast<int>(std::min<std::int64_t>(stages_, room / stage_bytes));
+    stages_ = static_cast<int>(std::clamp<std::int64_t>(room / stage_bytes, 0, stages_));
     sketch_.shared_bytes += stage_bytes * std::max(stages_, 1);
     for (const int tensor : {kTensorA, kTensorB}) stage(tensor);
     if (sketch_.tensorized()) sketch_.write_tensorize();
+    if (stages_scales) sketch_.write("cache_scales(ko)");
     write_pipelines();
     if (!write_bulk_output()) write_output(sketch_);
     write_extras(sketch_);
@@ -49,7 +55,7 @@ class TiledSchedule {
       const int eighths = dice_.chance(50) ? dice_.pick({8, 1, 2, 4, 16, 32}) : dice_.between(1, 32);
       // Promotion takes a second set of accumulators.
       columns.inner = static_cast<int>(
-          sketch_.atom().columns_up_to(8 * (sketch_.atom().sum_bits ? (eighths + 1) / 2 : eighths)));
+          sketch_.atom().columns_up_to(8 * (sketch_.may_promote() ? (eighths + 1) / 2 : eighths)));
       const int shape = dice_.below(8);
       if (shape == 1 || shape == 2) rows.workers = 2;
       if (shape == 3 && columns.inner <= 128) columns.workers = 2;
@@ -198,7 +204,7 @@ class TiledSchedule {
     const ir::Arguments arguments = ir::sample_arguments(workload_, workload_.sample_sizes());
     const std::vector<std::int64_t>& strides = arguments.strides[tensor];
     return std::all_of(strides.begin(), strides.end() - 1, [&](std::int64_t stride) {
-      return stride * bytes_of(workload_.tensors[tensor].type) % 16 == 0;
+      return stride % elements_in(16, workload_.tensors[tensor].type) == 0;
     });
   }
 
@@ -214,12 +220,12 @@ class TiledSchedule {
     const int unit = elements_in(16, operand.type);
     const Levels& side = tensor == kTensorA ? m_ : n_;
     // A row of the tile must fall into runs of 16 bytes.
-    const bool has_runs = operand.axes.back() == Axis::K || side.tile() % unit == 0;
+    const bool has_runs = (operand.axes.back() == Axis::K ? tile_k_ : side.tile()) % unit == 0;
     const bool by_tma = sketch_.target.has_tma && has_runs && !needs_transposing && !must_scatter &&
                         dice_.chance(wide ? 70 : 45);
     std::string source = operand.name;
-    if ((by_tma && !suits_tma(tensor)) || dice_.chance(4)) {
-      sketch_.write("{0}p = cache_read({0}, global)", source);
+    if ((by_tma && !suits_tma(tensor)) || dice_.chance(sketch_.may_convert() ? 15 : 4)) {
+      sketch_.write("{0}p = cache_read({0}, global{1})", source, dice_.chance(50) ? ", form=converted" : "");
       source += "p";
     }
     std::string options = by_tma ? ", via=tma" : copy_options(sketch_, tensor);

@@ -1,6 +1,8 @@
 // Results that need no reference, read back from the card bit for bit.
 
+#include <array>
 #include <cstdlib>
+#include <limits>
 
 #include "gpu/gpu_test.h"
 #include "gpu/session.h"
@@ -59,6 +61,24 @@ TEST_F(KnownAnswers, AnF32IdentityKeepsValuesAbove2048) {
        {"samples/bmm_rfactor.tw", "samples/two_level_reduction.tw", "samples/dynamic_m.tw"}) {
     EXPECT_TRUE(run(path, {.sizes = {{1, kSide, kSide, kSide}}}, inputs) == expected) << path;
   }
+}
+
+TEST_F(KnownAnswers, SplitFloatsMeetExtremeValuesAsF32Does) {
+  using Limits = std::numeric_limits<float>;
+  constexpr int kSide = 32;
+  const std::array values{Limits::max(), -Limits::infinity(), Limits::quiet_NaN(), 0x1.00802p-115F,
+                          0x1.004p-124F};
+  const check::Given inputs = [&](int tensor, const check::Position& at) {
+    if (at[Axis::K] != 0) return 0.0F;
+    return tensor == kTensorB ? 0.5F : values.at(at[Axis::M] % values.size());
+  };
+  const std::vector<float> c = run("samples/builtin/warp_mma.tw",
+                                   {.sizes = {{1, kSide, kSide, 8}},
+                                    .knobs = {{"m_each", "1"}, {"n_each", "2"}},
+                                    .type = DataType::TF32X3},
+                                   inputs);
+  for (std::size_t row = 0; row < values.size(); ++row)
+    EXPECT_THAT(c.at(row * kSide), testing::NanSensitiveFloatEq(values.at(row) / 2)) << row;
 }
 
 TEST_F(KnownAnswers, HalfOnesSumTo4096) {

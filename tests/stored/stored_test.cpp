@@ -143,6 +143,14 @@ TEST(Version2, AStoreKeepsItsMethodsAndBaselines) {
   EXPECT_EQ(cublas.plain_us(), 99.5);
 }
 
+TEST(Version2, AScheduleKeepsItsBlocksAndOperandFormulas) {
+  const std::string text = read_file("tests/stored/v2/quantised.tw", kLargestExport).value();
+  const Workload workload = read_schedule(text).value().workload;
+  EXPECT_EQ(workload.tensors.back().blocks, (Sizes{{1, 1, 2, 32}}));
+  EXPECT_EQ(formula_text(workload, workload.formula), "A @ ((B - zero) * scale)");
+  EXPECT_EQ(generator::simulation_failure(text), "");
+}
+
 TEST(Version2, AScheduleKeepsItsArchitectureAndPromises) {
   const std::string text = read_file("tests/stored/v2/schedule.tw", kLargestExport).value();
   const Schedule schedule = read_schedule(text).value();

@@ -72,6 +72,20 @@ class Run {
     return values;
   }
 
+  // From a source with an element for each of `blocks`, or with two in a byte: that one is then in the low bits.
+  template <typename T>
+  __device__ __forceinline__ Values<T, kLength> gather(const T* data, Triple strides, Triple blocks, bool is_packed) const {
+    const long long row = at_.batch / blocks.batch * strides.batch + at_.row / blocks.row * strides.row;
+    Values<T, kLength> values;
+#pragma unroll
+    for (int i = 0; i < kLength; ++i) {
+      const long long at = row + (at_.column + i) / blocks.column * strides.column;
+      values.at[i] = i >= begin_ && i < end_ ? data[is_packed ? at / 2 : at] : T();
+      if (is_packed && at % 2 != 0) values.at[i] /= 16;
+    }
+    return values;
+  }
+
   template <typename T, typename Value>
   __device__ __forceinline__ void write(T* data, const Value& value_at) const {
     Values<T, kLength> values;

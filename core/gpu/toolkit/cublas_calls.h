@@ -154,7 +154,6 @@ class Cublas {
     // Headers before CUDA 12.9 have no names for these.
     constexpr int kLeftScaleMode = 31;
     constexpr int kRightScaleMode = 32;
-    constexpr std::int32_t kOuterVector = 3;
     cublasLtMatmulDesc_t product = nullptr;
     if (cublasLtMatmulDescCreate(&product, static_cast<cublasComputeType_t>(g.arithmetic),
                                  has_integer_factors(g) ? CUDA_R_32I : CUDA_R_32F) != CUBLAS_STATUS_SUCCESS)
@@ -167,8 +166,9 @@ class Cublas {
                     set<std::int32_t>(product, CUBLASLT_MATMUL_DESC_TRANSB, operation_of(g.right)) &&
                     (epilogue == 0 || set(product, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue)) &&
                     (!g.fast_accumulation || set<std::int8_t>(product, CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1)) &&
-                    (!g.has_vector_scales || (set(product, kLeftScaleMode, kOuterVector) &&
-                                              set(product, kRightScaleMode, kOuterVector)));
+                    (g.left_scaling == Scaling::Whole ||
+                     (set(product, kLeftScaleMode, static_cast<std::int32_t>(g.left_scaling)) &&
+                      set(product, kRightScaleMode, static_cast<std::int32_t>(g.right_scaling))));
     return ok ? owner : nullptr;
   }
 

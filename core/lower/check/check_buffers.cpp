@@ -4,6 +4,7 @@
 
 #include "ir/node.h"
 #include "lower/passes.h"
+#include "lower/place/tiles.h"
 
 namespace tilewright::lowering {
 namespace {
@@ -71,7 +72,7 @@ std::string fault_of(const TileKernel& kernel, const View& view) {
   }
   if (count > kMaxSharedElements) {
     return fmt::format("{} needs {} B of shared memory ({}), over the {} B of {}; place it at an inner loop",
-                       view.name, with_commas(ir::saturating_multiply(count, bytes_of(view.type))),
+                       view.name, with_commas(ir::saturating_multiply(count, bits_of(view.type)) / 8),
                        index_names(kernel, view), with_commas(kernel.target().shared_bytes_per_block),
                        kernel.target().name);
   }
@@ -97,6 +98,22 @@ void check_overruns(const TileKernel& kernel, Diagnostics& errors) {
   }
 }
 
+void check_blocks(const TileKernel& kernel, Diagnostics& errors) {
+  const Tensorization& instruction = kernel.instruction();
+  LoopSet depth(kernel.nest().loops.size());
+  depth[instruction.depth] = true;
+  for (const int index : kernel.product_plan().scale().value_or(Formula{}).tensors()) {
+    if (!varies_with(kernel, index, depth)) continue;
+    const Tensor& scale = kernel.workload().tensors[index];
+    errors.push_back(
+        {kernel.span_of(instruction.step),
+         fmt::format(
+             "{} changes every {} of k, and would do so within one instruction along {}; split {} off k "
+             "first, and tensorize that innermost piece",
+             scale.name, scale.blocks[Axis::K], kernel.loop(instruction.depth).name, kernel.atom().depth())});
+  }
+}
+
 }  // namespace
 
 void check_buffers(const TileKernel& kernel) {
@@ -110,6 +127,7 @@ void check_buffers(const TileKernel& kernel) {
     errors.push_back({kernel.span_of(step), std::move(fault)});
   }
   if (kernel.tensorized()) check_overruns(kernel, errors);
+  if (kernel.tensorized()) check_blocks(kernel, errors);
   if (!errors.empty()) throw Refusal(std::move(errors));
 }
 

@@ -100,10 +100,6 @@ class NestChecker {
   void check_target() {
     const Target& target = context_.target();
     for (const Tensor& tensor : context_.workload().tensors) {
-      if (tensor.has_blocks() || is_packed(tensor.type) || !context_.workload().is_plain_product())
-        throw Refusal(
-            tensor.span,
-            "blocks, 4-bit types, operand formulas and operands of different types cannot be compiled yet");
       const int least = info(tensor.type).least_sm;
       if (target.sm >= least) continue;
       errors_.push_back(

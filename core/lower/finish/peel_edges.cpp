@@ -46,10 +46,10 @@ bool is_plain(const Body& region, VarSet& inner) {
     } else if (const auto* let = stmt->as<Let>()) {
       inner.insert(let->var.get());
     } else {
-      plain = plain &&
-              (stmt->as<If>() != nullptr || stmt->as<Store>() != nullptr || stmt->as<Move>() != nullptr ||
-               stmt->as<AsyncCopy>() != nullptr || stmt->as<StoreMatrix>() != nullptr ||
-               stmt->as<Alloc>() != nullptr || stmt->as<Comment>() != nullptr);
+      plain = plain && (stmt->as<If>() != nullptr || stmt->as<Store>() != nullptr ||
+                        stmt->as<Move>() != nullptr || stmt->as<ConvertPair>() != nullptr ||
+                        stmt->as<AsyncCopy>() != nullptr || stmt->as<StoreMatrix>() != nullptr ||
+                        stmt->as<Alloc>() != nullptr || stmt->as<Comment>() != nullptr);
     }
   });
   return plain;

@@ -31,7 +31,7 @@ std::int64_t rows_to_share(const View& view, std::int64_t blocks) {
   std::int64_t uneven = 0;
   for (std::int64_t rows = geometry.run_rows; rows > 0; --rows) {
     const bool aligned =
-        rows == geometry.run_rows || rows * geometry.row_pitch * bytes_of(view.type) % kLineBytes == 0;
+        rows == geometry.run_rows || bytes_for(rows * geometry.row_pitch, view.type) % kLineBytes == 0;
     const std::int64_t boxes = view.shape.rows() / rows * panels;
     if (geometry.run_rows % rows != 0 || !aligned || boxes < blocks) continue;
     if (boxes % blocks == 0) return rows;
@@ -79,7 +79,7 @@ int widest_access_bytes(const TileKernel& kernel, ViewId id) {
   for (const View& reader : kernel.views) {
     if (reader.source == id) elements = std::max(elements, reader.cache.vector);
   }
-  return kernel.tensorized() ? 16 : std::max(4, elements * bytes_of(kernel.views[id].type));
+  return kernel.tensorized() ? 16 : std::max(4, static_cast<int>(bytes_for(elements, kernel.views[id].type)));
 }
 
 void lay_out_as_asked(TileKernel& kernel, ViewId id) {
@@ -90,19 +90,17 @@ void lay_out_as_asked(TileKernel& kernel, ViewId id) {
     pitch +=
         (((cache.align_remainder - pitch) % cache.align_modulus) + cache.align_modulus) % cache.align_modulus;
   }
-  view.geometry = row_major(view.shape.rows(), view.shape.columns(), pitch, bytes_of(view.type));
+  view.geometry = row_major(view.shape.rows(), view.shape.columns(), pitch, view.type);
   if (cache.swizzle_step >= 0)
-    view.geometry = swizzled(view.geometry, widest_access_bytes(kernel, id), bytes_of(view.type));
+    view.geometry = swizzled(view.geometry, widest_access_bytes(kernel, id), view.type);
 }
 
-/// Threads read it in the accumulators' order, a few columns from each of several rows, which a swizzle
-/// suits.
-void lay_out_for_epilogue(const TileKernel& kernel, View& view, ir::Plan& plan, Report& report) {
+/// Threads read it in a fragment's order, a few columns from each of several rows, which a swizzle suits.
+void lay_out_for_lanes(const TileKernel& kernel, View& view, ir::Plan& plan, Report& report) {
   BoxRequest request = boxes_of(kernel, view);
   if (!always_suits_tma(kernel, request)) {
-    const int bytes = bytes_of(view.type);
-    view.geometry =
-        swizzled(row_major(request.rows, request.columns, request.columns, bytes), kWidestAccess, bytes);
+    view.geometry = swizzled(row_major(request.rows, request.columns, request.columns, view.type),
+                             kWidestAccess, view.type);
     return;
   }
   if (request.rows > 1) request.swizzle = BoxRequest::Swizzle::IfWide;
@@ -117,7 +115,9 @@ void lay_out_for_epilogue(const TileKernel& kernel, View& view, ir::Plan& plan, 
 
 void lay_out(TileKernel& kernel, ViewId id, ir::Plan& plan, Report& report) {
   View& view = kernel.views[id];
-  if (view.for_epilogue) return lay_out_for_epilogue(kernel, view, plan, report);
+  const Contraction& product = kernel.workload().product;
+  if (view.tensor != product.lhs && view.tensor != product.rhs)
+    return lay_out_for_lanes(kernel, view, plan, report);
   const bool by_descriptor = kernel.read_by_descriptor(id);
   const bool by_tma = view.cache.via == Via::Tma;
   if (by_tma) view.shape.move_last(kernel.views[view.source].axes.back());
@@ -148,10 +148,10 @@ void lay_out(TileKernel& kernel, ViewId id, ir::Plan& plan, Report& report) {
     lay_out_for_tma(kernel, view, by_descriptor, panel_divides, plan, report);
     return;
   }
-  const int bytes = bytes_of(view.type);
   const std::int64_t panel =
       std::gcd(std::gcd(view.shape.columns(), elements_in(kLineBytes, view.type)), panel_divides);
-  view.geometry = in_panels(view.shape.rows(), view.shape.columns(), panel, view.shape.rows(), true, bytes);
+  view.geometry =
+      in_panels(view.shape.rows(), view.shape.columns(), panel, view.shape.rows(), true, view.type);
 }
 
 }  // namespace

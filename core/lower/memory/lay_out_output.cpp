@@ -16,10 +16,9 @@ class OutputLayout {
   op::OutputTile choose(ir::Plan& plan, Report& report) {
     choose_shape();
     choose_piece();
-    const int bytes = bytes_of(result_.type);
     if (!store_.how.via_tma) {
-      tile_.geometry =
-          swizzled(row_major(tile_.rows, tile_.columns, tile_.columns, bytes), kWidestAccess, bytes);
+      tile_.geometry = swizzled(row_major(tile_.rows, tile_.columns, tile_.columns, result_.type),
+                                kWidestAccess, result_.type);
       return tile_;
     }
     const BoxRequest request = boxes(tile_.rows, tile_.columns);

@@ -15,7 +15,8 @@ constexpr int kFewestSpareRegisters = 26;
 int fewest_registers(const TileKernel& kernel) {
   if (!kernel.multiplies_asynchronously()) return 0;
   const View& rows = kernel.operand(kernel.row_operand());
-  return kernel.accumulators().fragment + kFewestSpareRegisters + (rows.fragment * bytes_of(rows.type) / 4);
+  return kernel.accumulators().fragment + kFewestSpareRegisters +
+         (rows.fragment * bytes_of(rows.type) / 4 * (rows.low != kNoView ? 2 : 1));
 }
 
 std::string limit_text(const Context& context) {

@@ -16,27 +16,24 @@ constexpr std::int64_t kLongestBoxSide = 256;
 constexpr std::int64_t kLongestStrideBytes = std::int64_t{1} << 40;
 constexpr int kUnitBytes = 16;
 
-/// Whether stretches of `run` along the dimension are neighbours in the tensor, and start on multiples of
-/// `unit`.
-bool is_run(const TileKernel& kernel, const BoxRequest& request, const Dimension& dimension, std::int64_t run,
-            int unit) {
-  const std::vector<Axis>& axes = kernel.views[request.tensor].axes;
-  const Expr lane = counter("e", run);
-  LoopValues values = request.point.values;
-  dimension.assign(counter("start", dimension.extent(), run) + lane, values);
-  const PerAxis<Expr> indices = kernel.tree().indices(axes, values);
+bool is_box_side(const TileKernel& kernel, const BoxRequest& request, const Dimension& dimension,
+                 std::int64_t run, int unit) {
+  const View& tensor = kernel.views[request.tensor];
   // A store can leave out a whole box, but no part of one that lies within the tensor.
-  if (request.is_store && run > 1 && uses(kernel.tree().avoids_overruns(axes, values), lane)) return false;
-  return (indices[dimension.axis] - lane)->multiple % unit == 0 && std::ranges::all_of(axes, [&](Axis axis) {
-           return advances_by(indices[axis], lane, axis == dimension.axis ? 1 : 0);
-         });
+  if (request.is_store && run > 1) {
+    const Expr lane = counter("e", run);
+    LoopValues values = request.point.values;
+    dimension.assign(counter("start", dimension.extent(), run) + lane, values);
+    if (uses(kernel.tree().avoids_overruns(tensor.axes, values), lane)) return false;
+  }
+  return is_run(kernel, tensor, dimension, request.point.values, run, unit);
 }
 
 /// The longest run that divides `limit` and is a multiple of `granule`, or 0.
 std::int64_t longest_run(const TileKernel& kernel, const BoxRequest& request, const Dimension& dimension,
                          std::int64_t limit, int granule, int unit) {
   for (std::int64_t run = std::min(limit, kLongestBoxSide) / granule * granule; run > 0; run -= granule) {
-    if (limit % run == 0 && is_run(kernel, request, dimension, run, unit)) return run;
+    if (limit % run == 0 && is_box_side(kernel, request, dimension, run, unit)) return run;
   }
   return 0;
 }
@@ -66,7 +63,7 @@ void require_aligned(const TileKernel& kernel, const BoxRequest& request, const 
   const int unit = elements_in(kUnitBytes, tensor.type);
   const Expr holds = equal(pitch % unit, 0);
   const std::int64_t sample = kernel.at_sample(pitch);
-  if (sample * bytes_of(tensor.type) >= kLongestStrideBytes) {
+  if (bytes_for(sample, tensor.type) >= kLongestStrideBytes) {
     report.error(
         kernel.span_of(request.step),
         fmt::format("TMA needs the rows of {} less than 2⁴⁰ bytes apart; {}", tensor.name, way_out(request)));
@@ -78,7 +75,7 @@ void require_aligned(const TileKernel& kernel, const BoxRequest& request, const 
           ? ""
           : fmt::format(" ({} {} makes them {} B)",
                         is_strided ? "a stride of" : std::string(name_of(tensor.axes.back())) + " =", sample,
-                        with_commas(sample * bytes_of(tensor.type)));
+                        with_commas(bytes_for(sample, tensor.type)));
   const std::string repack =
       request.is_store
           ? ""
@@ -117,7 +114,6 @@ bool has_runs(const TileKernel& kernel, const BoxRequest& request) {
 Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request) {
   using Swizzle = BoxRequest::Swizzle;
   const View& tensor = kernel.views[request.tensor];
-  const int bytes = bytes_of(tensor.type);
   const int unit = elements_in(kUnitBytes, tensor.type);
   const Dimension& across = request.shape.dimensions.back();
   const std::vector<Dimension>& dimensions = request.shape.dimensions;
@@ -158,7 +154,8 @@ Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request)
   const std::int64_t limit =
       std::gcd(std::gcd(request.columns, elements_in(kLineBytes, tensor.type)), request.panel_divides);
   const std::int64_t panel = longest_run(kernel, request, across, limit, unit, unit);
-  const bool can_swizzle = panel > 0 && (run == request.rows || run * panel * bytes % kLineBytes == 0);
+  const bool can_swizzle =
+      panel > 0 && (run == request.rows || bytes_for(run * panel, tensor.type) % kLineBytes == 0);
   if (request.swizzle == Swizzle::Needed && !can_swizzle) {
     kernel.refuse(
         request.step,
@@ -167,16 +164,15 @@ Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request)
             "tensorize the innermost piece of {}, or use via=async",
             run, request.name, tensor.name, name_of(down.axis)));
   }
-  const bool swizzle =
-      can_swizzle && request.swizzle != Swizzle::None &&
-      (request.swizzle != Swizzle::IfWide || panel == widest || panel * bytes >= kLineBytes / 2);
-  return in_panels(request.rows, request.columns, swizzle ? panel : widest, run, swizzle, bytes);
+  const bool swizzle = can_swizzle && request.swizzle != Swizzle::None &&
+                       (request.swizzle != Swizzle::IfWide || panel == widest ||
+                        bytes_for(panel, tensor.type) >= kLineBytes / 2);
+  return in_panels(request.rows, request.columns, swizzle ? panel : widest, run, swizzle, tensor.type);
 }
 
 int add_tensor_map(const TileKernel& kernel, const BoxRequest& request, const Geometry& geometry,
                    std::int64_t box_rows, Plan& plan, Report& report) {
   const View& tensor = kernel.views[request.tensor];
-  const int bytes = bytes_of(tensor.type);
   for (const Expr& pitch : pitches_of(tensor)) require_aligned(kernel, request, pitch, plan, report);
   if (const Axis last = tensor.axes.back(); request.is_store && !tensor.strides.empty()) {
     const int unit = elements_in(kUnitBytes, tensor.type);
@@ -188,7 +184,7 @@ int add_tensor_map(const TileKernel& kernel, const BoxRequest& request, const Ge
   }
   TensorMap map{.name = tensor.name + "_map",
                 .buffer = tensor.buffer,
-                .swizzle_bytes = static_cast<int>(geometry.swizzle_span * bytes)};
+                .swizzle_bytes = static_cast<int>(bytes_for(geometry.swizzle_span, tensor.type))};
   for (const Dimension& dimension : std::views::reverse(request.shape.dimensions)) {
     const Expr& size = kernel.nest().sizes[dimension.axis];
     if (size->range.max > kDefaultMaxSize) {
@@ -200,20 +196,25 @@ int add_tensor_map(const TileKernel& kernel, const BoxRequest& request, const Ge
     }
     if (!map.extents.empty()) {
       PerAxis<Expr> unit{{0, 0, 0, 0}};
-      unit[dimension.axis] = 1;
-      map.strides.push_back((tensor_access(kernel, tensor, unit).index - tensor.base) * bytes);
+      unit[dimension.axis] = kernel.workload().tensors[tensor.tensor].blocks[dimension.axis];
+      map.strides.push_back((tensor_access(kernel, tensor, unit).index - tensor.base) * bits_of(tensor.type) /
+                            8);
     }
-    map.extents.push_back(size);
+    map.extents.push_back(extent_of(kernel, tensor, dimension.axis));
   }
   map.box = {static_cast<int>(geometry.panel_columns), static_cast<int>(box_rows)};
   map.box.resize(map.extents.size(), 1);
+  if (is_packed(tensor.type)) {
+    map.extents.front() = ceil_div(map.extents.front(), 2);
+    map.box.front() /= 2;
+  }
   plan.tensor_maps.push_back(std::move(map));
   return static_cast<int>(plan.tensor_maps.size()) - 1;
 }
 
 std::vector<Expr> box_coordinates(const TileKernel& kernel, ViewId tensor, const Shape& shape,
                                   const IterationPoint& point) {
-  const PerAxis<Expr> indices = kernel.tree().indices(kernel.views[tensor].axes, point.values);
+  const PerAxis<Expr> indices = element_indices(kernel, kernel.views[tensor], point.values);
   std::vector<Expr> coordinates;
   for (const Dimension& dimension : std::views::reverse(shape.dimensions))
     coordinates.push_back(indices[dimension.axis]);

@@ -14,8 +14,15 @@ namespace {
 /// epilogue's inputs are a generation of their own.
 int generation_of(const TileKernel& kernel, const View& view) {
   if (view.for_epilogue) return -1;
-  const View& source = kernel.views[view.source];
-  return source.scope != Scope::Global && source.depth == view.depth ? generation_of(kernel, source) + 1 : 0;
+  std::vector<ViewId> sources = view.conversion ? view.conversion->scales : std::vector<ViewId>{};
+  sources.push_back(view.source);
+  int generation = 0;
+  for (const ViewId id : sources) {
+    const View& source = kernel.views[id];
+    if (source.scope != Scope::Global && source.depth == view.depth)
+      generation = std::max(generation, generation_of(kernel, source) + 1);
+  }
+  return generation;
 }
 
 CopyPipeline pipeline_for(const TileKernel& kernel, const View& view) {
@@ -28,6 +35,7 @@ CopyPipeline pipeline_for(const TileKernel& kernel, const View& view) {
     // With no loop to run ahead in, more stages would stay empty.
     if (view.depth >= (pipeline.specialized ? 1 : kernel.first_whole_loop())) pipeline.stages = asked->stages;
   }
+  if (view.spread && view.depth >= kernel.first_whole_loop()) pipeline.stages = view.stages;
   if (view.scope == Scope::Local) {
     pipeline.kind = CopyPipeline::Kind::Registers;
   } else if (view.cache.via == Via::Tma) {
@@ -74,13 +82,10 @@ void allocate(TileKernel& kernel, CopyPipeline& pipeline) {
     pipeline.name += (pipeline.name.empty() ? "" : ", ") + view.name;
     view.stages = pipeline.stages;
     view.slot = pipeline.read.slot;
-    BufferNode buffer{view.name, view.scope, stored_as(view.type), pipeline.stages * view.slot_size(),
-                      view.geometry.alignment};
-    if (view.scope == Scope::Shared && groups > 1 && !pipeline.groups_alternate) {
-      view.base = kernel.threads.group * buffer.count;
-      buffer.count *= groups;
-    }
-    view.buffer = make_buffer(std::move(buffer));
+    const std::int64_t size = pipeline.stages * view.slot_size();
+    const int copies = view.scope == Scope::Shared ? groups : 1;
+    if (copies > 1) view.base = kernel.threads.group * size;
+    view.buffer = buffer_of(view.name, view.scope, view.type, copies * size, view.geometry.alignment);
   }
   pipeline.origin = kernel.new_operation(steps);
   if (!pipeline.has_mbarriers()) return;

@@ -240,8 +240,7 @@ class PipelineBuilder {
     for (const ViewId id : pipeline_.views) {
       View& view = kernel_.views[id];
       if (view.cache.via != Via::Load || kernel_.views[view.source].scope == Scope::Local) continue;
-      view.staging =
-          make_buffer({view.name + "_held", Scope::Local, stored_as(view.type), share_of_copy(kernel_, id)});
+      view.staging = buffer_of(view.name + "_held", Scope::Local, view.type, share_of_copy(kernel_, id));
       enter += statement(Alloc{view.staging}, view.origin);
       deposits += copy(id, Part::Deposit, slot);
     }
@@ -331,6 +330,7 @@ void batch_tensor_cores(TileKernel& kernel) {
   ChainLoop& batch = kernel.chain[depth];
   if (const View& rows = kernel.operand(kernel.row_operand()); rows.scope == Scope::Local) {
     batch.before += statement(PinRegisters{rows.buffer}, origin);
+    if (rows.low != kNoView) batch.before += statement(PinRegisters{kernel.views[rows.low].buffer}, origin);
   }
   batch.before += statement(Sync{Sync::Kind::WgmmaFence}, origin);
   batch.after = statement(Sync{Sync::Kind::WgmmaCommit}, origin) + wait(in_flight) + batch.after;

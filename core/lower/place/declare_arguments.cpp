@@ -13,8 +13,9 @@ void require_exact_sums(const Context& context, ir::Plan& plan) {
   const DataType accumulator = workload.accumulator_type();
   if (!is_integer(accumulator)) return;
   const auto largest = [&](int tensor) {
-    const Format format = format_of(workload.tensors[tensor].type);
-    return std::max(format.most(), -format.least());
+    const DataType type = workload.tensors[tensor].type;
+    return is_packed(type) ? kLargestWidenedNibble
+                           : std::max(format_of(type).most(), -format_of(type).least());
   };
   const std::int64_t most =
       format_of(accumulator).most() / (largest(workload.product.lhs) * largest(workload.product.rhs));
@@ -28,27 +29,38 @@ void require_exact_sums(const Context& context, ir::Plan& plan) {
        workload.sizes[Axis::K].span});
 }
 
+void start_rows_on_bytes(View& tensor, Span span, ir::Plan& plan) {
+  tensor.row_pitch = ir::round_up(tensor.row_pitch, 2);
+  for (Expr& stride : tensor.strides) {
+    plan.requirements.push_back(
+        {equal(stride % 2, 0),
+         fmt::format("each row of {} starts on a byte, so its strides must be even", tensor.name), span});
+    stride = stride / 2 * 2;
+  }
+}
+
 }  // namespace
 
 TileKernel declare_arguments(const Context& context, ir::Plan& plan) {
   TileKernel kernel(context);
   plan.sizes = context.nest().sizes;
   for (const Tensor& tensor : context.workload().tensors) {
-    ir::TensorArgument argument{
-        .buffer = ir::make_buffer({tensor.name, Scope::Global, stored_as(tensor.type)}),
-        .alignment = bytes_of(tensor.type)};
+    ir::TensorArgument argument{.buffer = buffer_of(tensor.name, Scope::Global, tensor.type),
+                                .alignment = static_cast<int>(bytes_for(1, tensor.type))};
     for (std::size_t i = 0; tensor.strided && i + 1 < tensor.axes.size(); ++i) {
       argument.strides.push_back(
           ir::make_var(fmt::format("{}_stride_{}", tensor.name, name_of(tensor.axes[i])), {0, kLargestSize}));
     }
-    const Expr row = tensor.axes.empty() ? Expr(1) : plan.sizes[tensor.axes.back()];
-    kernel.add({.name = tensor.name,
-                .tensor = static_cast<int>(plan.tensors.size()),
-                .type = tensor.type,
-                .axes = tensor.axes,
-                .buffer = argument.buffer,
-                .row_pitch = argument.strides.empty() ? row : argument.strides.back(),
-                .strides = argument.strides});
+    View view{.name = tensor.name,
+              .tensor = static_cast<int>(plan.tensors.size()),
+              .type = tensor.type,
+              .axes = tensor.axes,
+              .buffer = argument.buffer,
+              .strides = argument.strides};
+    view.row_pitch = tensor.axes.empty() ? Expr(1) : extent_of(context, view, tensor.axes.back());
+    if (is_packed(tensor.type)) start_rows_on_bytes(view, tensor.span, plan);
+    if (!view.strides.empty()) view.row_pitch = view.strides.back();
+    kernel.add(std::move(view));
     plan.tensors.push_back(std::move(argument));
   }
   for (const Scalar& scalar : context.workload().scalars)

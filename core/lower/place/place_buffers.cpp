@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "lower/passes.h"
+#include "lower/place/tiles.h"
 #include "schedule/epilogue_inputs.h"
 
 namespace tilewright::lowering {
@@ -36,29 +37,11 @@ void build_chain(TileKernel& kernel) {
 /// Of the innermost loop, or 0.
 int innermost_depth(const TileKernel& kernel) { return static_cast<int>(kernel.chain.size()) - 2; }
 
-int depth_at(const TileKernel& kernel, LoopId loop) {
-  if (loop == kNoLoop) return 0;
-  const int depth = depth_of(kernel.chain, loop);
-  return depth >= 0 ? depth : innermost_depth(kernel);
-}
-
 LoopId vector_loop(const TileKernel& kernel) {
   for (const LoopId id : kernel.nest().order) {
     if (kernel.loop(id).vectorize_step >= 0 && !kernel.in_instruction(id)) return id;
   }
   return kNoLoop;
-}
-
-/// The loops that vary within a tile which stands at `depth`.
-LoopSet free_loops(const TileKernel& kernel, int depth, Scope scope) {
-  LoopSet free(kernel.nest().loops.size());
-  for (const LoopId id : kernel.nest().order) {
-    const Binding binding = kernel.loop(id).binding;
-    free[id] = binding == Binding::Serial ? kernel.in_instruction(id) || depth_at(kernel, id) > depth
-                                          : binding == Binding::VirtualThread ||
-                                                (scope == Scope::Shared && is_within_block(binding));
-  }
-  return free;
 }
 
 /// Registers hold an instruction's tile as a fragment, so its loops are no indices of theirs.
@@ -84,37 +67,6 @@ void drop_idle_indices(const TileKernel& kernel, View& view) {
   }
 }
 
-ViewId place_cache(TileKernel& kernel, const Cache& cache, ViewId source, int depth) {
-  View view{.name = cache.name,
-            .tensor = cache.tensor,
-            .scope = cache.scope,
-            .type = kernel.views[source].type,
-            .axes = cache.storage_order.empty() ? kernel.views[source].axes : cache.storage_order,
-            .origin = kernel.new_operation(
-                {cache.step, cache.at_step, cache.storage_order_step, cache.align_step, cache.swizzle_step}),
-            .depth = depth,
-            .source = source,
-            .cache = cache};
-  if (cache.scope == Scope::Local) {
-    std::ranges::stable_partition(view.axes, [&](Axis axis) { return axis != cache.along; });
-  }
-  if (cache.scope != Scope::Global) {
-    view.shape = shape_of(kernel.nest(), kernel.tree(), view.axes, free_loops(kernel, depth, cache.scope));
-    drop_idle_indices(kernel, view);
-  }
-  if (cache.scope == Scope::Local && kernel.tensorized()) {
-    const MmaAtom& atom = kernel.atom();
-    leave_to_fragment(kernel, view,
-                      (cache.tensor == kernel.row_operand() ? atom.rows_per_warp() : MmaAtom::kColumnStep) *
-                          atom.depth() / kWarpSize);
-  }
-  const ir::Origin origin = view.origin;
-  const ViewId id = kernel.add(std::move(view));
-  if (cache.scope != Scope::Global)
-    kernel.chain[depth].before += tile(op::Declare{id}, origin) + tile(op::Copy{id, source}, origin);
-  return id;
-}
-
 /// What the product reads of a tensor whose last cache is `source`. An instruction takes its operands from
 /// registers, and so does a vectorized loop.
 ViewId stage_in_registers(TileKernel& kernel, ViewId source) {
@@ -127,11 +79,7 @@ ViewId stage_in_registers(TileKernel& kernel, ViewId source) {
       return source;
     // As far out as the fragment stays the same, so that it is read once for all the instructions that use
     // it.
-    int depth = innermost_depth(kernel);
-    for (; depth > last.depth; --depth) {
-      const LoopId id = kernel.chain[depth].origin.loop;
-      if (kernel.loop(id).binding == Binding::Serial && kernel.touches(id, tensor)) break;
-    }
+    const int depth = steady_depth(kernel, tensor, last.depth);
     return place_cache(kernel,
                        {.name = name + "_fragment",
                         .step = kernel.instruction().step,
@@ -223,8 +171,8 @@ ViewId place_accumulators(TileKernel& kernel) {
   if (!in_threads.empty()) here.after += tile(op::ReduceThreads{id}, kernel.new_operation(in_threads));
   if (!in_cluster.empty()) here.after += tile(op::ReduceCluster{id}, kernel.new_operation(in_cluster));
   const Output output = output_of(kernel, kernel.views[workload.result]);
-  here.after +=
-      tile(op::Store{workload.result, id, workload.formula, output}, kernel.new_operation({output.step}));
+  here.after += tile(op::Store{workload.result, id, kernel.product_plan().epilogue, output},
+                     kernel.new_operation({output.step}));
   return id;
 }
 
@@ -248,6 +196,68 @@ void place_epilogue_inputs(TileKernel& kernel, int depth) {
 }
 
 }  // namespace
+
+int depth_at(const TileKernel& kernel, LoopId loop) {
+  if (loop == kNoLoop) return 0;
+  const int depth = depth_of(kernel.chain, loop);
+  return depth >= 0 ? depth : innermost_depth(kernel);
+}
+
+int steady_depth(const TileKernel& kernel, int tensor, int least) {
+  int depth = innermost_depth(kernel);
+  for (; depth > least; --depth) {
+    const LoopId id = kernel.chain[depth].origin.loop;
+    if (kernel.loop(id).binding == Binding::Serial && kernel.touches(id, tensor)) break;
+  }
+  return depth;
+}
+
+void fill_at_its_depth(TileKernel& kernel, ViewId id) {
+  const View& view = kernel.views[id];
+  if (view.scope == Scope::Global) return;
+  kernel.chain[view.depth].before +=
+      tile(op::Declare{id}, view.origin) + tile(op::Copy{id, view.source}, view.origin);
+}
+
+LoopSet free_loops(const TileKernel& kernel, int depth, Scope scope) {
+  LoopSet free(kernel.nest().loops.size());
+  for (const LoopId id : kernel.nest().order) {
+    const Binding binding = kernel.loop(id).binding;
+    free[id] = binding == Binding::Serial ? kernel.in_instruction(id) || depth_at(kernel, id) > depth
+                                          : binding == Binding::VirtualThread ||
+                                                (scope == Scope::Shared && is_within_block(binding));
+  }
+  return free;
+}
+
+ViewId place_cache(TileKernel& kernel, const Cache& cache, ViewId source, int depth) {
+  View view{.name = cache.name,
+            .tensor = cache.tensor,
+            .scope = cache.scope,
+            .type = kernel.views[source].type,
+            .axes = cache.storage_order.empty() ? kernel.views[source].axes : cache.storage_order,
+            .origin = kernel.new_operation(
+                {cache.step, cache.at_step, cache.storage_order_step, cache.align_step, cache.swizzle_step}),
+            .depth = depth,
+            .source = source,
+            .cache = cache};
+  if (cache.scope == Scope::Local) {
+    std::ranges::stable_partition(view.axes, [&](Axis axis) { return axis != cache.along; });
+  }
+  if (cache.scope != Scope::Global) {
+    view.shape = shape_of(kernel.nest(), kernel.tree(), view.axes, free_loops(kernel, depth, cache.scope));
+    drop_idle_indices(kernel, view);
+  }
+  if (cache.scope == Scope::Local && kernel.tensorized()) {
+    const MmaAtom& atom = kernel.atom();
+    leave_to_fragment(kernel, view,
+                      (cache.tensor == kernel.row_operand() ? atom.rows_per_warp() : MmaAtom::kColumnStep) *
+                          atom.depth() / kWarpSize);
+  }
+  const ViewId id = kernel.add(std::move(view));
+  fill_at_its_depth(kernel, id);
+  return id;
+}
 
 TileKernel place_buffers(TileKernel kernel) {
   build_chain(kernel);

@@ -2,6 +2,7 @@
 
 #include "ir/node.h"
 #include "lower/passes.h"
+#include "lower/place/tiles.h"
 
 namespace tilewright::lowering {
 
@@ -26,11 +27,41 @@ std::int64_t terms_within(const TileKernel& kernel, int depth) {
   return terms;
 }
 
+/// The most terms that the tensor cores may add by themselves.
+std::int64_t most_terms(const TileKernel& kernel) {
+  // They truncate, so the error of tf32x3 would grow past that of f32.
+  constexpr std::int64_t kMostSplitTerms = 32;
+  // f32 holds any sum of this many products of 8-bit integers.
+  constexpr std::int64_t kMostScaledIntegerTerms = 1024;
+  if (kernel.product_plan().type() == DataType::TF32X3) return kMostSplitTerms;
+  if (kernel.atom().sum_bits && kernel.nest().fast_accumulation_step < 0) return kPromotionDepth;
+  return kernel.atom().accumulator != kernel.accumulators().type ? kMostScaledIntegerTerms : Range::kHuge;
+}
+
+std::vector<int> tensors_of_scale(const TileKernel& kernel) {
+  std::vector<int> tensors = kernel.product_plan().scale().value_or(Formula{}).tensors();
+  std::erase_if(tensors, [&](int tensor) { return kernel.views[tensor].axes.empty(); });
+  return tensors;
+}
+
+/// Whether each sum of the body at that depth has one scale, which is at hand there.
+bool has_one_scale(const TileKernel& kernel, int depth) {
+  LoopSet summed(kernel.nest().loops.size());
+  summed[kernel.instruction().depth] = true;
+  for (int inner = depth + 1; inner < std::ssize(kernel.chain); ++inner) {
+    if (adds_up(kernel, inner)) summed[kernel.chain[inner].origin.loop] = true;
+  }
+  return std::ranges::none_of(tensors_of_scale(kernel), [&](int tensor) {
+    return kernel.views[staged_scale(kernel, tensor)].depth > depth || varies_with(kernel, tensor, summed);
+  });
+}
+
 /// As far out as the limit allows, so that promotions are few. But inside any loop that would only make the
 /// second accumulators larger.
 int depth_to_promote_at(const TileKernel& kernel) {
   int depth = kernel.accumulators().depth;
-  while (terms_within(kernel, depth) > kPromotionDepth) ++depth;
+  while (terms_within(kernel, depth) > most_terms(kernel) || !has_one_scale(kernel, depth))
+    ensure(++depth < std::ssize(kernel.chain), "a scale changes within an instruction");
   while (terms_within(kernel, depth) > kernel.atom().depth() &&
          terms_within(kernel, depth + 1) == terms_within(kernel, depth))
     ++depth;
@@ -50,6 +81,7 @@ View accumulators_at(const TileKernel& kernel, int depth) {
   View view = kernel.accumulators();
   view.name = "part";
   view.depth = depth;
+  view.type = kernel.atom().accumulator;
   for (int outer = 1; outer <= depth; ++outer) view.free[kernel.chain[outer].origin.loop] = false;
   Dimension partial_sums = view.shape.dimensions.front();
   std::erase_if(partial_sums.indices, [&](const TileIndex& index) { return !view.free[index.loop]; });
@@ -68,12 +100,25 @@ std::int64_t promotion_depth(const TileKernel& kernel) {
   return std::min(terms_within(kernel, kernel.views[kernel.product().d].depth), kLargestSize);
 }
 
+bool may_promote(const TileKernel& kernel) {
+  const ProductPlan& plan = kernel.product_plan();
+  return kernel.tensorized() && (kernel.atom().sum_bits || plan.scale() || plan.type() == DataType::TF32X3);
+}
+
 TileKernel promote_accumulators(TileKernel kernel) {
-  if (kernel.nest().fast_accumulation_step >= 0 || promotion_depth(kernel) <= kPromotionDepth) return kernel;
+  const std::optional<Formula> scale = kernel.product_plan().scale();
+  if (!scale && terms_within(kernel, kernel.accumulators().depth) <= most_terms(kernel)) return kernel;
   const int depth = depth_to_promote_at(kernel);
   View view = accumulators_at(kernel, depth);
   const Origin origin = view.origin = kernel.new_operation({kernel.instruction().step});
   const ViewId part = kernel.add(std::move(view));
+
+  std::vector<ViewId> scales;
+  for (const int tensor : tensors_of_scale(kernel)) {
+    scales.push_back(
+        kernel.add(scale_registers(kernel, tensor, kernel.views[part], depth, kernel.views[part].free)));
+    fill_at_its_depth(kernel, scales.back());
+  }
 
   Expr accumulate;
   ChainLoop& link = kernel.chain[depth];
@@ -87,7 +132,7 @@ TileKernel promote_accumulators(TileKernel kernel) {
   } else {
     link.before += tile(op::Clear{part}, origin);
   }
-  link.after = tile(op::Promote{kernel.product().d, part}, origin) + link.after;
+  link.after = tile(op::Promote{kernel.product().d, part, scale, scales}, origin) + link.after;
   edit_op<op::Mma>(kernel.chain, [&](op::Mma& mma, const Origin&) {
     mma.d = part;
     mma.accumulate = accumulate;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "lower/access.h"
+#include "lower/conversion.h"
 #include "lower/passes.h"
 #include "lower/place/side_kernel.h"
 
@@ -15,10 +16,9 @@ constexpr std::int64_t kLongRowBytes = 1024;
 
 Walk repack(const TileKernel& kernel, View& packed, Plan& plan) {
   const View& source = kernel.views[packed.source];
-  const int bytes = bytes_of(packed.type);
   const int width = elements_in(kWidestAccess, packed.type);
   const Axis last = packed.axes.back();
-  const bool long_rows = kernel.at_sample(kernel.nest().sizes[last]) * bytes >= kLongRowBytes;
+  const bool long_rows = bytes_for(kernel.at_sample(kernel.nest().sizes[last]), packed.type) >= kLongRowBytes;
   allocate_in_workspace(plan, packed, long_rows ? elements_in(kLineBytes, packed.type) : width);
 
   Walk side =
@@ -27,13 +27,21 @@ Walk repack(const TileKernel& kernel, View& packed, Plan& plan) {
         indices[last] = indices[last] + lane;
         Access from = tensor_access(kernel, source, indices);
         from.valid = less(indices[last], kernel.nest().sizes[last]);
-        const Access held{make_buffer({"held", Scope::Local, stored_as(packed.type), width}), lane};
-        return when(exists, statement(Alloc{held.buffer}) + move_vectors(held, from, lane) +
+        const Access held{buffer_of("held", Scope::Local, packed.type, width), lane};
+        const auto read = [&](int tensor) {
+          return select(from.valid, tensor_access(kernel, kernel.views[tensor], indices).value(), real(0));
+        };
+        const Body fetch = packed.conversion
+                               ? convert_vectors(kernel, packed, held, {from, source.type, read}, lane)
+                               : move_vectors(held, from, lane);
+        return when(exists, statement(Alloc{held.buffer}) + fetch +
                                 move_vectors(tensor_access(kernel, packed, indices), held, lane));
       });
-  side.body = with_origin(
-      statement(Comment{fmt::format("{} = {}, with aligned rows", packed.name, source.name)}) + side.body,
-      packed.origin);
+  side.body =
+      with_origin(statement(Comment{fmt::format("{} = {}, {}with aligned rows", packed.name, source.name,
+                                                packed.conversion ? "converted and " : "")}) +
+                      side.body,
+                  packed.origin);
   return side;
 }
 

@@ -51,10 +51,8 @@ Kernel sum_kernel(const TileKernel& kernel, const View& partials, const Expr& pa
     Access to = tensor_access(kernel, kernel.views[store.to], indices);
     to.valid = within;
     const Expr value =
-        epilogue(kernel, store.formula, kernel.views[store.to], load(sum, lane), [&](int tensor) {
-          const Access element = tensor_access(kernel, kernel.views[tensor], indices);
-          return to_real(load(element.buffer, element.index));
-        });
+        epilogue(kernel, store.formula, kernel.views[store.to], load(sum, lane),
+                 [&](int tensor) { return tensor_access(kernel, kernel.views[tensor], indices).value(); });
     return body + when(logical_and(exists, equal(helper, 0)), store_vectors(to, value, lane));
   };
   Kernel side = side_kernel(kernel, Side::After, {walk_tensor(kernel, partials, kWidth, helpers, task)});

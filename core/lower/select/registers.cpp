@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/conversion.h"
 #include "lower/select/select.h"
 
 namespace tilewright::lowering {
@@ -13,16 +14,10 @@ namespace {
 /// Twice what a thread has.
 constexpr int kMostRegisterBytes = 2048;
 
-/// A register tile under tensorize: how the lanes hold it, and which of the instruction's loops it spans.
-struct FragmentView {
-  FragmentView(const TileKernel& kernel, const View& view) {
-    const Tensorization& instruction = kernel.instruction();
-    const bool is_b = view.is_cache() && view.tensor == kernel.column_operand();
-    layout = view.is_cache() ? (is_b ? kernel.atom().b() : kernel.atom().a()) : kernel.atom().d();
-    down = is_b ? instruction.columns : instruction.rows;
-    along = view.is_cache() ? instruction.depth : instruction.columns;
-    first_row = is_b ? 0 : first_row_of_warp(kernel);
-  }
+struct FragmentView : FragmentLayout {
+  FragmentView(const TileKernel& kernel, const View& view)
+      : FragmentLayout(fragment_layout(kernel, view)),
+        first_row(is_shared_by_warps ? first_row_of_warp(kernel) : 0) {}
 
   /// Moves a point to a cell of one of the matrices.
   void move(IterationPoint& point, const Expr& matrix, const Fragment::Cell<Expr>& cell) const {
@@ -31,9 +26,6 @@ struct FragmentView {
     point.values[along] = origin.column + cell.column;
   }
 
-  Fragment layout;
-  LoopId down;
-  LoopId along;
   Expr first_row;
 };
 
@@ -74,12 +66,20 @@ Body load_matrices(const TileKernel& kernel, const op::Copy& copy, bool transpos
 
 }  // namespace
 
+FragmentLayout fragment_layout(const TileKernel& kernel, const View& view) {
+  const Tensorization& instruction = kernel.instruction();
+  if (!view.is_cache()) return {kernel.atom().d(), instruction.rows, instruction.columns, true};
+  if (view.tensor == kernel.column_operand())
+    return {kernel.atom().b(), instruction.columns, instruction.depth, false};
+  return {kernel.atom().a(), instruction.rows, instruction.depth, true};
+}
+
 Expr first_row_of_warp(const TileKernel& kernel) {
   return kernel.threads.warp % kernel.atom().warps() * kernel.atom().rows_per_warp();
 }
 
 bool may_fit_registers(const View& view) {
-  return view.slot_size() * bytes_of(view.type) <= kMostRegisterBytes;
+  return bytes_for(view.slot_size(), view.type) <= kMostRegisterBytes;
 }
 
 const TileIndex* innermost_index(const View& view) {
@@ -101,7 +101,7 @@ Body for_indices(const TileKernel& kernel, const View& view, const IterationPoin
   const std::function<Body(std::size_t)> from = [&](std::size_t i) {
     if (i == indices.size()) return task(inner);
     const auto body = [&](const Expr& value) {
-      inner.values[indices[i]->loop] = value;
+      inner.values[indices[i]->loop] = value * indices[i]->step;
       return from(i + 1);
     };
     return repeat(kernel.loop(indices[i]->loop).name, indices[i]->extent, body,
@@ -128,7 +128,9 @@ Body for_own_elements(const TileKernel& kernel, const View& view, const Iteratio
 Body select_register_copy(const TileKernel& kernel, const op::Copy& copy) {
   const View& view = kernel.views[copy.to];
   const View& source = kernel.views[copy.from];
-  if (view.fragment > 0 && source.scope == Scope::Shared) {
+  if (view.spread) return select_scale_copy(kernel, copy);
+  if (view.fragment > 0 && source.scope == Scope::Shared && !view.conversion &&
+      bits_of(view.type) == bits_of(kernel.atom().operands[0])) {
     Body body = load_matrices(kernel, copy, false);
     if (body.empty() && bits_of(view.type) == 16) body = load_matrices(kernel, copy, true);
     if (!body.empty()) return body;
@@ -145,7 +147,9 @@ Body select_register_copy(const TileKernel& kernel, const op::Copy& copy) {
     writes = logical_and(writes, equal(first_row_of_warp(kernel), 0));
   }
   const auto move = [&](const IterationPoint& point, const Expr& lane) {
-    return move_vectors(access(kernel, view, point, copy.slot), access(kernel, source, point), lane);
+    const Access to = access(kernel, view, point, copy.slot);
+    return view.conversion ? convert_vectors(kernel, view, to, point, lane)
+                           : move_vectors(to, access(kernel, source, point), lane);
   };
   return when(writes, for_own_elements(kernel, spills ? source : view, kernel.point_of(copy),
                                        view.cache.vector, move));

@@ -19,6 +19,7 @@ Body select_op(const TileKernel& kernel, const op::Store& store);
 Body select_op(const TileKernel& kernel, const op::Stage& stage);
 
 Body select_register_copy(const TileKernel& kernel, const op::Copy& copy);
+Body select_scale_copy(const TileKernel& kernel, const op::Copy& copy);
 Body select_tma_copy(const TileKernel& kernel, const op::Copy& copy);
 
 /// The elements of a shared tile that one thread copies.
@@ -70,6 +71,7 @@ int width_for(std::int64_t wanted, std::int64_t extent);
 
 // A thread's own elements (registers.cpp).
 
+FragmentLayout fragment_layout(const TileKernel& kernel, const View& view);
 /// The first row of an instruction that this warp holds.
 Expr first_row_of_warp(const TileKernel& kernel);
 

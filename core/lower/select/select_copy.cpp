@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lower/conversion.h"
 #include "lower/select/select.h"
 
 namespace tilewright::lowering {
@@ -31,8 +32,13 @@ Shape walk_of(const TileKernel& kernel, const View& view) {
   const View& source = kernel.views[view.source];
   for (const Axis axis : source.axes) walk.move_last(axis);
   for (const Dimension& dimension : source.shape.dimensions) walk.move_last(dimension.axis);
-  if (view.cache.along) walk.move_last(*view.cache.along);
+  if (view.cache.along && !is_packed(view.type)) walk.move_last(*view.cache.along);
   return walk;
+}
+
+/// Packed elements move in whole bytes.
+int width_of_copy(const View& view, const Shape& walk) {
+  return width_for(std::max(view.cache.vector, is_packed(view.type) ? 2 : 1), walk.columns());
 }
 
 class TeamCopy {
@@ -43,7 +49,7 @@ class TeamCopy {
         view_(kernel.views[copy.to]),
         team_(team_of(kernel, copy.to)),
         walk_(walk_of(kernel, view_)),
-        width_(width_for(view_.cache.vector, walk_.columns())),
+        width_(width_of_copy(view_, walk_)),
         lane_(counter("e", width_)) {}
 
   [[nodiscard]] Body select() const {
@@ -56,13 +62,13 @@ class TeamCopy {
              });
     }
     const std::int64_t share = share_of_copy(kernel_, copy_.to);
-    const bool all_at_once = share * bytes_of(view_.type) <= kMostHeldBytes;
-    const Buffer held = make_buffer(
-        {view_.name + "_held", Scope::Local, stored_as(view_.type), all_at_once ? share : width_});
+    const bool all_at_once = bytes_for(share, view_.type) <= kMostHeldBytes;
+    const Buffer held =
+        buffer_of(view_.name + "_held", Scope::Local, view_.type, all_at_once ? share : width_);
     if (all_at_once && share > 1) return comment + statement(Alloc{held}) + fetch(held) + deposit(held);
     return comment + each([&](const IterationPoint& point, const Expr&) {
-             if (width_ == 1) return move_vectors(to(point), from(point), lane_);
-             return statement(Alloc{held}) + move_vectors({held, lane_}, from(point), lane_) +
+             if (width_ == 1) return bring(to(point), point);
+             return statement(Alloc{held}) + bring({held, lane_}, point) +
                     move_vectors(to(point), {held, lane_}, lane_);
            });
   }
@@ -73,6 +79,11 @@ class TeamCopy {
   }
   [[nodiscard]] Access from(const IterationPoint& point) const {
     return access(kernel_, kernel_.views[copy_.from], point);
+  }
+
+  [[nodiscard]] Body bring(const Access& target, const IterationPoint& point) const {
+    if (view_.conversion) return convert_vectors(kernel_, view_, target, point, lane_);
+    return move_vectors(target, from(point), lane_);
   }
 
   [[nodiscard]] std::string describe() const {
@@ -97,7 +108,7 @@ class TeamCopy {
 
   [[nodiscard]] Body fetch(const Buffer& held) const {
     return each([&](const IterationPoint& point, const Expr& round) {
-      return move_vectors({held, (round * width_) + lane_}, from(point), lane_);
+      return bring({held, (round * width_) + lane_}, point);
     });
   }
 
@@ -120,7 +131,7 @@ class TeamCopy {
 
 std::int64_t share_of_copy(const TileKernel& kernel, ViewId id) {
   const View& view = kernel.views[id];
-  const int width = width_for(view.cache.vector, walk_of(kernel, view).columns());
+  const int width = width_of_copy(view, walk_of(kernel, view));
   const int size = team_of(kernel, id).size;
   return round_up(view.shape.count() / width, size) / size * width;
 }

@@ -123,7 +123,7 @@ class StageSelector {
     // The whole slot's bytes arrive, whichever block loads them, and zero fill counts too.
     std::int64_t bytes = 0;
     for (const ViewId id : pipeline_.views)
-      bytes += kernel_.views[id].shape.count() * bytes_of(kernel_.views[id].type);
+      bytes += bytes_for(kernel_.views[id].shape.count(), kernel_.views[id].type);
     return body + statement(MbarrierArrive{.barrier = full(pipeline_.write), .expected_bytes = bytes});
   }
 
@@ -259,6 +259,10 @@ Body select_tma_copy(const TileKernel& kernel, const op::Copy& copy) {
     if (k != view.shape.dimensions.end()) {
       Expr& depth = load.coordinates[view.shape.dimensions.end() - k - 1];
       depth = depth + past_empty_sum(kernel, view);
+    }
+    if (is_packed(view.type)) {
+      load.to.index = load.to.index / 2;
+      load.coordinates.front() = load.coordinates.front() / 2;
     }
     return when(less(box, count),
                 prefetches ? statement(TmaPrefetch{load.map, load.coordinates}) : statement(load));

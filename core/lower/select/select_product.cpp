@@ -54,13 +54,22 @@ Expr has_work(const TileKernel& kernel, const IterationPoint& first) {
 
 Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const IterationPoint& point) {
   const Ref d = access(kernel, kernel.views[mma.d], point).ref();
+  const auto issue = [&](ViewId of_rows, ViewId of_columns, const Expr& accumulate) {
+    const Operand a = instruction_operand(kernel, kernel.views[of_rows], point);
+    const Operand b = instruction_operand(kernel, kernel.views[of_columns], point);
+    if (!mma.atom->reads_shared) return statement(Mma{mma.atom, d, a.start, b.start});
+    const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max);
+    return statement(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
+                           accumulate});
+  };
   const bool swapped = kernel.views[mma.lhs].tensor != kernel.row_operand();
-  const Operand a = instruction_operand(kernel, kernel.views[swapped ? mma.rhs : mma.lhs], point);
-  const Operand b = instruction_operand(kernel, kernel.views[swapped ? mma.lhs : mma.rhs], point);
-  if (!mma.atom->reads_shared) return statement(Mma{mma.atom, d, a.start, b.start});
-  const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max);
-  return statement(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
-                         mma.accumulate});
+  const ViewId a = swapped ? mma.rhs : mma.lhs;
+  const ViewId b = swapped ? mma.lhs : mma.rhs;
+  if (kernel.views[a].low == kNoView) return issue(a, b, mma.accumulate);
+  // The small products come first, while the sum has bits to spare for them.
+  Body body = issue(kernel.views[a].low, b, mma.accumulate);
+  body += issue(a, kernel.views[b].low, {});
+  return body + issue(a, b, {});
 }
 
 }  // namespace

@@ -86,19 +86,6 @@ int reduction_width(const View& accumulators) {
   return width_for(elements_in(kWidestAccess, accumulators.type), accumulators.reduced().slot_size());
 }
 
-Body select_op(const TileKernel& kernel, const op::Promote& promote) {
-  const View& from = kernel.views[promote.from];
-  return statement(Comment{"promote: add the tensor cores' short sums in true f32"}) +
-         for_indices(kernel, from, {kernel.values}, 1, [&](const IterationPoint& tile) {
-           return repeat("i", from.fragment, [&](const Expr& i) {
-             const Access total = access(kernel, kernel.views[promote.to], {tile.values, i});
-             const Access part = access(kernel, from, {tile.values, i});
-             return statement(
-                 Store{total.ref(), {load(total.buffer, total.index) + load(part.buffer, part.index)}});
-           });
-         });
-}
-
 Body select_op(const TileKernel& kernel, const op::ReduceRegisters& reduce) {
   const View& view = kernel.views[reduce.view];
   const Accumulators own(view, 1);

@@ -39,8 +39,7 @@ Expr finished(const TileKernel& kernel, const op::Store& store, const IterationP
       kernel, store.formula, kernel.views[store.to], load(sum.buffer, sum.index), [&](int tensor) {
         const Access element =
             held.contains(tensor) ? held.at(tensor) : access(kernel, kernel.epilogue_input(tensor), point);
-        return select(exists ? boolean(true) : element.valid, to_real(load(element.buffer, element.index)),
-                      real(0));
+        return exists ? element.value() : element.value_or_zero();
       });
 }
 

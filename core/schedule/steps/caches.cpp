@@ -1,4 +1,5 @@
-// cache_read, compute_at, cache_epilogue and cache_write: how operands arrive and results leave.
+// cache_read, compute_at, cache_scales, cache_epilogue and cache_write: how operands arrive and results
+// leave.
 
 #include <fmt/core.h>
 
@@ -78,6 +79,11 @@ void check_route(const NestBuilder& builder, const StepCall& call, const Cache& 
                   fmt::format("via={} copies from global to shared memory, but {}; use via=load",
                               call["via"].text, here));
   }
+  if (cache.converts && cache.via != Via::Load) {
+    throw Refusal(call["via"].span,
+                  fmt::format("via={} moves bits as they are; convert in another cache, or use via=load",
+                              call["via"].text));
+  }
   if (cache.eviction != ir::Eviction::Normal && cache.via != Via::Tma) {
     throw Refusal(call["evict"].syntax->span, "evict= is a hint to TMA; add via=tma, or remove it");
   }
@@ -97,6 +103,7 @@ void cache_read(NestBuilder& builder, const StepCall& call) {
   if (const auto* via = call.find("via")) cache.via = via->as<Via>();
   if (const auto* order = call.find("order")) cache.share_out = order->as<ShareOut>();
   if (const auto* evict = call.find("evict")) cache.eviction = evict->as<ir::Eviction>();
+  if (const auto* form = call.find("form")) cache.converts = form->text == "converted";
   if (const auto* along = call.find("along")) {
     cache.along = along->as<Axis>();
     if (std::ranges::count(tensor.axes, cache.along) == 0) {
@@ -125,6 +132,11 @@ void compute_at(NestBuilder& builder, const StepCall& call) {
   }
   cache.at = call["loop"].loop;
   cache.at_step = call.index;
+}
+
+void cache_scales(NestBuilder& builder, const StepCall& call) {
+  builder.require_first(call, builder.nest().scale_caches.step);
+  builder.nest().scale_caches = {call.index, call["loop"].loop};
 }
 
 void cache_epilogue(NestBuilder& builder, const StepCall& call) {
@@ -159,8 +171,8 @@ std::vector<StepInfo> cache_steps() {
   using enum Presence;
   return {
       {.name = "cache_read",
-       .signature =
-           "name = cache_read(source, scope, at=loop, vector=N, via=..., order=..., along=axis, evict=...)",
+       .signature = "name = cache_read(source, scope, at=loop, vector=N, via=..., order=..., along=axis, "
+                    "evict=..., form=...)",
        .help = "Stages a tile of A or B at the top of each iteration of a loop. The copy, its barriers and "
                "its zero "
                "padding are derived. An operand's caches form a chain, and the product reads the last. A "
@@ -200,7 +212,14 @@ std::vector<StepInfo> cache_steps() {
              Option,
              "With `via=tma`: how soon L2 should give up what the copy brings in. `first` suits an operand "
              "that is read once, and also has L2 fetch it 256 bytes at a time.",
-             {"normal", "first", "last"}}},
+             {"normal", "first", "last"}},
+            {"form",
+             Word,
+             Option,
+             "With `converted`, this copy applies the operand's formula, and the caches from here on hold "
+             "what is "
+             "multiplied. By default that happens as late as it can.",
+             {"default", "converted"}}},
        .defines = Defines::Cache,
        .example = "As = cache_read(A, shared, at=ko, vector=2)",
        .setting = TILEWRIGHT_EXAMPLE_TILES,
@@ -213,6 +232,23 @@ std::vector<StepInfo> cache_steps() {
        .example = "compute_at(As, no)",
        .setting = TILEWRIGHT_EXAMPLE_TILES "As = cache_read(A, shared, at=ko)\n",
        .apply = compute_at},
+      {.name = "cache_scales",
+       .signature = "cache_scales(loop)",
+       .help = "Under `tensorize`, stages the block scales and zero points of each iteration of a loop in "
+               "shared memory, "
+               "by TMA and in that loop's pipeline. A tile that TMA cannot move, as one with rows of under "
+               "16 bytes, is "
+               "not staged: as without this step, each lane then reads its own from global memory. "
+               "`scale_bytes(rows, columns, depth)` is the shared memory that a stage of them takes.",
+       .parameters = {{"loop", Loop, Required,
+                       "The loop to stage in, usually that of the operands' shared tiles."}},
+       .example = "cache_scales(ko)",
+       .setting =
+           "tensor A[m, k] e4m3\ntensor B[n, k] e4m3\ntensor C[m, n] bf16\ntensor scale[k/128, m] f32\n"
+           "compute C = (A * scale) @ B\nsize m = 64\nsize n = 64\nsize k = 512\n"
+           "ko, ks, ki = split(k, 4, 32)\nreorder(ko, ks, m, n, ki)\n"
+           "Bs = cache_read(B, shared, at=ko, via=tma)\ntensorize(m, n, ki, wgmma)\n",
+       .apply = cache_scales},
       {.name = "cache_epilogue",
        .signature = "cache_epilogue()",
        .help =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/operands.h"
 #include "language/spelling.h"
 #include "schedule/nest_builder.h"
 #include "schedule/steps/families.h"
@@ -43,12 +44,14 @@ void check_axes(const NestBuilder& builder, const StepCall& call) {
 }
 
 const MmaAtom& atom_for(const Workload& workload, const StepArgument& instruction) {
-  const DataType type = workload.input_type();
+  const ProductPlan plan = plan_product(workload);
+  const DataType type = plan.type();
   const std::string_view name = instruction.parameter->words[instruction.number];
-  if (const MmaAtom* atom = find_atom(name, type, workload.tensors[workload.product.rhs].type)) return *atom;
+  if (const MmaAtom* atom = find_atom(name, plan)) return *atom;
   language::Words types;
   for (const ScalarType& other : kTensorTypes) {
-    if (find_atom(name, other.id, other.id) != nullptr) types.push_back(other.name);
+    if (find_atom(name, other.id, other.id) != nullptr || other.id == DataType::TF32X3)
+      types.push_back(other.name);
   }
   throw Refusal(
       instruction.span,
@@ -77,8 +80,10 @@ Diagnostics shape_errors(const NestBuilder& builder, const StepCall& call, const
   };
   demand("rows", atom.rows, fmt::format("has {} rows", atom.rows));
   demand("columns", atom.columns_up_to(extent("columns")), column_rule(atom));
+  const DataType type = plan_product(builder.workload()).type();
   demand("depth", atom.depth(),
-         fmt::format("sums {} terms of {}", atom.depth(), name_of(builder.workload().input_type())));
+         fmt::format("sums {} terms of {}{}", atom.depth(), name_of(type),
+                     type == builder.workload().input_type() ? "" : ", to which the operands are converted"));
   return errors;
 }
 

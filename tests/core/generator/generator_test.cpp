@@ -23,7 +23,7 @@ TEST(Generator, ReachesEveryStepAndWord) {
     on_tensor_cores += schedule.tensor_cores ? 1 : 0;
   }
   EXPECT_GT(on_tensor_cores, 200);
-  const std::set<std::string_view> defaults{"load", "striped", "normal", "store"};
+  const std::set<std::string_view> defaults{"load", "striped", "normal", "store", "default", "any"};
   const auto reached = [&](std::string_view word) {
     return defaults.contains(word) || all.find(word) != std::string::npos;
   };

@@ -4,6 +4,7 @@
 
 #include "gpu/compiler.h"
 #include "gpu/elementwise.h"
+#include "schedule/problem.h"
 #include "schedule/schedule.h"
 
 namespace tilewright::gpu {
@@ -145,9 +146,29 @@ TEST(Baseline, Int8SumsIntoInt32AndIsTransposedWhereKIsNotContiguous) {
   EXPECT_TRUE(gemm.left.transposed);
 }
 
+std::string shipped(const char* problem, const char* sizes) {
+  return find_problem(problem).value().text + sizes;
+}
+
+TEST(Baseline, QuantisedWeightsAreConvertedBeforehandAndTheKindSaysSo) {
+  const Baselines baselines = baselines_for(shipped("w4a16", kAlignedSizes));
+  EXPECT_THAT(kinds_of(baselines), ElementsAre("bf16 operands, prepared constants"));
+  EXPECT_EQ(baselines.plans.at(0).before.blocks, 0);
+  EXPECT_GT(baselines.plans.at(0).prepare.blocks, 0);
+}
+
+TEST(Baseline, BlockScalesUseCublasLtsModeWhereItTakesThem) {
+  const auto kinds = [](const char* sizes) {
+    return kinds_of(baselines_for(shipped("fp8_block", sizes), 128));
+  };
+  EXPECT_EQ(kinds("size m = 48\nsize n = 64\nsize k = 512\n").at(0), "block scales");
+  EXPECT_THAT(kinds(kRaggedSizes), testing::Each(testing::StartsWith("bf16 operands")));
+}
+
 TEST(Baseline, ItsKernelsCompileAndKeepToRegisters) {
-  for (const std::string& text : {linear_layer("clamp(A @ B / row + bias, 0, R)", kRaggedSizes),
-                                  row_scaled("tensor A[k, m] e4m3\ntensor B[n, k] e5m2\n", kRaggedSizes)}) {
+  for (const std::string& text :
+       {linear_layer("clamp(A @ B / row + bias, 0, R)", kRaggedSizes), shipped("mxfp4", kRaggedSizes),
+        row_scaled("tensor A[k, m] e4m3\ntensor B[n, k] e5m2\n", kRaggedSizes)}) {
     const Result<Binary> binary =
         compile({std::string(elementwise_library()) + baselines_for(text).source, "sm_90"});
     if (!binary && binary.error().kind == FailureKind::Missing) GTEST_SKIP() << binary.error().message();

@@ -182,7 +182,7 @@ TEST(Steps, ALimitStopsBeforeWhatLaterStepsSupply) {
 
 TEST(Steps, EveryExampleUsesItsStep) {
   for (const StepInfo& step : all_steps()) {
-    const std::string text = std::string(kExampleDeclarations).append(step.setting).append(step.example);
+    const std::string text = example_context(step).append(step.example);
     EXPECT_EQ(accepted(text).steps.back().name, step.name);
   }
 }
