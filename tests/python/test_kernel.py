@@ -68,6 +68,19 @@ def test_tensor_cores_and_tma_run_on_the_callers_data() -> None:
         kernel(shifted, weights.astype(ml_dtypes.bfloat16))
 
 
+def test_four_bit_weights_are_bytes_with_a_scale_for_each_block() -> None:
+    kernel = tilewright.Schedule(small(), problem="w4a16", sizes={"k": 130}).kernel()
+    codes, scale, x = (integers(24, 130) + 8).astype(np.uint8), integers(24, 2), integers(2, 3, 130)
+    packed = codes[:, 0::2] | codes[:, 1::2] << 4
+    result = kernel(x.astype(ml_dtypes.bfloat16), packed, scale.astype(ml_dtypes.bfloat16))
+    expected = x @ ((codes - 8.0) * scale.repeat(128, 1)[:, :130]).T
+    np.testing.assert_array_equal(result, expected.astype(ml_dtypes.bfloat16))
+    with pytest.raises(ValueError, match=r"B\[n, k/2\] has the shape \[24, 130\]"):
+        kernel.bind(B=codes)
+    with pytest.raises(ValueError, match=r"scale\[n, k/128\] has the shape \[24, 1\]"):
+        kernel.bind(scale=np.ones((24, 1), ml_dtypes.bfloat16))
+
+
 class Foreign:
     def __init__(self, array: np.ndarray) -> None:
         self._array = array

@@ -5,8 +5,9 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+from schedules import small
 
-from tilewright import RefusedError, weights
+from tilewright import RefusedError, Schedule, weights
 
 pytest.importorskip("torch")
 import torch
@@ -117,6 +118,22 @@ def test_block_fp8_as_compressed_tensors_dequantises_it() -> None:
     assert torch.equal(
         converted.tensors["B"].float() * spread, library.dequantize(weight, scales, args=settings)
     )
+
+
+def test_a_kernel_takes_what_the_helpers_give() -> None:
+    awq = weights.from_awq(drawn(1 << 31, K, 3) * 3, scales_of(4, 24), drawn(1 << 31, 4, 3) * 3)
+    mxfp4 = weights.from_mxfp4(
+        drawn(256, 24, 8, 16, dtype=torch.uint8), drawn(3, 24, 8, dtype=torch.uint8) + 126
+    )
+    for converted, dtype in ((awq, torch.float16), (mxfp4, torch.bfloat16)):
+        kernel = Schedule(small(), problem=converted.problem, sizes={"k": K}).kernel()
+        x = drawn(3, 2, K).float() - 1
+        assert torch.equal(kernel.bind(**converted.tensors)(x.to(dtype)), (x @ dense(converted).T).to(dtype))
+
+    fp8 = weights.from_block_fp8((drawn(5, 24, K) - 2).to(torch.float8_e4m3fn), scales_of(1, 2))
+    layer = Schedule(small(), problem=fp8.problem, sizes={"k": K}).kernel().bind(**fp8.tensors)
+    weight = fp8.tensors["B"].float() * fp8.tensors["b_scale"].repeat_interleave(128, 1)
+    assert torch.equal(layer(x.to(torch.float8_e4m3fn), torch.ones(2, 2)), (x @ weight.T).bfloat16())
 
 
 def test_one_scale_serves_every_channel() -> None:
