@@ -33,7 +33,7 @@ std::string_view describe(Method method) {
 }
 
 std::string stored_name(const TimingOptions& options) {
-  const std::string name(name_of(options.method));
+  std::string name(name_of(options.method));
   if (!options.quick) return name;
   return options.method == Method::BackToBack ? "quick" : name + "-quick";
 }

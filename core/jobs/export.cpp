@@ -70,7 +70,7 @@ Result<std::vector<ScheduledProgram>> with_last_resort(std::vector<ScheduledProg
   for (const std::string& text : texts) {
     Result<ScheduledProgram> program = last_resort_of(text);
     if (program) {
-      programs.push_back(*std::move(program));
+      programs.push_back(std::move(*program));
     } else if (text == *plain || program.error().kind != FailureKind::Refused) {
       return tl::unexpected(program.error());
     }

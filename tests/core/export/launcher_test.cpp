@@ -1,5 +1,6 @@
 // Which kernel an exported launcher picks, and which calls it takes.
 
+#include <fmt/core.h>
 #include <random>
 #include <set>
 
@@ -78,8 +79,8 @@ std::vector<ScheduledProgram> serving(const std::vector<std::string>& clauses) {
         language::set_dynamic(text_at("tests/core/export/large.tw"), "n", false), "k", false);
     const Span size = language::parse(text).size_of("m")->span;
     text = language::replace_statement(text, size.line, "size m = 8 " + clause);
-    programs.push_back(scheduled(text.substr(0, text.find("pipeline")) + "pipeline(ko, " +
-                                 std::to_string(2 + programs.size()) + ")"));
+    text.resize(text.find("pipeline"));
+    programs.push_back(scheduled(text + fmt::format("pipeline(ko, {})", 2 + programs.size())));
     programs.back().label = std::string(1, static_cast<char>('a' + programs.size() - 1));
   }
   return programs;
