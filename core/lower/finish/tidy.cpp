@@ -56,6 +56,23 @@ Body declare_names(const Stmt& stmt, Names& names) {
   return body;
 }
 
+/// A name stands for one value, so a value that reads a variable which changes can have none.
+Body without_changing_names(const Body& body) {
+  std::vector<Var> changing;
+  visit(body, [&](const Stmt& stmt) {
+    if (const auto* let = stmt->as<Let>(); let != nullptr && let->assignable) changing.push_back(let->var);
+  });
+  const std::function<Expr(const Expr&)> spelled_out = [&](const Expr& expr) {
+    return rewrite(expr, [&](const Expr& node) {
+      const bool changes =
+          node->op == Op::Named && std::ranges::any_of(changing, [&](const Var& var) { return uses(node, var); });
+      return changes ? spelled_out(node->operands[0]) : Expr();
+    });
+  };
+  return changing.empty() ? body
+                          : rewrite(body, [&](const Stmt& stmt) { return Body{rewrite_operands(stmt, spelled_out)}; });
+}
+
 Body name_values(const Body& body, Names names) {
   Body result;
   for (const Stmt& stmt : body) {
@@ -137,7 +154,7 @@ Body prune(const Body& body, std::unordered_set<const void*>& used) {
 
 }  // namespace
 
-Body name_values(const Body& body) { return name_values(body, {}); }
+Body name_values(const Body& body) { return name_values(without_changing_names(body), {}); }
 
 Body tidy(const Body& body) {
   std::unordered_set<const void*> used;
