@@ -64,13 +64,14 @@ Body without_changing_names(const Body& body) {
   });
   const std::function<Expr(const Expr&)> spelled_out = [&](const Expr& expr) {
     return rewrite(expr, [&](const Expr& node) {
-      const bool changes =
-          node->op == Op::Named && std::ranges::any_of(changing, [&](const Var& var) { return uses(node, var); });
+      const bool changes = node->op == Op::Named &&
+                           std::ranges::any_of(changing, [&](const Var& var) { return uses(node, var); });
       return changes ? spelled_out(node->operands[0]) : Expr();
     });
   };
-  return changing.empty() ? body
-                          : rewrite(body, [&](const Stmt& stmt) { return Body{rewrite_operands(stmt, spelled_out)}; });
+  return changing.empty()
+             ? body
+             : rewrite(body, [&](const Stmt& stmt) { return Body{rewrite_operands(stmt, spelled_out)}; });
 }
 
 Body name_values(const Body& body, Names names) {
