@@ -30,7 +30,7 @@ bool is_fast_accumulation(std::int64_t promotion_depth);
 
 /// The plans hold the scalars of `arguments` as constants. `name` begins each symbol, and the kernels lie in
 /// the namespace NAME_passes.
-Baselines plan_baselines(const Workload& workload, const ir::Arguments& arguments,
+Baselines plan_baselines(const Workload& written, const ir::Arguments& arguments,
                          std::int64_t promotion_depth, std::string_view name = "baseline");
 
 /// A trial's rules with Baselines::slack.

@@ -70,12 +70,10 @@ void Cluster::check_predecessor(const Warp& warp, int lane) const {
   trap(FaultKind::InFlight, lane, "touches global memory before waiting for the previous kernel");
 }
 
-int Cluster::visit(Warp& warp, std::int64_t rank, int lane) {
+int Cluster::checked_rank(std::int64_t rank, int lane) const {
   if (rank < 0 || rank >= kernel_->cluster) {
     trap(FaultKind::OutOfBounds, lane, "names rank {} in a cluster of {}", rank, kernel_->cluster);
   }
-  if (rank != warp.rank)
-    blocks_[rank].visits[warp.number] = {warp.knowledge.now(), cluster_barriers_, warp.next};
   return static_cast<int>(rank);
 }
 
@@ -227,7 +225,7 @@ void Cluster::execute_async_store(Warp& warp, const Instruction& instruction) {
   Packet packet;
   load(warp, instruction.place + 1, warp.active, packet.data());
   for_lanes(warp.active, [&](int lane) {
-    const int rank = visit(warp, warp.integers.at(instruction.a, lane), lane);
+    const int rank = checked_rank(warp.integers.at(instruction.a, lane), lane);
     land(warp, rank, signal, signal_at[lane], lane, place.bytes, [&](const Stamp& stamp) {
       SharedMemory& shared = blocks_[rank].shared;
       shared.write(at[lane], place.bytes, {&warp.knowledge, stamp});

@@ -147,7 +147,6 @@ void Cluster::meet_cluster(Warp& warp, bool wait) {
   join(meeting.clock, message_);
   if (!is_last) return;
   adjourn(meeting, warp);
-  ++cluster_barriers_;
   for (Block& block : blocks_) {
     for (Mbarrier& barrier : block.mbarriers) barrier.known_to_cluster = barrier.init_fenced;
   }

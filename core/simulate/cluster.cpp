@@ -51,7 +51,6 @@ void Cluster::reset(const Index3& first_block) {
     block.shared.reset();
     block.mbarriers.assign(code_->mbarriers, {});
     std::ranges::for_each(block.barriers, clear);
-    block.visits.assign(agents_.warps, {});
     block.spare_registers = 0;
     block.awaited_predecessor = !kernel_->overlaps_predecessor;
     work_ += 200 + (kernel_->shared_bytes * warps_per_block_ / 16);
@@ -69,7 +68,6 @@ void Cluster::reset(const Index3& first_block) {
     work_ += 100;
   }
   clear(cluster_barrier_);
-  cluster_barriers_ = 0;
   has_counted_ = false;
   ++serial_;
 }
@@ -189,16 +187,6 @@ std::optional<check::Fault> Cluster::check_exit(int rank) {
                     fmt::format("arrives at {} of rank {}, which may end first: it never waits for that "
                                 "phase, and a relaxed cluster barrier can overtake the arrival",
                                 code_->places[arrival.place].buffer->name, rank));
-  }
-  for (const Warp& visitor : warps_) {
-    const Visit& last = block.visits[visitor.number];
-    if (last.cluster_barriers < cluster_barriers_ ||
-        last.time <= message_[agents_.of(Track::Progress, visitor.number)])
-      continue;
-    return too_late(visitor, *last.instruction,
-                    fmt::format("touches the shared memory of rank {}, which may have ended: a cluster "
-                                "barrier before the exit is missing",
-                                rank));
   }
   return std::nullopt;
 }

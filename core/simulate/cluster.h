@@ -82,20 +82,12 @@ class Cluster {
     std::optional<RemoteArrival> under_way;  ///< The latest.
   };
 
-  /// A warp's last access to another block's shared memory.
-  struct Visit {
-    Time time = 0;
-    int cluster_barriers = 0;  ///< Completed before it.
-    const Instruction* instruction = nullptr;
-  };
-
   struct Block {
     Index3 index{};
     SharedMemory shared;
     std::vector<Mbarrier> mbarriers;
     std::array<Meeting, 16> barriers;
-    std::vector<Visit> visits;  ///< By warp of the cluster.
-    int spare_registers = 0;    ///< A lane's, summed over the warps that gave them up.
+    int spare_registers = 0;  ///< A lane's, summed over the warps that gave them up.
     bool awaited_predecessor = false;
   };
 
@@ -147,7 +139,7 @@ class Cluster {
   void read_shared(Warp& warp, int rank, std::int64_t address, int bytes,
                    const SharedMemory::Accessor& reader);
   void note_early_read(const Warp& warp, int place, std::int64_t address, int lane);
-  int visit(Warp& warp, std::int64_t rank, int lane);
+  [[nodiscard]] int checked_rank(std::int64_t rank, int lane) const;
   void check_predecessor(const Warp& warp, int lane) const;
   void check_hand_over(const Warp& warp, const GlobalBuffer& buffer, std::int64_t offset, int lane) const;
   void execute_load(Warp& warp, const Instruction& instruction);
@@ -205,8 +197,7 @@ class Cluster {
   std::vector<Block> blocks_;
   std::vector<Warp> warps_;
   Meeting cluster_barrier_;
-  int cluster_barriers_ = 0;  ///< Completed.
-  Clock message_;             ///< What an arrival carries.
+  Clock message_;  ///< What an arrival carries.
 
   // Blocks that hand each other partial sums, and count their arrivals with an atomic.
   bool hands_over_;

@@ -122,7 +122,7 @@ void Cluster::arrive_at_mbarrier(Warp& warp, const Instruction& instruction) {
     return std::pair(instruction.a == kAbsent ? warp.rank : warp.integers.at(instruction.a, lane), at[lane]);
   };
   for_alike_lanes(warp.active, target, [&](int first, Mask lanes) {
-    const int rank = visit(warp, target(first).first, first);
+    const int rank = checked_rank(target(first).first, first);
     Mbarrier& barrier = mbarrier(warp, rank, place, at[first], first);
     std::ranges::fill(message_, 0);
     warp.knowledge.release(lanes, message_);

@@ -197,6 +197,14 @@ TEST(Lowering, StagesTheEpiloguesInputsByTmaWhereTheirRowsAllow) {
   EXPECT_THAT(kernels_of(scaled), Not(HasSubstr("R_tile")));
 }
 
+TEST(Lowering, TwoConsumerGroupsShareAStagedTile) {
+  const ir::Program program = program_of(contents_of("tests/cases/staged_inputs_in_turn.tw"));
+  std::int64_t elements = 0;
+  for (const ir::SharedPlacement& placed : program.kernels.front().shared)
+    elements += placed.buffer->name == "R_tile" ? placed.buffer->count : 0;
+  EXPECT_EQ(elements, 64 * 192);
+}
+
 TEST(BuiltIns, RepackWhatTmaCannotRead) {
   const Overrides odd{.sizes = {{std::nullopt, 300, 301, 133}}};
   EXPECT_EQ(program_of(builtin("hopper_cooperative")).kernels.size(), 1);

@@ -83,7 +83,7 @@ void allocate(TileKernel& kernel, CopyPipeline& pipeline) {
     view.stages = pipeline.stages;
     view.slot = pipeline.read.slot;
     const std::int64_t size = pipeline.stages * view.slot_size();
-    const int copies = view.scope == Scope::Shared ? groups : 1;
+    const int copies = view.scope == Scope::Shared && !pipeline.groups_alternate ? groups : 1;
     if (copies > 1) view.base = kernel.threads.group * size;
     view.buffer = buffer_of(view.name, view.scope, view.type, copies * size, view.geometry.alignment);
   }

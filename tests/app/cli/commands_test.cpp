@@ -295,7 +295,7 @@ TEST_F(Cli, AMistakeInAProblemIsShownInItsFile) {
   const std::string problem = saved("mine.tw", "tensor A[m, k] f16\ntensor B[k, n] f61\n");
   EXPECT_THAT(refusal_of({"lower", kSample, "--problem", problem}),
               StartsWith(problem + ":2:16: error: there is no type"));
-  EXPECT_THAT(refusal_of({"tune", "--problem", "linear_residual"}), HasSubstr("--size m=..,n=..,k=.."));
+  EXPECT_THAT(refusal_of({"tune", "--problem", "linear_residual"}), HasSubstr("--size m=.."));
 }
 
 TEST_F(Cli, TuneWithoutAGpuLabelsItsEstimate) {

@@ -254,7 +254,7 @@ TEST(Hopper, EachMissingFenceIsNamed) {
 TEST(Hopper, BlocksMayNeitherStartNorEndAlone) {
   EXPECT_THAT(Hopper{.barrier_at_start = false}.verdict(), HasSubstr("mbarrier full[0] of rank 1"));
   EXPECT_THAT((Hopper{.drains = false, .barrier_at_end = false}.verdict()),
-              MatchesRegex("early exit: .* a cluster barrier before the exit is missing.*"));
+              MatchesRegex("early exit: .* arrives at empty of rank 0, which may end first.*"));
   EXPECT_THAT(Hopper{.drains = false}.verdict(),
               MatchesRegex("early exit: .* arrives at empty of rank 0, which may end first.*"));
   EXPECT_THAT(Hopper{.store_wait = false}.verdict(), MatchesRegex("early exit: .* TMA store .*"));

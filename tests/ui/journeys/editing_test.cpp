@@ -220,9 +220,9 @@ TEST_F(Editing, TheMenuTensorizesAndChangesAPipeline) {
 
 TEST_F(Editing, TheMenuStagesTheEpiloguesInputs) {
   user->open_sample("03_shared_memory.tw");
-  user->type_over("compute C = A @ B", "tensor R[m, n] f32\ncompute C = A @ B + R");
+  user->type_over("C = A @ B", "C = A @ B + C");
   user->loop_command("ko", {"Stage the epilogue's inputs meanwhile"});
-  EXPECT_THAT(user->shown("Loop nest"), AllOf(Holds("copy R_tile["), Holds("acc + R_tile[")));
+  EXPECT_THAT(user->shown("Loop nest"), AllOf(Holds("copy C_tile["), Holds("acc + C_tile[")));
   user->loop_command("ko", {"Stage the epilogue's inputs meanwhile"});
   EXPECT_THAT(user->text(), Not(Holds("cache_epilogue")));
 }
