@@ -170,7 +170,9 @@ def model(root: Path, *lists: str) -> str:
             min(us for _, us in sorted(points, key=lambda point: point[0])[:10]) / min(us for _, us in points)
             for points in problems
         )
-        rows.append([description, f"{len(errors):,}", f"{tenths[4]:.0%}", f"{tenths[8]:.0%}", f"{regret:.2f}"])
+        rows.append(
+            [description, f"{len(errors):,}", f"{tenths[4]:.0%}", f"{tenths[8]:.0%}", f"{regret:.2f}"]
+        )
     header = ["Shapes", "Timings on an H100", "Median error", "90th percentile"]
     return table([*header, "Best of the model's top 10, over the best timed"], "lrrrr", rows)
 
