@@ -49,7 +49,6 @@ ProblemBar::ProblemBar(Session& session) : session_(session), type_(type_box()),
     names_[axis] = button(qt(name_of(axis)), "Compile this size in, or leave it to run time", {});
     names_[axis]->setMenu(new SizeMenu(session, axis, this));
     names_[axis]->setPopupMode(QToolButton::InstantPopup);
-    names_[axis]->setStyleSheet("QToolButton::menu-indicator { image: none; }");
     fields->addWidget(names_[axis]);
     fields->addWidget(size);
   }
