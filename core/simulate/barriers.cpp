@@ -121,7 +121,7 @@ void Cluster::execute_barrier(Warp& warp, const Instruction& instruction) {
   if (is_last) adjourn(meeting, warp);
 }
 
-bool Cluster::await_cluster(Warp& warp) {
+bool Cluster::await_cluster(Warp& warp) const {
   converge(warp, "the cluster's barrier", false);
   if (!warp.owes_cluster_wait)
     trap(FaultKind::DivergentBarrier, Trap::kWholeWarp,

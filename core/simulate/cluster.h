@@ -156,7 +156,7 @@ class Cluster {
   bool change_registers(Warp& warp, int count);
   void execute_barrier(Warp& warp, const Instruction& instruction);
   void meet_cluster(Warp& warp, bool wait);
-  bool await_cluster(Warp& warp);
+  bool await_cluster(Warp& warp) const;
   bool arrive(Meeting& meeting, Warp& warp, bool wait);
   void adjourn(Meeting& meeting, const Warp& last);
 

@@ -49,7 +49,7 @@ std::array<DataType, 2> draw_stored_types(Sketch& sketch, DataType partner) {
 
 std::string draw_operand(Sketch& sketch, int tensor, DataType stored, bool batched) {
   Dice& dice = sketch.dice;
-  const std::string name = tensor == kTensorA ? "A" : "B";
+  std::string name = tensor == kTensorA ? "A" : "B";
   const bool is_narrow = bits_of(stored) <= 8;
   if (!sketch.quantised || dice.chance(is_narrow ? 15 : 65)) return name;
 

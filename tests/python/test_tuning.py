@@ -32,7 +32,11 @@ def test_the_fastest_setting_wins() -> None:
 
 
 @pytest.mark.usefixtures("pretended_gpu")
-def test_ctrl_c_keeps_the_best_so_far() -> None:
+def test_ctrl_c_keeps_the_best_so_far(request: pytest.FixtureRequest) -> None:
+    # A shell's background jobs start with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def press_once_something_is_timed(status: str) -> None:
         if "best" in status:
             signal.raise_signal(signal.SIGINT)

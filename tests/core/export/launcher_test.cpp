@@ -78,7 +78,7 @@ std::vector<ScheduledProgram> serving(const std::vector<std::string>& clauses) {
     std::string text = language::set_dynamic(
         language::set_dynamic(text_at("tests/core/export/large.tw"), "n", false), "k", false);
     const Span size = language::parse(text).size_of("m")->span;
-    text = language::replace_statement(text, size.line, "size m = 8 " + clause);
+    text = language::replace_statement(text, size.line, fmt::format("size m = 8 {}", clause));
     text.resize(text.find("pipeline"));
     programs.push_back(scheduled(text + fmt::format("pipeline(ko, {})", 2 + programs.size())));
     programs.back().label = std::string(1, static_cast<char>('a' + programs.size() - 1));
