@@ -62,5 +62,6 @@ tilewright_embed(tw_explore builtin_schedules ${PROJECT_SOURCE_DIR}/samples/buil
 
 tilewright_module(jobs ${basics} tw_ir tw_language tw_schedule tw_lower tw_cuda tw_export tw_analyze tw_gpu tw_runner
                   tw_trace tw_explore)
+tilewright_embed(tw_jobs report_files ${PROJECT_SOURCE_DIR}/resources/report.css)
 
 tilewright_module(launch ${basics} tw_ir tw_schedule tw_lower tw_cuda tw_simulate tw_gpu tw_export tw_runner tw_jobs)

@@ -77,6 +77,7 @@ int run_bench(const Options& options) {
   const BenchOptions how{.method = options.method, .cublas = !options.no_cublas};
   const gpu::Inventory inventory = must(jobs::devices(*runner));
   const std::unique_ptr<jobs::Recorder> recorder = inventory.cards.empty() ? nullptr : open_recorder(options);
+  if (recorder) recorder->name_run("bench");
   Troubles troubles;
   const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
     troubles.tell(points[index], row, card);

@@ -19,6 +19,7 @@ int run_tune(const Options& options);
 int run_export(const Options& options);
 int run_shapes(const Options& options);
 int run_results(const Options& options);
+int run_report(const Options& options);
 int run_devices(const Options& options);
 int run_runners(const Options& options);
 

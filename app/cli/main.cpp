@@ -323,6 +323,13 @@ class CommandLine {
     results.add_flag("--all", options_.all, "With every candidate of every search");
     add_output(results, "FILE", "Save it, as CSV or (for a .json) as JSON");
 
+    CLI::App& page = add_command("report", "Write results as one HTML page", run_report);
+    page.add_option("FILE", options_.files, "Results of bench or tune, a report, or the JSON of `results`")
+        ->type_name("")
+        ->required();
+    add_output(page, "FILE", "The page to write")->required();
+    page.add_option("--title", options_.name, "Its heading (default: the card's name)")->type_name("TEXT");
+
     add_command("cards", "List the cards that --card can name", run_cards);
     add_runner(add_command("devices", "List GPUs and libraries, and what is missing", run_devices));
 

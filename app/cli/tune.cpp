@@ -242,6 +242,7 @@ int run_tune(const Options& options) {
   const std::vector<std::unique_ptr<Runner>> runners = open_runners(options);
   const std::vector<std::unique_ptr<jobs::Pool>> pools = find_pools(runners, options);
   const std::unique_ptr<jobs::Recorder> recorder = pools.empty() ? nullptr : open_recorder(options);
+  if (recorder) recorder->name_run(options.cover.empty() ? "tune" : "tune --cover " + options.cover);
   how.recorder = recorder.get();
   if (pools.empty()) {
     const Options own = sources.empty() ? options : with_arch_of(sources[0], options);

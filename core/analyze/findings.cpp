@@ -162,8 +162,8 @@ class FindingCollector {
           {FindingKind::LittleReuse,
            {.wanted_reuse = enough},
            fmt::format(
-               "a thread makes only {:.2g} multiplications for each value that it loads, not {} or more",
-               reuse, enough),
+               "a thread makes only {:.2g} multiplication{} for each value that it loads, not {} or more",
+               reuse, fmt::format("{:.2g}", reuse) == "1" ? "" : "s", enough),
            threads_step});
       break;
     }

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ struct sqlite3;
 
 namespace tilewright::explore {
 
-inline constexpr int kStoreVersion = 2;
+inline constexpr int kStoreVersion = 3;
 
 struct StoredResult {
   std::string date;  ///< This and the next are filled in by Store::add.
@@ -27,6 +28,32 @@ struct StoredResult {
   std::string method;
   double search_seconds = 0;  ///< The share of a search's time that went into it.
   Measurement measurement;
+  std::int64_t run = 0;  ///< From Store::begin_run, or 0.
+  std::string name;      ///< This and the next are those of the shape in its list.
+  std::int64_t count = 1;
+};
+
+/// The careful measurements of one command on one kind of card, in brief.
+struct StoredRun {
+  std::int64_t id = 0;
+  std::string date;
+  std::string name;
+  std::string device;
+  std::string sources;   ///< These three list the distinct values, between commas.
+  std::string problems;  ///< As problem_label gives them.
+  std::string types;
+  std::string sizes;  ///< "16x8192x8192", or empty if its results differ in them.
+  std::int64_t results = 0;
+  double best_speedup = 0;
+};
+
+struct RunFilter {
+  /// Each must occur, in any case, in the run's name or in a result's schedule name, problem, shape name,
+  /// type, layout or sizes ("16x8192x8192").
+  std::vector<std::string> words;
+  std::string device;  ///< Empty: any.
+  std::string since;   ///< A date as the store has them, or empty.
+  int limit = 200;
 };
 
 enum class Listing : std::uint8_t { Csv, Json };
@@ -52,6 +79,22 @@ class Store {
   /// list. A search's quick measurements are left out unless they failed, or `all`. The store is not locked
   /// while `sink` runs, so a slow reader holds up no writer.
   Result<void> list(Listing format, bool all, const TextSink& sink);
+
+  Result<std::int64_t> begin_run(const std::string& name, const std::string& device);
+  Result<void> rename_run(std::int64_t run, const std::string& name);
+  /// With its results, the brief ones too.
+  Result<void> delete_run(std::int64_t run);
+
+  /// Newest first. A run with no careful measurement is left out.
+  Result<std::vector<StoredRun>> find_runs(const RunFilter& filter);
+  /// Those that have runs.
+  Result<std::vector<std::string>> devices();
+  /// A run's first careful measurements, oldest first.
+  Result<std::vector<StoredResult>> results_of(std::int64_t run, int limit);
+
+  /// The fastest careful measurement of any schedule that computes what the pattern's does, at its sizes, on
+  /// its card and by its method.
+  Result<std::optional<StoredResult>> best_known(const StoredResult& pattern);
 
  private:
   explicit Store(std::string path) : path_(std::move(path)) {}

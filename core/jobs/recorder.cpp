@@ -4,18 +4,27 @@
 
 namespace tilewright::jobs {
 
-Recorder::Recorder(const Result<std::string>& path) {
-  Result<std::unique_ptr<explore::Store>> opened = explore::Store::open(path);
-  if (opened) {
-    store_ = std::move(*opened);
-  } else {
-    warning_ = opened.error().message() + ". This run's results are not kept there";
-  }
+Recorder::Recorder(const Result<std::string>& path)
+    : Recorder(Result<std::shared_ptr<explore::Store>>(explore::Store::open(path))) {}
+
+Recorder::Recorder(const Result<std::shared_ptr<explore::Store>>& store) : store_(store.value_or(nullptr)) {
+  if (!store) warning_ = store.error().message() + ". This run's results are not kept there";
 }
 
-void Recorder::add(const explore::StoredResult& result) {
+void Recorder::add(explore::StoredResult result) {
   const std::shared_ptr<explore::Store> open = store();
-  if (const Result<void> added = open ? open->add(result) : Result<void>(); !added) give_up(added.error());
+  if (!open) return;
+  const Result<void> added = run_on(*open, result.measurement.device).and_then([&](std::int64_t run) {
+    result.run = run;
+    return open->add(result);
+  });
+  if (!added) give_up(added.error());
+}
+
+Result<std::int64_t> Recorder::run_on(explore::Store& open, const std::string& device) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = runs_.find(device); known != runs_.end()) return known->second;
+  return open.begin_run(run_name_, device).map([&](std::int64_t run) { return runs_[device] = run; });
 }
 
 void Recorder::add(const ResultRow& row, const std::vector<gpu::Library>& libraries, gpu::Method method) {
@@ -24,7 +33,9 @@ void Recorder::add(const ResultRow& row, const std::vector<gpu::Library>& librar
        .schedule = row.text,
        .libraries = explore::library_versions(libraries),
        .method = std::string(name_of(method)),
-       .measurement = row.measurement});
+       .measurement = row.measurement,
+       .name = row.name,
+       .count = row.count});
 }
 
 std::vector<explore::StoredResult> Recorder::find_like(const explore::StoredResult& pattern) {

@@ -258,11 +258,13 @@ class ScheduleEvaluator : public explore::Evaluator {
     last_failure_ = failure;
   }
 
-  void keep(const Config& config, const std::string& kernel, const Measurement& measurement,
-            const BenchOptions& how) {
+  void keep(const Config& config, std::size_t shape, const std::string& kernel,
+            const Measurement& measurement, const BenchOptions& how) {
     if (options_.recorder == nullptr) return;
     StoredResult result = to_store(config.space, measurement, how);
     result.kernel = kernel;
+    result.name = plan_.rows[shape].name;
+    result.count = plan_.rows[shape].count;
     std::unique_lock lock(mutex_);
     const Clock::time_point now = Clock::now();
     result.search_seconds = std::chrono::duration<double>(now - std::exchange(last_kept_, now)).count();
@@ -299,7 +301,7 @@ class ScheduleEvaluator : public explore::Evaluator {
         tell_trial(config, {}, how, measured.error().message());
         return Evaluation{};
       }
-      keep(config, kernel, *measured, how);
+      keep(config, shape, kernel, *measured, how);
       measurements.push_back(*measured);
     }
     tell_trial(config, measurements, how, measurements.back().failure);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "language/foreign.h"
 #include "language/line_parser.h"
 #include "language/spelling.h"
 #include "language/text.h"
@@ -260,6 +261,11 @@ SyntaxTree parse(std::string_view bytes) {
   if (!hopeless) tree.text = decode_text(bytes);
   if (hopeless || tree.text.size() > kLongestText) {
     tree.errors.push_back({{}, "the text is longer than 1 MiB, the most that a schedule may have"});
+    tree.complete = false;
+    return tree;
+  }
+  if (std::optional<Diagnostic> foreign = foreign_script(tree.text)) {
+    tree.errors.push_back(*std::move(foreign));
     tree.complete = false;
     return tree;
   }

@@ -10,6 +10,7 @@
 #include "export/export.h"
 #include "export/router.h"
 #include "generator/simulation.h"
+#include "jobs/report.h"
 #include "jobs/results.h"
 #include "runner/settings.h"
 #include "support/file.h"
@@ -109,6 +110,15 @@ TEST(Version1, ATraceKeepsEveryValue) {
   EXPECT_TRUE(read_schedule(trace.provenance.schedule));
 }
 
+TEST(Version1, AReportGivesItsResultsBack) {
+  const jobs::Report report =
+      jobs::read_report(read_file("tests/stored/report_v1/report.html", kLargestExport).value()).value();
+  EXPECT_EQ(report.title, "A stored <report>");
+  EXPECT_THAT(lost_values(read_file("tests/stored/v2/results.json", kLargestExport).value(),
+                          jobs::write_results(report.runs.at(0))),
+              testing::IsSubsetOf({"/results/0/tflops", "/results/0/speedup"}));
+}
+
 TEST(Version2, AScheduleKeepsTheRangesThatItServes) {
   const std::string text = read_file("tests/stored/v2/served.tw", kLargestExport).value();
   EXPECT_EQ(language::ranges_text(served_ranges(text).value().ranges), "1..16, 24, 33..48");
@@ -141,6 +151,9 @@ TEST(Version2, AStoreKeepsItsMethodsAndBaselines) {
   const gpu::Baseline cublas = store->find_like(pattern).value().at(0).measurement.times.cublas.value();
   EXPECT_EQ(cublas.kind, "padded copies");
   EXPECT_EQ(cublas.plain_us(), 99.5);
+  const explore::StoredRun run = store->find_runs({}).value().at(0);
+  EXPECT_EQ(run.name, "Results of " + run.date.substr(0, 10));
+  EXPECT_EQ(store->results_of(run.id, 1).value().at(0).measurement.device, "Imaginary GPU");
 }
 
 TEST(Version2, AScheduleKeepsItsBlocksAndOperandFormulas) {

@@ -51,7 +51,7 @@ QStringList places_of(const std::vector<PlottedRow>& rows) {
   }
   QStringList places;
   for (const auto& [curve, row] : rows) {
-    places << curve->x_axis.value_of(*row);
+    places << qt(curve->x_axis.value_of(*row));
     if (shapes[row->name].size() > 1) places.back() += " " + sizes_text(row->measurement);
   }
   return places;
@@ -115,7 +115,7 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
     const auto& [curve, row] = rows[id];
     if (id == 0 || curve != rows[id - 1].curve) {
       chart.series.push_back({curve->legend(), curve->color, shape});
-      chart.x_label = curve->x_axis.is_shape() ? "" : curve->x_axis.label();
+      chart.x_label = curve->x_axis.is_shape() ? "" : qt(curve->x_axis.label());
       sources << curve->provenance();
       if (const QString handicap = curve->handicap(); !handicap.isEmpty()) sources << handicap;
     }

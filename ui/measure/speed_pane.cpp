@@ -91,7 +91,7 @@ SpeedPane::SpeedPane(Session& session, Runs& runs)
     const auto& [curve, row] = rows_.at(id);
     const QString place = curve->x_axis.knob.empty()
                               ? qt(row->name)
-                              : curve->x_axis.label() + " = " + curve->x_axis.value_of(*row);
+                              : qt(curve->x_axis.label()) + " = " + qt(curve->x_axis.value_of(*row));
     return curve->legend() + " " + place + "\n" + describe(row->measurement, curve->results.method) +
            "\nClick to open it.";
   });
@@ -175,7 +175,7 @@ void SpeedPane::fill_menu(QMenu* menu) {
   menu->clear();
   for (std::size_t index = 0; index < runs_.curves().size(); ++index) {
     const Curve& curve = runs_.curves()[index];
-    QAction* action = menu->addAction(curve.legend().replace("&", "&&") + " over " + curve.x_axis.label(),
+    QAction* action = menu->addAction(curve.legend().replace("&", "&&") + " over " + qt(curve.x_axis.label()),
                                       this, [this, index](bool shown) { runs_.show_curve(index, shown); });
     action->setCheckable(true);
     action->setChecked(curve.shown);

@@ -16,7 +16,7 @@ namespace {
 using Kind = SweepPlan::Kind;
 
 QString title_of(const SweepPlan& plan) {
-  return plan.kind == Kind::Shapes ? QFileInfo(plan.key).fileName() : plan.x_axis().label();
+  return plan.kind == Kind::Shapes ? QFileInfo(plan.key).fileName() : qt(plan.x_axis().label());
 }
 
 }  // namespace

@@ -1,90 +1,20 @@
 #include "ui/model/curve.h"
 
-#include <QFileInfo>
 #include <QStringList>
 #include <algorithm>
-#include <set>
 
+#include "explore/problem_names.h"
 #include "jobs/model_report.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
 namespace {
 
-using Rows = std::vector<jobs::ResultRow>;
-
-template <typename Projection>
-bool varies(const Rows& rows, const Projection& of) {
-  return std::ranges::any_of(rows,
-                             [&](const auto& row) { return of(row.measurement) != of(rows[0].measurement); });
-}
-
-std::string knob_value(const Measurement& measurement, const std::string& knob) {
-  const auto found = measurement.knobs.find(knob);
-  return found == measurement.knobs.end() ? "" : found->second;
-}
-
-XAxis x_axis_of(const Rows& rows) {
-  if (!rows[0].name.empty() || varies(rows, [](const Measurement& m) { return m.dtype + m.layout; }))
-    return {};
-  XAxis x_axis;
-  std::optional<Axis> first;
-  for (const Axis axis : kAxes) {
-    if (!varies(rows, [&](const Measurement& m) { return m.sizes[axis]; })) continue;
-    x_axis.sizes[axis] = true;
-    first = first.value_or(axis);
-    const auto in_step = [&](const auto& row) {
-      return row.measurement.sizes[axis] == row.measurement.sizes[*first];
-    };
-    if (!std::ranges::all_of(rows, in_step)) return {};
-  }
-  if (first) return x_axis;
-  for (const auto& knob : rows[0].measurement.knobs) {
-    if (!varies(rows, [&](const Measurement& m) { return knob_value(m, knob.first); })) continue;
-    if (!x_axis.knob.empty()) return {};
-    x_axis.knob = knob.first;
-  }
-  return x_axis;
-}
-
-/// One for each schedule, or one in all where each shape has a schedule of its own, as after a search.
-std::vector<Rows> group(const Rows& rows) {
-  std::vector<Rows> groups;
-  std::set<QString> shapes;
-  for (const jobs::ResultRow& row : rows) {
-    shapes.insert(qt(row.name + row.problem) + shape_text(row.measurement));
-    const auto same = std::ranges::find_if(groups, [&](const Rows& known) {
-      return known[0].source == row.source && known[0].text == row.text;
-    });
-    (same == groups.end() ? groups.emplace_back() : *same).push_back(row);
-  }
-  if (groups.size() > 1 && shapes.size() == rows.size()) return {rows};
-  return groups;
-}
-
 QString spread(const gpu::Timing& timing) {
   return QString("%1 µs (%2 to %3)").arg(figure(timing.median), figure(timing.p20), figure(timing.p80));
 }
 
 }  // namespace
-
-QString XAxis::label() const {
-  QStringList names;
-  for (const Axis axis : kAxes) {
-    if (sizes[axis]) names << qt(name_of(axis));
-  }
-  if (!names.isEmpty()) return names.join(" = ");
-  return knob.empty() ? "shape" : qt(knob);
-}
-
-QString XAxis::value_of(const jobs::ResultRow& row) const {
-  for (const Axis axis : kAxes) {
-    if (sizes[axis]) return QString::number(row.measurement.sizes[axis]);
-  }
-  if (!knob.empty()) return qt(knob_value(row.measurement, knob));
-  if (!row.name.empty()) return qt(row.name);
-  return (QFileInfo(qt(row.problem)).completeBaseName() + " " + shape_text(row.measurement)).trimmed();
-}
 
 QString Curve::provenance() const {
   if (!recorded()) return "Measured live on " + qt(results.card.name);
@@ -101,11 +31,8 @@ QString Curve::handicap() const {
 
 std::vector<Curve> curves_of(const jobs::Results& results, Curve::Source source) {
   std::vector<Curve> curves;
-  for (Rows& rows : group(results.rows)) {
-    const bool one_source =
-        std::ranges::all_of(rows, [&](const auto& row) { return row.source == rows[0].source; });
-    const QString name = one_source ? QFileInfo(qt(rows[0].source)).completeBaseName() : "";
-    Curve curve{source, name.isEmpty() ? "Tilewright" : name, x_axis_of(rows)};
+  for (std::vector<jobs::ResultRow>& rows : jobs::curves_in(results.rows)) {
+    Curve curve{source, qt(jobs::curve_name(rows)), jobs::axis_of(rows)};
     curve.results = {results.date,   results.tilewright_version,
                      results.card,   results.libraries,
                      results.method, std::move(rows)};
@@ -114,13 +41,7 @@ std::vector<Curve> curves_of(const jobs::Results& results, Curve::Source source)
   return curves;
 }
 
-QString sizes_text(const Measurement& measurement) {
-  QStringList sizes;
-  for (const Axis axis : kAxes) {
-    if (axis != Axis::B || measurement.sizes[axis] != 1) sizes << QString::number(measurement.sizes[axis]);
-  }
-  return sizes.join("×");
-}
+QString sizes_text(const Measurement& measurement) { return qt(jobs::sizes_text(measurement.sizes)); }
 
 QString shape_text(const Measurement& measurement) {
   return (sizes_text(measurement) + " " + qt(measurement.dtype) + " " + qt(measurement.layout)).trimmed();
@@ -161,11 +82,7 @@ QString describe(const Measurement& measurement, gpu::Method method) {
 }
 
 Result<std::string> text_of(const jobs::ResultRow& row) {
-  const Measurement& measurement = row.measurement;
-  Overrides overrides{
-      .knobs = measurement.knobs, .type = parse_type(measurement.dtype), .layout = measurement.layout};
-  for (const Axis axis : kAxes) overrides.sizes[axis] = measurement.sizes[axis];
-  return write_overrides(row.text, overrides);
+  return write_overrides(row.text, explore::overrides_of(row.measurement));
 }
 
 bool is_schedule_of(const jobs::ResultRow& row, const std::string& text) {

@@ -4,22 +4,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "jobs/curves.h"
 #include "jobs/results.h"
 
 namespace tilewright::ui {
 
-/// What changes from one point of a curve to the next: some sizes together, a knob, or else the whole shape.
-struct XAxis {
-  PerAxis<bool> sizes;
-  std::string knob;
-
-  bool operator==(const XAxis&) const = default;
-  [[nodiscard]] bool is_shape() const { return *this == XAxis{}; }
-  /// "m = n = k", "stages", "shape"
-  [[nodiscard]] QString label() const;
-  /// A row's place along it: "4096", "tma", "qkv_proj".
-  [[nodiscard]] QString value_of(const jobs::ResultRow& row) const;
-};
+using XAxis = jobs::SweepAxis;
 
 /// The measurements of one schedule.
 struct Curve {

@@ -121,8 +121,8 @@ void Search::run(const SearchJob& work, const JobThread::Job& job, const Control
       .on_trial = [&](const jobs::Trial& trial) { job.post([this, trial] { add(trial_of(trial)); }); }};
   const auto on_start = [&](const jobs::ListedSearch& search) {
     const XAxis along = work.x_axis.value_or(XAxis{});
-    const QString point = (along.is_shape() ? "" : along.label() + " = ") +
-                          along.value_of(jobs::row_for(work.shapes[search.shapes[0]]));
+    const QString point = (along.is_shape() ? "" : qt(along.label()) + " = ") +
+                          qt(along.value_of(jobs::row_for(work.shapes[search.shapes[0]])));
     const QString source = work.sources.empty() ? "the built-ins" : qt(work.sources[0].name);
     job.post([this, subject = source + " at " + point] { begin(subject); });
     control.progress(point.toStdString());

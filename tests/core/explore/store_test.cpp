@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "schedule/problem.h"
 #include "support/file.h"
 #include "testing/scratch_folder.h"
 
@@ -111,6 +112,55 @@ TEST_F(StoreTest, ListsInPiecesHoldsNoLockAndStopsWhenTold) {
   });
   EXPECT_EQ(ended.error().kind, FailureKind::Cancelled);
   EXPECT_EQ(pieces, 2);
+}
+
+TEST_F(StoreTest, RunsAreFoundByWordsCardAndDateAndAreRenamedAndDeleted) {
+  const std::unique_ptr<Store> store = Store::open(path_).value();
+  StoredResult result = sample_result();
+  const std::int64_t plain = result.run = store->begin_run("bench", "card").value();
+  ASSERT_TRUE(store->add(result));
+  result.run = store->begin_run("tune", "other card").value();
+  result.schedule = find_problem("w4a16").value().text;
+  ASSERT_TRUE(store->add(result));
+  result.method = "quick";
+  ASSERT_TRUE(store->add(result));
+
+  const auto names = [&](const RunFilter& filter) {
+    std::string found;
+    for (const StoredRun& run : std::vector(store->find_runs(filter).value())) found += run.name + ";";
+    return found;
+  };
+  EXPECT_EQ(names({}), "tune;bench;");
+  EXPECT_EQ(names({.words = {"W4A16", "2x3x4"}}), "tune;");
+  EXPECT_EQ(names({.words = {"%"}}), "");
+  EXPECT_EQ(names({.device = "card"}), "bench;");
+  EXPECT_EQ(names({.since = "2999"}), "");
+  EXPECT_EQ(store->find_runs({}).value().at(0).results, 1);
+  EXPECT_EQ(store->results_of(plain, 10).value().at(0).measurement.speedup(), 2);
+
+  ASSERT_TRUE(store->rename_run(plain, "'; mine"));
+  ASSERT_TRUE(store->delete_run(result.run));
+  EXPECT_EQ(names({}), "'; mine;");
+  EXPECT_EQ(count(), 1);
+}
+
+TEST_F(StoreTest, TheBestKnownComputesTheSameProblemAndWasTimedWithCare) {
+  const std::unique_ptr<Store> store = Store::open(path_).value();
+  const auto timed = [](const char* problem, double us, const char* method) {
+    StoredResult result = sample_result(us);
+    result.schedule = find_problem(problem).value().text + "size m = 1\nsize n = 1\nsize k = 1\n";
+    result.method = method;
+    result.measurement.dtype = "bf16";
+    result.measurement.knobs.clear();
+    return result;
+  };
+  for (const StoredResult& result :
+       {timed("w4a16", 9, "cold"), timed("w4a16", 7, "cold"), timed("w4a16", 8, "cold"),
+        timed("w4a16", 1, "quick"), timed("mxfp4", 2, "cold")}) {
+    ASSERT_TRUE(store->add(result));
+  }
+  EXPECT_EQ(store->best_known(timed("w4a16", 0, "cold")).value().value().measurement.us(), 7);
+  EXPECT_FALSE(store->best_known(timed("linear_residual", 0, "cold")).value());
 }
 
 TEST_F(StoreTest, ProcessesShareItFromItsCreation) {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "jobs/tune.h"
+#include "schedule/schedule.h"
+#include "target/card.h"
+
+namespace tilewright::jobs {
+
+/// The cost model's time for a schedule on that card, in microseconds.
+Result<double> estimate_us(const std::string& text, Overrides overrides, const CardSpec& card);
+
+/// A shape's row with the schedule that the model ranks first. It has a time, and is not `ok`: nothing was
+/// checked.
+ResultRow estimated_row(ResultRow row, const RankedSchedule& schedule);
+
+}  // namespace tilewright::jobs

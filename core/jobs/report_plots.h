@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "jobs/results.h"
+
+namespace tilewright::jobs {
+
+/// Any text as the content of an element or of a quoted attribute.
+std::string html_text(std::string_view text);
+
+/// Three significant digits, and never an exponent.
+std::string brief_number(double value);
+
+/// Figures with inline SVG. Curves share one if they have the same card, method and x axis.
+std::string report_plots(const std::vector<Results>& runs);
+
+}  // namespace tilewright::jobs
