@@ -46,11 +46,12 @@ include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 tilewright_module(gpu ${basics} tw_ir tw_cuda tw_check ${CMAKE_DL_LIBS})
 tilewright_use_cuda(tw_gpu)
 tilewright_embed(tw_gpu elementwise_files gpu/device/elementwise.cu)
+tilewright_embed(tw_gpu packing_files "ir/packing_rules.h;gpu/device/pack.cu")
 
 tilewright_module(export ${basics} tw_ir tw_language tw_cuda tw_check tw_gpu ${CMAKE_DL_LIBS})
 # Exported files also hold, as text, the rules and the method that the worker follows.
 set(shared_texts ir/launch_rules.h gpu/toolkit/tensor_map.h gpu/timing_method.h gpu/device/kernels.cu gpu/baseline_plan.h
-                 gpu/toolkit/cublas_calls.h gpu/toolkit/rival.h)
+                 gpu/toolkit/cublas_calls.h gpu/toolkit/rival.h ir/packing_rules.h)
 tilewright_embed(tw_export export_text_files "export/text/*;${shared_texts}")
 
 tilewright_module(runner ${basics} tw_ir tw_language tw_schedule tw_lower tw_cuda tw_check tw_simulate tw_gpu

@@ -84,6 +84,8 @@ class Trial {
   [[nodiscard]] double value(int tensor, std::int64_t offset) const {
     return value_of(recipe(tensor).format, bits(tensor, offset));
   }
+  /// The same as it is stored.
+  [[nodiscard]] unsigned bits(int tensor, std::int64_t offset) const;
   /// An element of A or B, through its formula.
   [[nodiscard]] Term term(int operand, const Position& at) const;
   /// The tensor's bytes before the call, from element `first` on, and poison past its end.
@@ -94,7 +96,6 @@ class Trial {
   [[nodiscard]] double visibility() const;
 
  private:
-  [[nodiscard]] unsigned bits(int tensor, std::int64_t offset) const;
   [[nodiscard]] Recipe make_recipe(int tensor, const ProductPlan& plan) const;
   [[nodiscard]] Operations operations(const Formula& formula) const;
   OperandRule add_operand(const OperandPlan& operand);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cuda/kernel_writer.h"
+#include "ir/packing.h"
 
 namespace tilewright {
 
@@ -15,6 +16,12 @@ std::string kernel_symbol(const ir::Kernel& kernel, std::string_view name) {
 CudaSource emit_cuda(const ir::Program& program, std::string_view name, KernelForm form) {
   cuda::Helpers helpers(program.target);
   ir::Listing kernels;
+  for (int i = 0; program.plan.reads_packed && i < std::ssize(program.workload.tensors); ++i) {
+    const std::string packing = describe_packing(program.workload, i);
+    if (packing.empty() || form == KernelForm::StandIn) continue;
+    kernels.text += fmt::format("// {} comes packed: {}.\n", program.workload.tensors[i].name, packing);
+    kernels.lines.emplace_back();
+  }
   for (const ir::Kernel& kernel : program.kernels) {
     cuda::KernelWriter(program, kernel, helpers, kernels).write(kernel_symbol(kernel, name), form);
     kernels.text += '\n';

@@ -6,12 +6,14 @@
 #include "check/source.h"
 #include "export/initializers.h"
 #include "export/launcher.h"
+#include "export/packed_launcher.h"
 #include "export/router.h"
 #include "export/signature.h"
 #include "export/text.h"
 #include "gpu/baseline.h"
 #include "gpu/elementwise.h"
 #include "ir/call.h"
+#include "ir/packing.h"
 
 namespace tilewright {
 namespace {
@@ -32,9 +34,25 @@ std::string baseline_initializer(const gpu::Baselines& baselines, const std::str
                      problem_initializer(baselines.trials, baselines.slack));
 }
 
+/// The body of the function that packs a case's tensors.
+std::string packing_calls(const Workload& workload, const ir::Arguments& arguments,
+                          const std::string& launcher) {
+  const auto& [b, m, n, k] = arguments.sizes.values;
+  std::string calls;
+  for (int i = 0; i < std::ssize(workload.tensors); ++i) {
+    if (!packed_copy(workload, arguments, i)) continue;
+    std::vector<std::string> strides;
+    for (const std::int64_t stride : arguments.strides[i]) strides.push_back(std::to_string(stride));
+    calls +=
+        fmt::format("\n{0}  operands.pack(::{1}_packed_bytes, ::{1}_pack, {2}, {{{3}}}, {4}, {5}, {6}, {7});",
+                    kCaseMargin, launcher, i, join(strides), b, m, n, k);
+  }
+  return calls.empty() ? calls : fmt::format("{}\n{}", calls, kCaseMargin);
+}
+
 /// Appends the kernels of its baselines to `passes`.
 std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, const std::string& launcher,
-                           std::string& passes) {
+                           bool packs, std::string& passes) {
   const ir::Program& program = entry.program;
   const Workload& workload = program.workload;
   const ir::Arguments arguments = ir::sample_arguments(workload, workload.sample_sizes());
@@ -43,7 +61,8 @@ std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, co
   for (std::size_t i = 0; i < workload.tensors.size(); ++i) values.push_back(fmt::format("tensors[{}]", i));
   for (std::size_t i = 0; i < workload.scalars.size(); ++i) values.push_back(fmt::format("scalars[{}]", i));
   for (std::size_t i = 0; i < workload.tensors.size(); ++i) {
-    for (std::size_t axis = 0; axis < program.plan.tensors[i].strides.size(); ++axis)
+    for (std::size_t axis = 0; workload.tensors[i].strided && axis + 1 < workload.tensors[i].axes.size();
+         ++axis)
       values.push_back(std::to_string(arguments.strides[i][axis]));
   }
   const std::string name = fmt::format("tilewright_baseline_{}", number);
@@ -55,7 +74,8 @@ std::string benchmark_case(const ScheduledProgram& entry, std::size_t number, co
                {"LABEL", string_literal(escape_for_comment(entry.label.empty() ? launcher : entry.label))},
                {"COUNT", std::to_string(entry.count)},
                {"SIZES", fmt::format("{}, {}, {}, {}", b, m, n, k)},
-               {"NAME", launcher},
+               {"LAUNCHER", packs ? launcher + "_packed" : launcher},
+               {"PACKS", packs ? packing_calls(workload, arguments, launcher) : ""},
                {"ZEROED_BYTES", std::to_string(program.plan.zeroed_bytes)},
                {"ARGUMENTS", join(values)},
                {"PROBLEM", with_margin(kCaseMargin, problem_initializer(check::plan_trials(
@@ -108,7 +128,7 @@ Result<std::string> export_benchmark(std::span<const ScheduledProgram> programs,
       const std::string launcher = groups.size() == 1 ? stem : fmt::format("{}_{}", stem, i + 1);
       launchers += launcher_code(groups[i], launcher) + "\n";
       for (const ScheduledProgram& entry : at_range_ends(groups[i])) {
-        cases += benchmark_case(entry, calls.size() + 1, launcher, passes);
+        cases += benchmark_case(entry, calls.size() + 1, launcher, reads_packed(groups[i]), passes);
         calls.push_back(fmt::format("tilewright::benchmark::case_{}()", calls.size() + 1));
       }
     }

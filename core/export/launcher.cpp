@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <map>
 
+#include "export/packed_launcher.h"
 #include "export/plan_printer.h"
 #include "export/portability.h"
 #include "export/router.h"
 #include "export/schedule_comment.h"
 #include "export/signature.h"
 #include "export/text.h"
+#include "ir/packing.h"
 #include "support/version.h"
 
 namespace tilewright {
@@ -125,6 +127,7 @@ std::string launcher_code(std::span<const ScheduledProgram> programs, std::strin
   std::string plans;
   std::string sizing;
   std::string dispatch;
+  std::vector<std::string> takes;
   std::map<const ScheduledProgram*, std::string> suffixes;
   for (const Choice& choice : choices) {
     if (choice.range) continue;
@@ -141,23 +144,32 @@ std::string launcher_code(std::span<const ScheduledProgram> programs, std::strin
     plans += fmt::format("namespace plan{0} {{\n\n{1}}}  // namespace plan{0}\n\n", suffix,
                          print_plan(planned, device_name, offset));
     sizing += fmt::format("  bytes = max(bytes, plan{}::workspace_bytes(b, m, n, k));\n", suffix);
+    takes.push_back(fmt::format("plan{}::takes(b, m, n, k)", suffix));
   }
   for (const Choice& choice : choices) dispatch += plan_row(choice, "plan" + suffixes.at(choice.entry));
   std::string fields;
   for (const auto& [type, parameter] : parameters_of(workload))
     fields += fmt::format("  {} {};\n", type, parameter);
-  return fill("launcher.cu", {{"NAME", std::string(name)},
-                              {"KERNELS", kernels},
-                              {"STRIDES", print_stride_checks(workload)},
-                              {"HELPERS", helpers_for(programs)},
-                              {"FIELDS", fields},
-                              {"PLANS", plans},
-                              {"INTERFACE", interface_comment(programs, name)},
-                              {"WORKSPACE_PROTOTYPE", workspace_prototype(name)},
-                              {"SIZING", sizing},
-                              {"PROTOTYPE", launcher_prototype(workload, name)},
-                              {"ARGUMENTS", parameter_names(workload)},
-                              {"DISPATCH", dispatch}});
+  const bool packs = reads_packed(programs);
+  return fill(
+      "launcher.cu",
+      {{"NAME", std::string(name)},
+       {"KERNELS", kernels},
+       {"STRIDES", print_stride_checks(workload)},
+       {"HELPERS", helpers_for(programs)},
+       {"FIELDS", fields},
+       {"PLANS", plans},
+       {"INTERFACE", interface_comment(programs, name)},
+       {"WORKSPACE_PROTOTYPE", workspace_prototype(name)},
+       {"SIZING", sizing},
+       {"PROTOTYPE", launcher_prototype(workload, name)},
+       {"ARGUMENTS", parameter_names(workload)},
+       {"DISPATCH", dispatch},
+       {"PACKING", packs ? packing_code(workload, shared_zeroed_bytes(programs), join(takes, " || ")) : ""},
+       {"RUN", packs ? "pack_and_run" : "run"},
+       {"WORKSPACE_BYTES", packs ? fmt::format("copy_offset({}, b, m, n, k)", workload.tensors.size())
+                                 : "workspace_bytes(b, m, n, k)"},
+       {"PACKING_FUNCTIONS", packs ? packing_functions(workload, name, true) : ""}});
 }
 
 }  // namespace exporting
@@ -179,7 +191,9 @@ Result<std::string> export_header(std::span<const ScheduledProgram> programs, st
     return fill("header.txt", {{"VERSION", std::string(version())},
                                {"INTERFACE", interface_comment(programs, name)},
                                {"WORKSPACE_PROTOTYPE", workspace_prototype(name)},
-                               {"PROTOTYPE", launcher_prototype(workload, name)}});
+                               {"PROTOTYPE", launcher_prototype(workload, name)},
+                               {"PACKING_FUNCTIONS",
+                                reads_packed(programs) ? packing_functions(workload, name, false) : ""}});
   });
 }
 
@@ -189,6 +203,7 @@ std::string fallback_schedule(std::span<const ScheduledProgram> programs) {
   const auto needs_none = [&](const ScheduledProgram& entry) { return is_general(entry.program, workload); };
   if (std::ranges::any_of(programs, needs_none)) return "";
   return fill("fallback.tw", {{"DECLARATIONS", declarations_of(workload)},
+                              {"PACKING", reads_packed(programs) ? "pack_constants()\n" : ""},
                               {"BATCH_SIZE", workload.batched() ? "size b = 2 dynamic" : ""},
                               {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""}});
 }
@@ -196,12 +211,14 @@ std::string fallback_schedule(std::span<const ScheduledProgram> programs) {
 std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram> programs) {
   using namespace exporting;
   const Workload& workload = common_workload(programs);
+  const bool packs = reads_packed(programs);
   const auto schedule = [&](bool aligned) {
     PerAxis<int> multiples;
     const auto copy_of = [&](int operand) {
       const Tensor& tensor = workload.tensors[operand];
       const int elements = kVectorBits / bits_of(tensor.type);
-      multiples[tensor.axes.back()] = std::max(multiples[tensor.axes.back()], aligned ? elements : 0);
+      const Axis last = as_read(workload, operand, packs).axes.back();
+      multiples[last] = std::max(multiples[last], aligned ? elements : 0);
       return aligned ? fmt::format(", via=async, vector={}", elements) : "";
     };
     const std::string a_copy = copy_of(workload.product.lhs);
@@ -213,6 +230,7 @@ std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram>
     }
     return fill("fallback_mma.tw", {{"DECLARATIONS", declarations_of(workload)},
                                     {"SIZES", sizes},
+                                    {"PACKING", packs ? "pack_constants()\n" : ""},
                                     {"M_EACH", aligned && bytes_of(workload.input_type()) > 1 ? "4" : "2"},
                                     {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""},
                                     {"A_COPY", a_copy},

@@ -18,7 +18,7 @@ std::string preamble(std::span<const ScheduledProgram> programs, std::string_vie
 /// The first bytes of a workspace that these programs share: zero before and after each call.
 std::int64_t shared_zeroed_bytes(std::span<const ScheduledProgram> programs);
 
-/// The kernels, their plans and the two `extern "C"` functions. It follows the preamble.
+/// The kernels, their plans and the `extern "C"` functions. It follows the preamble.
 std::string launcher_code(std::span<const ScheduledProgram> programs, std::string_view name);
 
 }  // namespace tilewright::exporting

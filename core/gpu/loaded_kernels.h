@@ -34,6 +34,9 @@ class LoadedKernels {
 
   /// It allocates nothing on the card and never waits, so a CUDA graph can capture it.
   [[nodiscard]] virtual Result<void> enqueue(const Script& script, const Addresses& addresses) const = 0;
+  /// Launches the first kernel by itself, on arguments as cuLaunchKernel takes them.
+  [[nodiscard]] virtual Result<void> launch(std::int64_t blocks, void** arguments,
+                                            std::uint64_t stream) const = 0;
   /// Tells apart the graphs that are captured from a stream; 0 if none is now.
   [[nodiscard]] virtual Result<std::uint64_t> capture_of(std::uint64_t stream) const = 0;
   [[nodiscard]] virtual Result<void> wait_for(std::uint64_t stream) const = 0;

@@ -73,6 +73,7 @@ Result<Script> write_script(const ir::Program& program, const ir::Arguments& arg
   if (!call) return tl::unexpected(call.error());
   if (call->launches.empty()) return script;
   return capture_failure([&] {
+    script.reads_packed = plan.reads_packed;
     script.workspace_bytes = call->workspace_bytes;
     script.zeroed_bytes = std::min(plan.zeroed_bytes, call->workspace_bytes);
     script.timeout_seconds = patience_for(script.arguments.sizes);

@@ -49,6 +49,7 @@ struct Script {
   /// Where in the workspace a traced program leaves its time stamps.
   std::int64_t stamps_offset = 0;
   std::int64_t stamp_words = 0;
+  bool reads_packed = false;  ///< As in ir::Plan.
 };
 
 /// `symbols` has one for each of the program's kernels.

@@ -117,6 +117,8 @@ struct Plan {
   /// The workspace's first bytes, which are zero before and after each call. The rest may hold anything.
   std::int64_t zeroed_bytes = 0;
   std::vector<TensorMap> tensor_maps;
+  /// The kernels take each tensor that has a packing (packing.h) in that form. The caller makes the copies.
+  bool reads_packed = false;
 };
 
 struct Program {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "explore/builtin.h"
+#include "ir/packing.h"
 #include "language/edit.h"
 #include "language/syntax.h"
 #include "schedule/functions.h"
@@ -91,19 +92,21 @@ std::int64_t row_byte_multiple(const Tensor& tensor, std::int64_t multiple) {
 /// A size is that of the typical problem. A row's length is the alignment that the rows of all of them have,
 /// and along an `open` axis that of every size which the problem allows.
 Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical, const PerAxis<bool>& dynamic,
-                    const PerAxis<bool>& open) {
+                    const PerAxis<bool>& open, bool packed) {
   Answers answers;
   for (const Axis axis : kAxes) {
     if (dynamic[axis]) answers[{"size", std::string(name_of(axis))}] = typical[axis];
   }
   for (const Workload& problem : problems) {
     for (int index = 0; index < std::ssize(problem.tensors); ++index) {
-      const Tensor& tensor = problem.tensors[index];
+      const Tensor tensor = as_read(problem, index, packed);
       if (tensor.axes.empty() || !dynamic[tensor.axes.back()]) continue;
       std::int64_t& shared = answers[{"row_bytes", tensor.name}];
-      shared = std::gcd(shared, sample_row_bytes(problem, index));
-      if (open[tensor.axes.back()] && !tensor.strided)
-        shared = std::gcd(shared, row_byte_multiple(tensor, problem.sizes[tensor.axes.back()].multiple));
+      shared = std::gcd(shared, sample_row_bytes(problem, index, packed));
+      if (!open[tensor.axes.back()] || tensor.strided) continue;
+      const std::int64_t multiple = row_byte_multiple(tensor, problem.sizes[tensor.axes.back()].multiple);
+      const bool is_padded = packed && packing_of(problem, index);
+      shared = std::gcd(shared, is_padded && multiple % kWidestAccess != 0 ? kWidestAccess : multiple);
     }
   }
   return answers;
@@ -274,8 +277,11 @@ SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector
       open[axis] = open[axis] || (survey && survey->axis == axis);
       varying[axis] = varying[axis] || open[axis];
     }
+    const bool packed = std::ranges::any_of(own.steps, [](const language::StepStatement& step) {
+      return step.name.text == "pack_constants" && !step.condition;
+    });
     plan.schedules[i].text =
-        for_any_size(all[i].text, varying, answers_for(workloads, typical, varying, open), typical);
+        for_any_size(all[i].text, varying, answers_for(workloads, typical, varying, open, packed), typical);
     if (survey && survey->max)
       plan.schedules[i].text =
           language::set_size_max(plan.schedules[i].text, name_of(survey->axis), survey->max);

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <future>
+#include <utility>
 
 #include "cuda/emit.h"
+#include "export/packed_launcher.h"
 #include "export/signature.h"
+#include "gpu/packing.h"
 #include "jobs/export.h"
 #include "lower/lower.h"
 #include "runner/build.h"
@@ -50,10 +53,21 @@ Result<std::unique_ptr<gpu::LoadedKernels>> compile_and_load(const gpu::Card& ca
 }  // namespace
 
 PlannedCall::PlannedCall(const ScheduledProgram& entry, gpu::Script script, const gpu::LoadedKernels* kernels)
-    : entry_(&entry), script_(std::move(script)), kernels_(kernels) {
+    : entry_(&entry),
+      script_(std::move(script)),
+      kernels_(kernels),
+      workspace_bytes_(script_.workspace_bytes) {
   const Workload& workload = script_.workload;
   for (int i = 0; i < std::ssize(workload.tensors); ++i)
     bytes_.push_back(ir::bytes_spanned(workload, script_.arguments, i));
+}
+
+void PlannedCall::pack_each_time(int tensor, const PackedTensor& copy, const gpu::LoadedKernels* packer) {
+  if (script_.launches.empty()) return;
+  constexpr std::int64_t kAlignment = 256;
+  copies_.push_back({tensor, copy, (workspace_bytes_ + kAlignment - 1) / kAlignment * kAlignment});
+  workspace_bytes_ = copies_.back().offset + copy.bytes;
+  packer_ = packer;
 }
 
 const gpu::LoadedKernels& PlannedCall::kernels() const {
@@ -82,7 +96,18 @@ Result<void> PlannedCall::check(const gpu::Addresses& addresses) const {
 Result<void> PlannedCall::enqueue(const gpu::Addresses& addresses) const {
   if (script_.launches.empty()) return {};
   if (Result<void> sound = check(addresses); !sound) return sound;
-  return kernels().enqueue(script_, addresses);
+  if (copies_.empty()) return kernels().enqueue(script_, addresses);
+  std::vector<std::uint64_t> tensors(addresses.tensors.begin(), addresses.tensors.end());
+  for (const auto& [tensor, copy, offset] : copies_) {
+    const std::uint64_t declared = std::exchange(tensors[tensor], addresses.workspace + offset);
+    if (Result<void> queued =
+            gpu::enqueue_packing(*packer_, copy, declared, tensors[tensor], addresses.stream);
+        !queued)
+      return queued;
+  }
+  gpu::Addresses packed = addresses;
+  packed.tensors = tensors;
+  return kernels().enqueue(script_, packed);
 }
 
 Result<void> PlannedCall::simulate(const gpu::Addresses& addresses, const std::stop_token& stop) const {
@@ -92,13 +117,21 @@ Result<void> PlannedCall::simulate(const gpu::Addresses& addresses, const std::s
   tensors.reserve(bytes_.size());
   for (std::size_t i = 0; i < bytes_.size(); ++i)
     tensors.emplace_back(reinterpret_cast<std::byte*>(addresses.tensors[i]), bytes_[i]);
+  std::vector<std::vector<std::byte>> copies;
+  for (const Copy& copy : copies_) {
+    pack_on_host(copy.packed, tensors[copy.tensor].data(), copies.emplace_back(copy.packed.bytes).data());
+    tensors[copy.tensor] = copies.back();
+  }
   ir::Arguments arguments = script_.arguments;
   arguments.scalars.assign(addresses.scalars.begin(), addresses.scalars.end());
   return simulate::run(entry_->program, arguments, tensors, stop);
 }
 
 Launcher::Launcher(std::vector<ScheduledProgram> programs)
-    : programs_(std::move(programs)), workload_(&exporting::common_workload(programs_)), router_(programs_) {}
+    : programs_(std::move(programs)),
+      workload_(&exporting::common_workload(programs_)),
+      reads_packed_(exporting::reads_packed(programs_)),
+      router_(programs_) {}
 
 Result<std::unique_ptr<Launcher>> Launcher::open(const std::vector<std::string>& schedules,
                                                  const CardSpec& card) {
@@ -135,7 +168,8 @@ Result<const gpu::LoadedKernels*> Launcher::loaded(const gpu::Card& card, std::s
   std::unique_lock lock(mutex_);
   if (!loaded_.contains(key)) {
     lock.unlock();
-    Loaded kernels = compile_and_load(card, programs_[program].program);
+    Loaded kernels =
+        program == kPacker ? gpu::load_packer(card) : compile_and_load(card, programs_[program].program);
     // Only what this card cannot run stays so; a lack of memory may pass.
     if (!kernels && kernels.error().kind != FailureKind::Missing) return tl::unexpected(kernels.error());
     lock.lock();
@@ -196,8 +230,41 @@ Result<PlannedCall> Launcher::plan_one(const gpu::Card* card, std::size_t progra
   return PlannedCall(entry, *std::move(script), *kernels);
 }
 
+std::optional<PackedTensor> Launcher::packed_copy(const ir::Arguments& arguments, int tensor) const {
+  return reads_packed_ ? tilewright::packed_copy(*workload_, arguments, tensor) : std::nullopt;
+}
+
+Result<void> Launcher::pack(int device, const PackedTensor& copy, std::uint64_t declared,
+                            std::uint64_t packed, std::uint64_t stream) {
+  const Result<const gpu::Card*> card = card_at(device);
+  if (!card) return tl::unexpected(card.error());
+  if (*card != nullptr) {
+    return loaded(**card, kPacker).and_then([&](const gpu::LoadedKernels* packer) {
+      return gpu::enqueue_packing(*packer, copy, declared, packed, stream);
+    });
+  }
+  pack_on_host(copy, reinterpret_cast<const void*>(declared), reinterpret_cast<std::byte*>(packed));
+  return {};
+}
+
+Result<void> Launcher::add_packing(PlannedCall& call, const gpu::Card* card, const ir::Arguments& arguments,
+                                   std::span<const int> packed) {
+  for (int tensor = 0; tensor < std::ssize(workload_->tensors); ++tensor) {
+    const std::optional<PackedTensor> copy = packed_copy(arguments, tensor);
+    if (!copy) continue;
+    if (std::ranges::count(packed, tensor) > 0) {
+      call.take_packed(tensor, *copy);
+      continue;
+    }
+    const Result<const gpu::LoadedKernels*> packer = card != nullptr ? loaded(*card, kPacker) : nullptr;
+    if (!packer) return tl::unexpected(packer.error());
+    call.pack_each_time(tensor, *copy, *packer);
+  }
+  return {};
+}
+
 Result<PlannedCall> Launcher::plan(int device, const ir::Arguments& arguments,
-                                   std::span<const int> alignments) {
+                                   std::span<const int> alignments, std::span<const int> packed) {
   ensure(alignments.size() == workload_->tensors.size(), "a call has other tensors than its problem");
   const Result<const gpu::Card*> card = card_at(device);
   if (!card) return tl::unexpected(card.error());
@@ -207,11 +274,18 @@ Result<PlannedCall> Launcher::plan(int device, const ir::Arguments& arguments,
   std::ranges::stable_partition(order, [&](std::size_t i) {
     return !programs_[i].fallback && (*card == nullptr || programs_[i].program.target.name == (*card)->arch);
   });
+  // What a kernel reads of a tensor that the call packs lies in the workspace.
+  std::vector<int> aligned(alignments.begin(), alignments.end());
+  for (int i = 0; i < std::ssize(aligned); ++i) {
+    const bool is_readable = aligned[i] >= bytes_of(workload_->tensors[i].type);
+    if (is_readable && std::ranges::count(packed, i) == 0 && packed_copy(arguments, i))
+      aligned[i] = ir::kWorkspaceAlignment;
+  }
   std::optional<Failure> first;
   for (const std::size_t program : order) {
-    Result<PlannedCall> call = plan_one(*card, program, arguments, alignments);
-    if (call || call.error().kind == FailureKind::Internal || call.error().kind == FailureKind::Wrong)
-      return call;
+    Result<PlannedCall> call = plan_one(*card, program, arguments, aligned);
+    if (call) return add_packing(*call, *card, arguments, packed).map([&] { return *std::move(call); });
+    if (call.error().kind == FailureKind::Internal || call.error().kind == FailureKind::Wrong) return call;
     if (!first) first = call.error();
   }
   return tl::unexpected(*first);

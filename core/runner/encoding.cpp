@@ -71,7 +71,7 @@ TW_FIELDS(Operand, kind, value)
 TW_FIELDS(ScriptedTensorMap, address, shape)
 TW_FIELDS(ScriptedLaunch, kernel, grid, operands)
 TW_FIELDS(Script, workload, arguments, workspace_bytes, zeroed_bytes, tensor_maps, launches, promotion_depth,
-          timeout_seconds, stamps_offset, stamp_words)
+          timeout_seconds, stamps_offset, stamp_words, reads_packed)
 TW_FIELDS(TimingOptions, method, quick, cublas, give_up_above_us)
 TW_FIELDS(Timing, median, p20, p80, samples)
 TW_FIELDS(Baseline, timing, algorithm, omits, kind, labelled_us)

@@ -8,6 +8,7 @@
 
 #include "ir/call.h"
 #include "ir/operands.h"
+#include "ir/packing.h"
 #include "schedule/epilogue_inputs.h"
 #include "schedule/evaluate.h"
 #include "schedule/schedule.h"
@@ -82,11 +83,13 @@ std::int64_t promoted(const Expression& call, const Scope& scope) {
 }
 
 std::int64_t row_bytes(const Expression& call, const Scope& scope) {
-  return sample_row_bytes(scope.workload(call.span), tensor_of(call.operands[0], scope));
+  return sample_row_bytes(scope.workload(call.span), tensor_of(call.operands[0], scope),
+                          scope.packs_constants());
 }
 
 std::int64_t contiguous(const Expression& call, const Scope& scope) {
-  const Tensor& tensor = scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)];
+  const Tensor tensor =
+      as_read(scope.workload(call.span), tensor_of(call.operands[0], scope), scope.packs_constants());
   return tensor.is_contiguous_along(axis_of(call.operands[1], scope)) ? 1 : 0;
 }
 
@@ -112,7 +115,7 @@ std::int64_t scale_bytes(const Expression& call, const Scope& scope) {
     tile[axis] = evaluate_in_range(call.operands[i++], scope, "a tile's side", 0, 1 << 20);
   std::int64_t total = 0;
   for (const int index : plan_product(workload).scale_tensors()) {
-    const Tensor& tensor = workload.tensors[index];
+    const Tensor tensor = as_read(workload, index, scope.packs_constants());
     if (tensor.axes.empty() || is_packed(tensor.type)) continue;
     const std::int64_t row =
         bytes_for(tensor.extent(tensor.axes.back(), tile[tensor.axes.back()]), tensor.type);
@@ -169,8 +172,13 @@ const Function& look_up(const Expression& call) {
 
 }  // namespace
 
-std::int64_t sample_row_bytes(const Workload& workload, int index) {
+std::int64_t sample_row_bytes(const Workload& workload, int index, bool packed) {
   const Tensor& tensor = workload.tensors[index];
+  if (const std::optional<Packing> packing = packed ? packing_of(workload, index) : std::nullopt) {
+    const Axis last = packing->axes.back();
+    return bytes_for(ir::evaluate(packing->pitch(tensor.extent(last, workload.sizes[last].value)), {}),
+                     tensor.type);
+  }
   if (tensor.axes.empty()) return bytes_for(1, tensor.type);
   const Axis last = tensor.axes.back();
   if (tensor.axes.size() == 1) return bytes_for(tensor.extent(last, workload.sizes[last].value), tensor.type);

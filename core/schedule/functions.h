@@ -14,6 +14,6 @@ std::int64_t call_function(const language::Expression& call, const Scope& scope)
 const language::Expression* chosen_side(const language::Expression& expression, const Scope& scope);
 
 /// What `row_bytes` gives for the tensor of that index.
-std::int64_t sample_row_bytes(const Workload& workload, int index);
+std::int64_t sample_row_bytes(const Workload& workload, int index, bool packed);
 
 }  // namespace tilewright

@@ -169,6 +169,7 @@ struct Nest {
   Setting occupancy;
   int fast_accumulation_step = -1;
   int cache_epilogue_step = -1;
+  int pack_constants_step = -1;
   int overlap_launch_step = -1;
   bool overlaps_other_calls = true;  ///< Else only the kernels of one call overlap each other.
   std::int64_t prefetch = 0;         ///< The iterations whose TMA tiles an overlapped launch asks L2 for.

@@ -30,6 +30,31 @@ void define_unparsed(Scope& scope) {
   }
 }
 
+/// It is decided before the `let`s, which may ask how the tensors lie.
+void read_packing(Scope& scope) {
+  for (const StepStatement& step : scope.tree().steps) {
+    if (step.name.text != "pack_constants" || step.broken) continue;
+    const auto reads_knobs_alone = [&](const auto& self, const language::Expression& part) -> bool {
+      const auto is_it = [&](const language::LetStatement& let) { return let.name.text == part.text; };
+      return part.kind != language::Expression::Kind::Call &&
+             std::ranges::none_of(scope.tree().lets, is_it) &&
+             std::ranges::all_of(part.operands, [&](const auto& operand) { return self(self, operand); });
+    };
+    scope.attempt([&] {
+      if (step.condition && !reads_knobs_alone(reads_knobs_alone, *step.condition)) {
+        throw Refusal(
+            step.condition->span,
+            "pack_constants() changes what functions such as row_bytes say, so its condition can have no "
+            "function or 'let'; use a knob, or no condition");
+      }
+      try {
+        if (!step.condition || evaluate_integer(*step.condition, scope) != 0) scope.set_packs_constants(true);
+      } catch (const Refusal&) {  // NOLINT(*-empty-catch): the step reports it in its turn.
+      }
+    });
+  }
+}
+
 void check_results(const StepCall& call) {
   const std::vector<language::Name>& results = call.syntax->results;
   if (results.empty()) return;
@@ -141,6 +166,7 @@ Draft read_draft(std::string_view text, const Overrides& overrides, std::optiona
   draft.schedule.workload = declarations.workload;
   draft.declared = tree.complete && tree.broken.empty() && scope.failures() == earlier_failures;
   scope.set_workload(draft.declared ? &draft.schedule.workload : nullptr);
+  read_packing(scope);
   read_lets(scope);
   check_requirements(scope);
   StepRunner runner(draft.schedule, scope, declarations);

@@ -65,6 +65,10 @@ class Scope {
   void set_workload(const Workload* workload) { workload_ = workload; }
   /// Refuses the expression at `span` if it is read before the workload.
   [[nodiscard]] const Workload& workload(const Span& span) const;
+  /// Whether the schedule has pack_constants(), on any line. Expressions and steps then see the packed
+  /// tensors.
+  void set_packs_constants(bool packs) { packs_constants_ = packs; }
+  [[nodiscard]] bool packs_constants() const { return packs_constants_; }
 
   /// Runs `work` and records its refusal. Returns whether it succeeded.
   bool attempt(const std::function<void()>& work);
@@ -79,6 +83,7 @@ class Scope {
   int sm_count_;
   std::map<std::string, Symbol, std::less<>> symbols_;
   std::optional<const Workload*> workload_;
+  bool packs_constants_ = false;
   int failures_ = 0;
   Diagnostics errors_;
   Diagnostics warnings_;

@@ -1,7 +1,9 @@
 #include "simulate/global_memory.h"
 
 #include <algorithm>
+#include <cstring>
 
+#include "ir/packing.h"
 #include "simulate/trap.h"
 
 namespace tilewright::simulate {
@@ -11,6 +13,21 @@ constexpr std::size_t kMostInputPages = 1 << 16;
 constexpr std::int64_t kWorkOfAnInputPage = 1500;
 constexpr std::int64_t kWorkOfAnOutputPage =
     5000;  // More than it takes, so that the budget bounds memory too.
+
+/// The pages of a packed tensor, each packed when it is first read.
+Allocation::Fill packed_pages(const check::Trial& trial, int tensor, const PackedTensor& copy) {
+  return [&trial, tensor, copy](std::int64_t address, Allocation::Page& page) {
+    constexpr std::int64_t kPieceBytes = sizeof(packing_rules::Piece);
+    page.bytes.fill(check::kPoison);
+    if (!trial.is_input(tensor)) return;
+    const auto read = [&](long long offset) { return trial.bits(tensor, offset); };
+    for (std::int64_t at = address; at < std::min(address + Allocation::kPageBytes, copy.bytes);
+         at += kPieceBytes) {
+      const packing_rules::Piece piece = packing_rules::piece_at(copy.layout, at / kPieceBytes, read);
+      std::memcpy(page.at(at), &piece, kPieceBytes);
+    }
+  };
+}
 
 }  // namespace
 
@@ -44,10 +61,13 @@ GlobalMemory::GlobalMemory(const ir::Program& program, const ir::Call& call, con
     const auto fill = [&trial, tensor, type](std::int64_t address, Allocation::Page& page) {
       trial.fill(tensor, elements_in(address, type), page.bytes);
     };
-    allocations_.push_back(std::make_unique<Allocation>(fill, tensor == kTensorC));
+    const std::optional<PackedTensor> copy =
+        plan.reads_packed ? packed_copy(program.workload, trial.arguments(), tensor) : std::nullopt;
+    allocations_.push_back(
+        std::make_unique<Allocation>(copy ? packed_pages(trial, tensor, *copy) : fill, tensor == kTensorC));
     buffers_.push_back({.node = plan.tensors[tensor].buffer.get(),
                         .allocation = allocations_.back().get(),
-                        .bytes = bytes_for(trial.span(tensor), type),
+                        .bytes = copy ? copy->bytes : bytes_for(trial.span(tensor), type),
                         .alignment = std::max(plan.tensors[tensor].alignment, bytes_of(type)),
                         // A zero factor spares a kernel no reading of the operands.
                         .starts_defined = trial.is_input(tensor) || program.workload.product.reads(tensor),

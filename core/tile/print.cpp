@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/packing.h"
 #include "tile/describe.h"
 
 namespace tilewright::lowering {
@@ -17,6 +18,7 @@ class NestPrinter {
   explicit NestPrinter(const TileKernel& kernel) : kernel_(kernel), describer_(kernel) {}
 
   Listing run(const Body& body) {
+    print_packing();
     for (const View& view : kernel_.views) {
       if (view.scope != Scope::Global || !view.is_cache()) continue;
       line(fmt::format("{} = {}({})  # in the workspace, by a kernel of its own", view.name,
@@ -30,6 +32,15 @@ class NestPrinter {
   }
 
  private:
+  void print_packing() {
+    const Workload& workload = kernel_.workload();
+    for (int i = 0; kernel_.nest().pack_constants_step >= 0 && i < std::ssize(workload.tensors); ++i) {
+      if (const std::string text = describe_packing(workload, i); !text.empty())
+        line(fmt::format("{0} = pack({0})  # once, beforehand: {1}", workload.tensors[i].name, text),
+             kernel_.views[i].origin);
+    }
+  }
+
   void write(const std::string& text, const Origin& origin) {
     listing_.text += std::string(2 * depth_, ' ') + text + '\n';
     listing_.lines.push_back(origin);

@@ -76,7 +76,7 @@ TEST(QuantisedKernels, TheNestShowsWhereScalingAndConvertingHappen) {
   EXPECT_THAT(
       kDecoding.lowered("w4a16").nest.text,
       HasSubstr(
-          "convert B_converted[ks, ri, ki] = (Bs[slot][ri, ks, ki] - 8) * scale_lanes[0][ri]  # u4 to bf16"));
+          "convert B_converted[ks, ri, ki] = (Bs[slot][ri, ks, ki] - 8) * scale_lanes[ri]  # u4 to bf16"));
 }
 
 TEST(QuantisedKernels, WeightsAreDecodedInPairsWhereThatRoundsOnlyOnce) {

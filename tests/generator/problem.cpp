@@ -38,8 +38,8 @@ void declare_tensor(Sketch& sketch, std::string_view name, bool batched, Axis ou
                   dice.pick({aligned, aligned,
                              sizes[row] + (is_packed(parse_type(type).value()) ? 2 + (sizes[row] % 2) : 3)}));
   }
-  sketch.write("tensor {}[{}{}, {}] {}{}", name, batched ? "b, " : "", name_of(outer), name_of(row), type,
-               strided);
+  sketch.write("tensor {}[{}{}, {}] {}{}{}", name, batched ? "b, " : "", name_of(outer), name_of(row), type,
+               strided, name == "C" ? "" : sketch.promise());
 }
 
 /// Any row of the table, with numbers for its other arguments.
@@ -147,7 +147,7 @@ void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   for (const Axis axis : kAxes) {
     if (axis != Axis::B || batch != 0) declare_size(sketch, axis, sizes[axis]);
   }
-  sketch.text += "\n";
+  sketch.text += sketch.packs ? "\npack_constants()\n" : "\n";
 }
 
 }  // namespace tilewright::generator

@@ -20,8 +20,8 @@ void declare_blocks(Sketch& sketch, const std::string& name, Axis spatial, bool 
   if (batched && dice.chance(50)) axes.insert(axes.begin(), dice.pick({"b", "b", "b/2"}));
   std::string indices;
   for (const std::string& axis : axes) indices += (indices.empty() ? "" : ", ") + axis;
-  sketch.write("tensor {}[{}] {}{}", name, indices, type,
-               axes.size() > 1 && dice.chance(15) ? " strided" : "");
+  const bool strided = axes.size() > 1 && dice.chance(15);
+  sketch.write("tensor {}[{}] {}{}{}", name, indices, type, strided ? " strided" : "", sketch.promise());
 }
 
 DataType narrower_type(Sketch& sketch) {

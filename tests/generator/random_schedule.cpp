@@ -20,6 +20,7 @@ RandomSchedule schedule_from(std::vector<std::uint16_t> decisions, const Options
   sketch.type = draw_operand_type(sketch);
   sketch.quantised = sketch.dice.chance(50);
   sketch.large = sketch.dice.chance(25) && options.large;
+  sketch.packs = sketch.dice.chance(35);
   sketch.write("# A random schedule for {}.", sketch.target.name);
   (tiled ? write_tiled_schedule : write_free_schedule)(sketch);
   return {sketch.text, &sketch.target, sketch.tensorized()};

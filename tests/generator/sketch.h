@@ -73,11 +73,15 @@ struct Sketch {
   bool swapped = false;
   std::int64_t shared_bytes = 0;  ///< At most, of what has been staged so far.
   int names = 0;
+  bool packs = false;  ///< It has pack_constants(), and most of its inputs are constant.
 
   template <typename... Args>
   void write(fmt::format_string<Args...> format, Args&&... args) {
     text += fmt::format(format, std::forward<Args>(args)...) + "\n";
   }
+
+  /// " constant", or nothing.
+  [[nodiscard]] const char* promise() { return packs && dice.chance(70) ? " constant" : ""; }
 
   /// The text so far, read by the real front end.
   [[nodiscard]] Schedule read() const;

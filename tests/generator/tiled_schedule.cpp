@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "generator/sketch.h"
-#include "ir/call.h"
+#include "ir/packing.h"
 
 namespace tilewright::generator {
 namespace {
@@ -209,7 +209,7 @@ class TiledSchedule {
   }
 
   void stage(int tensor) {
-    const Tensor& operand = workload_.tensors[tensor];
+    const Tensor operand = as_read(workload_, tensor, sketch_.packs);
     const bool wide = sketch_.compute == Compute::Wgmma;
     const bool on_columns = (tensor == kTensorA) == sketch_.swapped;
     const bool in_registers = !(wide && on_columns) && dice_.chance(wide ? 25 : 45);
@@ -224,7 +224,8 @@ class TiledSchedule {
     const bool by_tma = sketch_.target.has_tma && has_runs && !needs_transposing && !must_scatter &&
                         dice_.chance(wide ? 70 : 45);
     std::string source = operand.name;
-    if ((by_tma && !suits_tma(tensor)) || dice_.chance(sketch_.may_convert() ? 15 : 4)) {
+    if ((by_tma && !suits_tma(tensor) && !(sketch_.packs && packing_of(workload_, tensor))) ||
+        dice_.chance(sketch_.may_convert() ? 15 : 4)) {
       sketch_.write("{0}p = cache_read({0}, global{1})", source, dice_.chance(50) ? ", form=converted" : "");
       source += "p";
     }

@@ -1,9 +1,25 @@
+// Tensors as the kernels read them.
+struct Operands {
+  std::vector<void*> tensors;
+  std::vector<Memory> copies;
+
+  // Puts a packed copy in a tensor's place, if it needs one.
+  template <typename Bytes, typename Pack>
+  void pack(Bytes bytes_of_copy, Pack fill_copy, int tensor, std::vector<int64_t> strides, int64_t b, int64_t m, int64_t n, int64_t k) {
+    const size_t bytes = bytes_of_copy(tensor, b, m, n, k);
+    if (bytes == 0) return;
+    void* const copy = copies.emplace_back(bytes).data();
+    must(fill_copy(tensor, std::exchange(tensors[tensor], copy), strides.data(), copy, b, m, n, k, kStream), "packing");
+  }
+};
+
 struct Case {
   const char* label;
   int64_t count;
   int64_t b, m, n, k;
   size_t workspace_bytes, zeroed_bytes;
   std::function<cudaError_t(void* const* tensors, const float* scalars, void* workspace)> launch;
+  std::function<void(Operands&)> pack;  // It is not timed.
   Problem problem;
   Baselines baselines;
 };
@@ -27,14 +43,25 @@ struct Outcome {
 
 inline Outcome measure(const Case& entry, Stopwatch& stopwatch, bool after_kernel, const baseline::Cublas& cublas) {
   const Workspace workspace(entry.workspace_bytes, entry.zeroed_bytes);
-  const Call call = [&](void* const* tensors, const float* scalars) { return entry.launch(tensors, scalars, workspace.memory.data()); };
+  const auto packed = [&](void* const* tensors) {
+    Operands operands{{tensors, tensors + entry.problem.tensors.size()}, {}};
+    entry.pack(operands);
+    return operands;
+  };
+  const auto launch = [&](const Operands& operands, const float* scalars) {
+    return entry.launch(operands.tensors.data(), scalars, workspace.memory.data());
+  };
+  Operands checked;
+  const Call call = [&](void* const* tensors, const float* scalars) { return launch(checked = packed(tensors), scalars); };
   Outcome outcome{fault_of(entry.problem, call, workspace), "", {}};
   if (!outcome.fault.empty() || entry.b * entry.m * entry.n == 0) return outcome;
 
   const Trial& trial = entry.problem.trials[0];
   Bench bench(stopwatch, after_kernel, trial, entry.baselines);
+  std::map<int, Operands> sets;
   const Side ours = bench.side_of([&](int set) {
-    return [&, tensors = bench.tensors_of(set)] { must(call(tensors.data(), trial.scalars.data()), "launching"); };
+    if (sets.count(set) == 0) sets[set] = packed(bench.tensors_of(set).data());
+    return [&, set] { must(launch(sets.at(set), trial.scalars.data()), "launching"); };
   });
   const baseline::Rival rival = baseline::choose_rival(entry.baselines.plans, cublas, bench);
   if (!rival.best) return {"", rival.why_not_whole + ".", sample_in_turns({ours}, kSamples, bench.most_sets())};

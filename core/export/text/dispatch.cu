@@ -22,8 +22,9 @@ static double distance(const Call& call, const int64_t (&tuned_for)[count][4]) {
 }
 
 // Runs the best plan that takes the call and suits the current GPU. A last-resort kernel has no architecture.
-template <int count>
-static cudaError_t dispatch(const Call& call, const Plan (&plans)[count]) {
+// `prelude` queues what must come before the plan's kernels.
+template <int count, typename Prelude>
+static cudaError_t dispatch(const Call& call, const Plan (&plans)[count], const Prelude& prelude) {
   bool open[count];
   bool taken = false;
   for (int i = 0; i < count; ++i) {
@@ -34,6 +35,7 @@ static cudaError_t dispatch(const Call& call, const Plan (&plans)[count]) {
   if (call.b == 0 || call.m == 0 || call.n == 0) return cudaSuccess;
   Gpu gpu{};
   if (const cudaError_t error = find_current(&gpu)) return error;
+  if (const cudaError_t error = prelude(call)) return error;
   const auto is_better = [&](const Plan& one, const Plan& other) {
     if ((one.sm == gpu.sm) != (other.sm == gpu.sm)) return one.sm == gpu.sm;
     return one.rank != other.rank ? one.rank < other.rank : one.distance < other.distance;

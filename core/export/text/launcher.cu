@@ -1,4 +1,4 @@
-@KERNELS@// Every function here is static, as the kernels are, so that only the two after this namespace can be seen from
+@KERNELS@// Every function here is static, as the kernels are, so that only those after this namespace can be seen from
 // outside the file. An unnamed namespace would not do: nvcc gives it a name.
 #pragma nv_diagnostic push
 #pragma nv_diag_suppress 177  // Not every helper is used.
@@ -8,24 +8,28 @@ struct Call {
 @FIELDS@};
 
 @HELPERS@
-@PLANS@static cudaError_t run(Call call) {
+@PLANS@template <typename Prelude>
+static cudaError_t run(Call call, const Prelude& prelude) {
 @STRIDES@  const Plan plans[] = {
 @DISPATCH@  };
-  return dispatch(call, plans);
+  return dispatch(call, plans, prelude);
 }
+
+static cudaError_t run(const Call& call) { return run(call, [](const Call&) { return cudaSuccess; }); }
 
 static int64_t workspace_bytes(int64_t b, int64_t m, int64_t n, int64_t k) {
   int64_t bytes = 0;
 @SIZING@  return bytes;
 }
 
-}  // namespace @NAME@_host
+@PACKING@}  // namespace @NAME@_host
 #pragma nv_diagnostic pop
 
 @INTERFACE@extern "C" @PROTOTYPE@ {
-  return @NAME@_host::run({@ARGUMENTS@});
+  return @NAME@_host::@RUN@({@ARGUMENTS@});
 }
 
 extern "C" @WORKSPACE_PROTOTYPE@ {
-  return static_cast<size_t>(@NAME@_host::workspace_bytes(b, m, n, k));
+  return static_cast<size_t>(@NAME@_host::@WORKSPACE_BYTES@);
 }
+@PACKING_FUNCTIONS@

@@ -43,31 +43,40 @@ Bench::Bench(Instruments& instruments, Workload workload, ir::Arguments argument
       arguments_(std::move(arguments)),
       promotion_depth_(promotion_depth) {
   const check::Trial trial(workload_, arguments_, {});
+  const auto place = [&](std::int64_t bytes) {
+    return std::exchange(set_bytes_,
+                         set_bytes_ + ((bytes + kTensorAlignment - 1) / kTensorAlignment * kTensorAlignment));
+  };
   for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor) {
-    offsets_.push_back(set_bytes_);
-    set_bytes_ += (bytes_in(trial, tensor) + kTensorAlignment - 1) / kTensorAlignment * kTensorAlignment;
+    offsets_.push_back(place(bytes_in(trial, tensor)));
+    const std::optional<PackedTensor> copy = packed_copy(workload_, arguments_, tensor);
+    packed_offsets_.push_back(copy ? place(copy->bytes) : offsets_.back());
   }
 }
 
-std::vector<CUdeviceptr> Bench::addresses_in(int set) {
+std::vector<CUdeviceptr> Bench::addresses_in(int set, bool packed) {
   while (std::ssize(sets_) <= set) {
     const check::Trial trial(workload_, arguments_, {check::Data::Random, sets_.size()});
     const Memory& memory = sets_.emplace_back(set_bytes_ + kTensorAlignment);
-    for (int tensor = 0; tensor < std::ssize(offsets_); ++tensor)
-      fill(*instruments_->context, trial, tensor, memory.address() + offsets_[tensor]);
+    for (int tensor = 0; tensor < std::ssize(offsets_); ++tensor) {
+      const CUdeviceptr address = memory.address() + offsets_[tensor];
+      fill(*instruments_->context, trial, tensor, address);
+      if (const std::optional<PackedTensor> copy = packed_copy(workload_, arguments_, tensor))
+        pack(*instruments_->context, *copy, address, memory.address() + packed_offsets_[tensor]);
+    }
   }
   std::vector<CUdeviceptr> addresses;
   addresses.reserve(offsets_.size());
-  for (const std::int64_t offset : offsets_) addresses.push_back(sets_[set].address() + offset);
+  for (const std::int64_t offset : packed ? packed_offsets_ : offsets_)
+    addresses.push_back(sets_[set].address() + offset);
   return addresses;
 }
 
 baseline::Binder Bench::binder_of(const Candidate& candidate) {
   return [this, candidate](int set) {
     const CUdeviceptr workspace = candidate.workspace != nullptr ? candidate.workspace->address() : 0;
-    return [call = candidate.call, buffers = Buffers{addresses_in(set), workspace, arguments_.scalars}] {
-      call(buffers);
-    };
+    return [call = candidate.call, buffers = Buffers{addresses_in(set, candidate.reads_packed), workspace,
+                                                     arguments_.scalars}] { call(buffers); };
   };
 }
 
@@ -141,7 +150,7 @@ void Bench::load_passes() {
     TW_CU(cuModuleGetFunction, &passes_.emplace_back(), module, symbol.c_str());
 }
 
-baseline::Addresses Bench::tensors_of(int set) { return as_pointers(addresses_in(set)); }
+baseline::Addresses Bench::tensors_of(int set) { return as_pointers(addresses_in(set, false)); }
 
 Side Bench::side_of(const baseline::Binder& bind) {
   const Timed timed{bind, kCublasTimeoutSeconds};

@@ -65,7 +65,7 @@ class Bench final : private baseline::Testbed {
   timing_method::Side side_of(const baseline::Binder& bind) override;
   std::string fault_of(const std::function<void(const baseline::Addresses&)>& call) override;
 
-  std::vector<CUdeviceptr> addresses_in(int set);
+  std::vector<CUdeviceptr> addresses_in(int set, bool packed);
   double estimate(const Timed& timed);
   Replay capture(const Timed& timed, int calls, bool after_kernel);
   /// `observe` runs at the end of some of its samples.
@@ -80,6 +80,7 @@ class Bench final : private baseline::Testbed {
   std::int64_t promotion_depth_;
   bool after_kernel_ = true;           ///< Of the latest timing. The rival is the fastest by that method.
   std::vector<std::int64_t> offsets_;  ///< Of each tensor in a set.
+  std::vector<std::int64_t> packed_offsets_;  ///< Of its packed copy, or else of itself.
   std::int64_t set_bytes_ = 0;
   std::vector<Memory> sets_;
 

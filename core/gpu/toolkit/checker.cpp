@@ -38,6 +38,24 @@ void fill(Context& context, const check::Trial& trial, int tensor, CUdeviceptr a
   }
 }
 
+void pack(Context& context, const PackedTensor& copy, CUdeviceptr declared, CUdeviceptr packed) {
+  context.launch("tilewright_pack", packing_rules::pieces_of(copy.layout), copy.layout, declared, packed);
+}
+
+void use_packed(Context& context, const check::Trial& trial, std::vector<Memory>& copies,
+                std::vector<CUdeviceptr>& tensors) {
+  copies.resize(tensors.size());
+  for (int tensor = 0; tensor < std::ssize(tensors); ++tensor) {
+    const std::optional<PackedTensor> copy = packed_copy(trial.workload(), trial.arguments(), tensor);
+    if (!copy) continue;
+    if (copies[tensor].bytes() == 0) {
+      copies[tensor] = context.guarded(copy->bytes);
+      pack(context, *copy, tensors[tensor], copies[tensor].address());
+    }
+    tensors[tensor] = copies[tensor].address();
+  }
+}
+
 Checker::Checker(Context& context, std::vector<check::Trial> trials, double slack)
     : context_(&context),
       c_(context.guarded(bytes_in(trials.front(), kTensorC))),
@@ -150,12 +168,13 @@ std::optional<check::Fault> Checker::find_stray_write(const Round& round, const 
 
 check::CheckReport Checker::check(const Candidate& candidate) {
   check::Verdict verdict("gpu", 0);
-  for (const Round& round : rounds_) {
+  for (Round& round : rounds_) {
     Buffers buffers{{},
                     candidate.workspace != nullptr ? candidate.workspace->address() : 0,
                     round.trial.arguments().scalars};
     for (const Memory& input : round.inputs) buffers.tensors.push_back(input.address());
     buffers.tensors[kTensorC] = c_.address();
+    if (candidate.reads_packed) use_packed(*context_, round.trial, round.packed, buffers.tensors);
     fill(*context_, round.trial, kTensorC, c_.address());
     // The reference may still be under way, and must not count as the candidate's time.
     TW_CU(cuStreamSynchronize, context_->stream());

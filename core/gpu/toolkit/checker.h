@@ -3,6 +3,7 @@
 #include "check/report.h"
 #include "check/trial.h"
 #include "gpu/toolkit/context.h"
+#include "ir/packing.h"
 
 namespace tilewright::gpu {
 
@@ -11,12 +12,21 @@ std::int64_t bytes_in(const check::Trial& trial, int tensor);
 /// Queues the making of what a tensor holds before a call.
 void fill(Context& context, const check::Trial& trial, int tensor, CUdeviceptr address);
 
+/// Queues the making of a tensor's packed copy.
+void pack(Context& context, const PackedTensor& copy, CUdeviceptr declared, CUdeviceptr packed);
+
+/// Puts the address of a packed copy in place of each tensor that needs one. `copies` keeps them, so that
+/// each is made once.
+void use_packed(Context& context, const check::Trial& trial, std::vector<Memory>& copies,
+                std::vector<CUdeviceptr>& tensors);
+
 /// What is checked: one call, with its workspace.
 struct Candidate {
   Call call;
   const Memory* workspace = nullptr;
   std::int64_t zeroed_bytes = 0;
   double timeout_seconds = 0;
+  bool reads_packed = false;  ///< As in ir::Plan.
 };
 
 /// The inputs and references of one problem's trials, on the card, for any number of candidates.
@@ -36,6 +46,7 @@ class Checker {
     Memory views;
     Memory products;
     check::Judgement judgement{};
+    std::vector<Memory> packed;
   };
 
   void prepare(Round& round, double slack);

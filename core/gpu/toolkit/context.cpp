@@ -10,6 +10,7 @@
 #include "check/source.h"
 #include "check/trial.h"
 #include "gpu/compiler.h"
+#include "gpu/packing.h"
 #include "gpu/timing_method.h"
 #include "support/embedded.h"
 
@@ -61,14 +62,14 @@ Context::Context(Card card)
   TW_CU(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
 
   const Result<Binary> binary =
-      compile({check::checking_source() + std::string(timing_kernel_files().front().text),
+      compile({check::checking_source() + packing_source() + std::string(timing_kernel_files().front().text),
                fmt::format("sm_{}{}", card_.major, card_.minor)});
   if (!binary) throw Error(binary.error().kind, binary.error().message());
   CUmodule module = nullptr;
   TW_CU(cuModuleLoadData, &module, binary->cubin.data());
-  for (const char* name :
-       {"tilewright_fill", "tilewright_verify_fill", "tilewright_verify_bytes", "tilewright_multiply",
-        "tilewright_judge_kept", "tilewright_evict", "tilewright_gate", "tilewright_neighbour"}) {
+  for (const char* name : {"tilewright_fill", "tilewright_verify_fill", "tilewright_verify_bytes",
+                           "tilewright_multiply", "tilewright_judge_kept", "tilewright_evict",
+                           "tilewright_gate", "tilewright_neighbour", "tilewright_pack"}) {
     TW_CU(cuModuleGetFunction, &helpers_[name], module, name);
   }
 }

@@ -52,6 +52,11 @@ class PrimaryKernels final : public LoadedKernels {
     });
   }
 
+  [[nodiscard]] Result<void> launch(std::int64_t blocks, void** arguments,
+                                    std::uint64_t stream) const override {
+    return in_context([&] { module_->launch(blocks, arguments, reinterpret_cast<CUstream>(stream)); });
+  }
+
   [[nodiscard]] Result<std::uint64_t> capture_of(std::uint64_t stream) const override {
     // The default stream cannot be captured.
     if (stream == 0) return 0;

@@ -101,6 +101,12 @@ void Module::enqueue(const Script& script, const Buffers& buffers, CUstream stre
   }
 }
 
+void Module::launch(std::int64_t blocks, void** arguments, CUstream stream) const {
+  CUlaunchConfig config = configure(shapes_.front(), {blocks, 1, 1});
+  config.hStream = stream;
+  TW_CU(cuLaunchKernelEx, &config, functions_.front(), arguments, nullptr);
+}
+
 Memory make_workspace(const Context& context, const Script& script) {
   Memory workspace = context.guarded(script.workspace_bytes);
   context.set_bytes(workspace.address(), script.workspace_bytes, static_cast<unsigned char>(check::kPoison));

@@ -14,6 +14,8 @@ class Module {
   [[nodiscard]] std::vector<std::int64_t> residency() const;
 
   void enqueue(const Script& script, const Buffers& buffers, CUstream stream) const;
+  /// Launches its first kernel by itself.
+  void launch(std::int64_t blocks, void** arguments, CUstream stream) const;
 
  private:
   Card card_;

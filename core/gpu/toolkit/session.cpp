@@ -79,6 +79,8 @@ class CardSession final : public Session {
         buffers.tensors.push_back(tensors.emplace_back(context_.guarded(std::ssize(bytes))).address());
         context_.upload(buffers.tensors.back(), bytes.data(), bytes.size());
       }
+      std::vector<Memory> packed;
+      if (candidate.reads_packed) use_packed(context_, trial, packed, buffers.tensors);
       candidate.call(buffers);
       context_.wait(script.timeout_seconds);
       std::vector<std::byte> c(bytes_in(trial, kTensorC));
@@ -167,7 +169,8 @@ class CardSession final : public Session {
       // Freeing memory waits for the card, so after a hang the workspace must outlive the error.
       workspace_ = make_workspace(context_, script);
       const Call call = [&](const Buffers& buffers) { module_->enqueue(script, buffers, context_.stream()); };
-      return use(recall(script), Candidate{call, &workspace_, script.zeroed_bytes, script.timeout_seconds});
+      return use(recall(script), Candidate{call, &workspace_, script.zeroed_bytes, script.timeout_seconds,
+                                           script.reads_packed});
     };
     auto result = capture_error(attempt);
     if (result || result.error().kind != FailureKind::Refused) return result;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/packing.h"
 #include "lower/passes.h"
 
 namespace tilewright::lowering {
@@ -44,7 +45,10 @@ void start_rows_on_bytes(View& tensor, Span span, ir::Plan& plan) {
 TileKernel declare_arguments(const Context& context, ir::Plan& plan) {
   TileKernel kernel(context);
   plan.sizes = context.nest().sizes;
-  for (const Tensor& tensor : context.workload().tensors) {
+  const Workload& workload = context.workload();
+  plan.reads_packed = context.nest().pack_constants_step >= 0 && has_packing(workload);
+  for (int index = 0; index < std::ssize(workload.tensors); ++index) {
+    const Tensor tensor = as_read(workload, index, plan.reads_packed);
     ir::TensorArgument argument{.buffer = buffer_of(tensor.name, Scope::Global, tensor.type),
                                 .alignment = static_cast<int>(bytes_for(1, tensor.type))};
     for (std::size_t i = 0; tensor.strided && i + 1 < tensor.axes.size(); ++i) {
@@ -52,13 +56,19 @@ TileKernel declare_arguments(const Context& context, ir::Plan& plan) {
           ir::make_var(fmt::format("{}_stride_{}", tensor.name, name_of(tensor.axes[i])), {0, kLargestSize}));
     }
     View view{.name = tensor.name,
-              .tensor = static_cast<int>(plan.tensors.size()),
+              .tensor = index,
               .type = tensor.type,
               .axes = tensor.axes,
               .buffer = argument.buffer,
               .strides = argument.strides};
     view.row_pitch = tensor.axes.empty() ? Expr(1) : extent_of(context, view, tensor.axes.back());
-    if (is_packed(tensor.type)) start_rows_on_bytes(view, tensor.span, plan);
+    if (const std::optional<Packing> packing =
+            plan.reads_packed ? packing_of(workload, index) : std::nullopt) {
+      view.row_pitch = packing->pitch(view.row_pitch);
+      view.origin = origin_of({context.nest().pack_constants_step});
+    } else if (is_packed(tensor.type)) {
+      start_rows_on_bytes(view, tensor.span, plan);
+    }
     if (!view.strides.empty()) view.row_pitch = view.strides.back();
     kernel.add(std::move(view));
     plan.tensors.push_back(std::move(argument));

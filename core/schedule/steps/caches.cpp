@@ -1,5 +1,5 @@
-// cache_read, compute_at, cache_scales, cache_epilogue and cache_write: how operands arrive and results
-// leave.
+// pack_constants, cache_read, compute_at, cache_scales, cache_epilogue and cache_write: how operands arrive
+// and results leave.
 
 #include <fmt/core.h>
 
@@ -134,6 +134,11 @@ void compute_at(NestBuilder& builder, const StepCall& call) {
   cache.at_step = call.index;
 }
 
+void pack_constants(NestBuilder& builder, const StepCall& call) {
+  builder.require_first(call, builder.nest().pack_constants_step);
+  builder.nest().pack_constants_step = call.index;
+}
+
 void cache_scales(NestBuilder& builder, const StepCall& call) {
   builder.require_first(call, builder.nest().scale_caches.step);
   builder.nest().scale_caches = {call.index, call["loop"].loop};
@@ -170,6 +175,21 @@ std::vector<StepInfo> cache_steps() {
   using enum ArgumentKind;
   using enum Presence;
   return {
+      {.name = "pack_constants",
+       .signature = "pack_constants()",
+       .help = "Has the kernel read its `constant` tensors in a packed form, which is made once and is not "
+               "timed. "
+               "Rows are padded to whole 16 bytes, 4-bit, 8-bit and tf32 operands get k contiguous, and "
+               "block scales "
+               "and zero points get m or n contiguous. The form follows from the declarations, so all "
+               "kernels of a "
+               "problem share it. `row_bytes`, `contiguous` and `scale_bytes` speak of it, on whichever line "
+               "this "
+               "step stands. It does nothing to a tensor that lies so already.",
+       .example = "pack_constants()",
+       .setting = "tensor A[m, k] f16\ntensor B[n, k] f16 constant\ntensor C[m, n] f16\ncompute C = A @ B\n"
+                  "size m = 64\nsize n = 64\nsize k = 100\n" TILEWRIGHT_EXAMPLE_TILES,
+       .apply = pack_constants},
       {.name = "cache_read",
        .signature = "name = cache_read(source, scope, at=loop, vector=N, via=..., order=..., along=axis, "
                     "evict=..., form=...)",

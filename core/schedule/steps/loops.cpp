@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/packing.h"
 #include "schedule/nest_builder.h"
 #include "schedule/steps/families.h"
 
@@ -66,9 +67,9 @@ ir::Expr shifted_start(const NestBuilder& builder, const StepCall& call) {
   std::int64_t tile = 1;
   for (const StepArgument& factor : call.all("factor")) tile *= factor.number;
   std::int64_t unit = 1;
-  for (const Tensor& tensor : builder.workload().tensors) {
-    if (!tensor.axes.empty() && tensor.axes.back() == axis)
-      unit = std::max<std::int64_t>(unit, elements_in(16, tensor.type));
+  for (int i = 0; i < std::ssize(builder.workload().tensors); ++i) {
+    const Tensor tensor = as_read(builder.workload(), i, builder.scope().packs_constants());
+    if (tensor.is_contiguous_along(axis)) unit = std::max<std::int64_t>(unit, elements_in(16, tensor.type));
   }
   return ir::round_up(ir::max(builder.loop(loop).extent - tile, 0), std::gcd(unit, tile));
 }
