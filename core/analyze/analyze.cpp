@@ -102,7 +102,7 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
   });
   if (!call) throw Refusal(call.error().diagnostics);
 
-  analysis.flops = 2;
+  analysis.flops = 2.0 * program.workload.products();
   for (const std::int64_t size : arguments.sizes.values) analysis.flops *= static_cast<double>(size);
   const MmaAtom* const atom = atom_in(codes.at(program.main_kernel));
   analysis.tensor_cores = atom != nullptr;

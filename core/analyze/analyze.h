@@ -105,7 +105,7 @@ struct Analysis {
   std::vector<Access> accesses;
   std::vector<KernelFigures> kernels;  ///< Those launched, in order; none for an empty C.
   Traffic traffic;
-  double flops = 0;  ///< 2·b·m·n·k
+  double flops = 0;  ///< 2·b·m·n·k for each product
   bool tensor_cores = false;
   double peak_flops = 0;     ///< Of the units that the program multiplies on, per second.
   double padding_waste = 0;  ///< The share of the multiplications issued that fall on padding or idle lanes.

@@ -18,13 +18,14 @@ int count_steps(const Formula& formula) {
 }  // namespace
 
 bool has_integer_sums(const Workload& workload) {
-  return !workload.product.has_formulas() && is_integer(workload.accumulator_type());
+  return !workload.has_operand_formulas() && is_integer(workload.accumulator_type());
 }
 
 int nibble_reach(const Workload& workload) {
-  const bool has_one =
-      is_packed(workload.input_type()) || is_packed(workload.tensors[workload.product.rhs].type);
-  return has_one ? kLargestWidenedNibble : 1;
+  for (int index = 0; index < std::ssize(workload.tensors); ++index) {
+    if (workload.is_operand(index) && is_packed(workload.tensors[index].type)) return kLargestWidenedNibble;
+  }
+  return 1;
 }
 
 int reduced_sum_bits(const Workload& workload) {
@@ -41,8 +42,10 @@ double sum_error_bound(const Workload& workload, std::int64_t k, std::int64_t pr
   // which doubles each, and true f32 never runs on them.
   // A scale that is applied to sums adds up to two more.
   const DataType input = plan_product(workload).type();
-  const int scalings =
-      2 * (count_steps(workload.product.lhs_formula) + count_steps(workload.product.rhs_formula));
+  const auto steps_of = [](const Contraction& product) {
+    return count_steps(product.lhs_formula) + count_steps(product.rhs_formula);
+  };
+  const int scalings = 2 * std::max(steps_of(workload.product), steps_of(workload.product_at(1)));
   const double additions =
       static_cast<double>(k + 2 + scalings) * (input == DataType::F32 ? 0x1p-24 : 0x1p-23);
   double operands = input == DataType::TF32 ? 2 * 0x1p-10 : 0;

@@ -33,11 +33,11 @@ std::string count_of(Bits some, std::int64_t all) {
   return fmt::format("{} of {} elements", with_commas(static_cast<std::int64_t>(some)), with_commas(all));
 }
 
-std::string describe_wrong_element(const Trial& trial, const Findings& findings, std::int64_t compared) {
+std::string describe_wrong_element(const Trial& trial, const Findings& findings, std::int64_t compared, int result) {
   const Expected& expected = findings.expected;
   return fmt::format(
       "on {}, {} is {} but should be {:.10g} {} ({} are wrong)", trial.name(),
-      trial.name_of_result(position_numbered(trial, findings.first_wrong)),
+      trial.name_of_result(position_numbered(trial, findings.first_wrong), result),
       std::isnan(findings.got) ? "NaN or unwritten" : fmt::format("{:.10g}", findings.got), expected.value,
       expected.tolerance == 0 ? "exactly" : fmt::format("to within {:.2g}", expected.tolerance),
       count_of(findings.wrong, compared));
@@ -46,7 +46,8 @@ std::string describe_wrong_element(const Trial& trial, const Findings& findings,
 }  // namespace
 
 template <typename Value>
-const std::vector<Value>& Judge::row(int tensor, Rows<Value>& rows, const Position& at) const {
+const std::vector<Value>& Judge::row(int tensor, std::map<int, Rows<Value>>& kept, const Position& at) const {
+  Rows<Value>& rows = kept[tensor];
   Position start = at;
   start[Axis::K] = 0;
   const std::int64_t first = trial_->offset_of(tensor, start);
@@ -69,9 +70,9 @@ const std::vector<Value>& Judge::row(int tensor, Rows<Value>& rows, const Positi
   return values;
 }
 
-Product Judge::product_of_formulas(const Position& at) {
-  const std::vector<Term>& a = row(trial_->workload().product.lhs, a_terms_, at);
-  const std::vector<Term>& b = row(trial_->workload().product.rhs, b_terms_, at);
+Product Judge::product_of_formulas(const Contraction& operands, const Position& at) {
+  const std::vector<Term>& a = row(operands.lhs, terms_, at);
+  const std::vector<Term>& b = row(operands.rhs, terms_, at);
   Product product{};
   for (std::size_t i = 0; i < a.size(); ++i) {
     const double term = a[i].value * b[i].value;
@@ -82,10 +83,10 @@ Product Judge::product_of_formulas(const Position& at) {
   return product;
 }
 
-Product Judge::product(const Position& at) {
-  if (trial_->workload().product.has_formulas()) return product_of_formulas(at);
-  const std::vector<float>& a = row(trial_->workload().product.lhs, a_rows_, at);
-  const std::vector<float>& b = row(trial_->workload().product.rhs, b_rows_, at);
+Product Judge::product(const Contraction& operands, const Position& at) {
+  if (operands.has_formulas()) return product_of_formulas(operands, at);
+  const std::vector<float>& a = row(operands.lhs, rows_, at);
+  const std::vector<float>& b = row(operands.rhs, rows_, at);
   // Separate chains let the compiler use vector instructions without reordering a sum.
   constexpr std::size_t kChains = 8;
   std::array<double, kChains> sums{};
@@ -114,30 +115,32 @@ Product Judge::product(const Position& at) {
 
 void Judge::compare(const Position& at, double got) {
   const Trial& trial = *trial_;
-  const Expectation expected = expect(trial.rules(), trial.formula().data(), product(at), [&](int tensor) {
+  Products products{};
+  for (int i = 0; i < trial.workload().products(); ++i) products.of[i] = product(trial.workload().product_at(i), at);
+  const Expectation expected = expect(trial.rules(result_), trial.formula().data(), products, [&](int tensor) {
     return trial.value(tensor, trial.offset_of(tensor, at));
   });
   const Bits number = number_of(trial, at);
-  findings_.add(number, expected, trial.rules().output, got);
+  findings_.add(number, expected, trial.rules(result_).output, got);
   ++compared_;
   if (findings_.first_wrong != number) return;
   findings_.expected = static_cast<const Expected&>(expected);
   findings_.got = got;
 }
 
-void Verdict::add(const Trial& trial, const Findings& findings, std::int64_t compared) {
+void Verdict::add(const Trial& trial, const Findings& findings, std::int64_t compared, int result) {
   report_.compared = report_.elements == 0 ? compared : std::min(report_.compared, compared);
   report_.elements = trial.results();
   report_.relative_error = std::max(report_.relative_error, findings.relative_error);
   has_judged_ = has_judged_ || std::cmp_less(findings.unjudged, compared);
   product_is_hidden_ = product_is_hidden_ && trial.arguments().sizes[Axis::K] > 0 && trial.visibility() == 0;
-  if (findings.wrong > 0) add({FaultKind::WrongResult, describe_wrong_element(trial, findings, compared)});
+  if (findings.wrong > 0 && !has_fault()) add({FaultKind::WrongResult, describe_wrong_element(trial, findings, compared, result)});
   if (findings.overflowed > 0 && !std::exchange(has_told_of_overflow_, true)) {
     report_.warnings.push_back(fmt::format(
-        "on {}, {} overflows f32, so {} of C differ from the exact result; reorder the formula if your "
+        "on {}, {} overflows f32, so {} of {} differ from the exact result; reorder the formula if your "
         "sums can be that large",
-        trial.name(), trial.text_of_operation(findings.overflow - 1),
-        count_of(findings.overflowed, compared)));
+        trial.name(), trial.text_of_operation(findings.overflow - 1, result),
+        count_of(findings.overflowed, compared), trial.workload().tensors[result].name));
   }
 }
 

@@ -4,6 +4,7 @@
 // schedule or a kernel.
 
 #include <cstdint>
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -12,11 +13,11 @@
 
 namespace tilewright::check {
 
-/// Compares elements that one call left in C with the reference. It keeps a bounded number of rows of A and
+/// Compares elements that one call left in a result with the reference. It keeps a bounded number of rows of A and
 /// B; the trial must outlive it.
 class Judge {
  public:
-  explicit Judge(const Trial& trial) : trial_(&trial) {}
+  explicit Judge(const Trial& trial, int result = kTensorC) : trial_(&trial), result_(result) {}
 
   void compare(const Position& at, double got);
 
@@ -27,15 +28,14 @@ class Judge {
   template <typename Value>
   using Rows = std::unordered_map<std::int64_t, std::vector<Value>>;
   template <typename Value>
-  const std::vector<Value>& row(int tensor, Rows<Value>& rows, const Position& at) const;
-  Product product_of_formulas(const Position& at);
-  Product product(const Position& at);
+  const std::vector<Value>& row(int tensor, std::map<int, Rows<Value>>& kept, const Position& at) const;
+  Product product_of_formulas(const Contraction& operands, const Position& at);
+  Product product(const Contraction& operands, const Position& at);
 
   const Trial* trial_;
-  Rows<float> a_rows_;
-  Rows<float> b_rows_;
-  Rows<Term> a_terms_;
-  Rows<Term> b_terms_;
+  int result_;
+  std::map<int, Rows<float>> rows_;  ///< By operand.
+  std::map<int, Rows<Term>> terms_;
   Findings findings_;
   std::int64_t compared_ = 0;
 };
@@ -45,8 +45,8 @@ class Verdict {
  public:
   Verdict(std::string ran_on, std::uint64_t seed) : report_{.ran_on = std::move(ran_on), .seed = seed} {}
 
-  /// `findings` are of `compared` elements.
-  void add(const Trial& trial, const Findings& findings, std::int64_t compared);
+  /// `findings` are of `compared` elements of that result.
+  void add(const Trial& trial, const Findings& findings, std::int64_t compared, int result = kTensorC);
   void add(Fault fault) { report_.fault = std::move(fault); }
 
   [[nodiscard]] bool has_fault() const { return !report_.ok(); }

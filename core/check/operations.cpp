@@ -48,7 +48,7 @@ class Flattener {
   [[nodiscard]] Operation operation_of(const Formula& part) const {
     using Code = Operation::Code;
     switch (part.kind) {
-      case Formula::Kind::Product: return {.code = Code::Product};
+      case Formula::Kind::Product: return {.code = Code::Product, .index = part.index};
       case Formula::Kind::Number: return {.code = Code::Number, .number = part.number};
       case Formula::Kind::Scalar: return {.code = Code::Number, .number = arguments_.scalars[part.index]};
       case Formula::Kind::Tensor: return {.code = Code::Tensor, .index = part.index};
@@ -62,8 +62,10 @@ class Flattener {
 
   [[nodiscard]] bool vanishes(const Formula& term) const {
     return !workload_.is_scalar(term) && std::ranges::any_of(term.factors(), [&](const Formula* factor) {
-      if (factor->kind == Formula::Kind::Product)
-        return vanishes(workload_.product.lhs_formula) || vanishes(workload_.product.rhs_formula);
+      if (factor->kind == Formula::Kind::Product) {
+        const Contraction& product = workload_.product_at(factor->index);
+        return vanishes(product.lhs_formula) || vanishes(product.rhs_formula);
+      }
       if (!workload_.is_scalar(*factor)) return false;
       const std::vector<Operation> steps = flatten(*factor).steps;
       const Rules rules{static_cast<int>(steps.size()), format_of(DataType::F32)};

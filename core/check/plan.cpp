@@ -84,7 +84,8 @@ class Planner {
   /// With the factors of the product at zero, or else those of the other terms.
   std::optional<Trial> with_zeros(bool of_product) {
     Factors factors;
-    find_factors(workload_, workload_.formula, of_product, factors);
+    for (const ResultFormula& result : workload_.results())
+      find_factors(workload_, result.formula, of_product, factors);
     ir::Arguments changed = arguments_;
     TrialSettings how = settings(Data::Random);
     for (const auto& [kind, index] : factors) {

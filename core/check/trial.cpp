@@ -23,7 +23,7 @@ constexpr long long kLargestInOperand = 127;
 /// in f32, and the like holds for the terms that are added with fewer bits before a promotion.
 unsigned integer_limit(const Workload& workload, std::int64_t k, std::int64_t promotion_depth) {
   // Scales spread the terms over more bits.
-  const double most = workload.product.has_formulas() ? 0x1p21 : 0x1p23;
+  const double most = workload.has_operand_formulas() ? 0x1p21 : 0x1p23;
   const auto terms = static_cast<double>(std::max<std::int64_t>(k, 1));
   double square = std::min(24000 / std::sqrt(terms), most / terms);
   if (promotion_depth > 0)
@@ -90,36 +90,62 @@ Trial::Trial(Workload workload, ir::Arguments arguments, TrialSettings settings)
   const ProductPlan plan = plan_product(workload_);
   for (int tensor = 0; tensor < std::ssize(workload_.tensors); ++tensor)
     recipes_.push_back(make_recipe(tensor, plan));
-  formula_ = operations(workload_.formula).steps;
-  const std::int64_t k = arguments_.sizes[Axis::K];
-  rules_ = {static_cast<int>(formula_.size()),
-            recipe(kTensorC).format,
-            -1,
-            sum_error_bound(workload_, k, settings_.promotion_depth),
-            {}};
-  const bool multiplies = std::ranges::count(formula_, Operation::Code::Product, &Operation::code) > 0;
-  for (std::size_t i = 0; i < plan.operands.size(); ++i) rules_.operands[i] = add_operand(plan.operands[i]);
+  rules_.resize(recipes_.size());
+  for (const auto& [tensor, formula] : workload_.results()) {
+    const std::vector<Operation> steps = operations(formula).steps;
+    result_tensors_.push_back(tensor);
+    rules_[tensor] = {.operations = static_cast<int>(steps.size()), .first = static_cast<int>(formula_.size())};
+    formula_.insert(formula_.end(), steps.begin(), steps.end());
+  }
 
+  const std::int64_t k = arguments_.sizes[Axis::K];
+  Rules common{.exact_up_to = -1, .sum_bound = sum_error_bound(workload_, k, settings_.promotion_depth)};
+  const std::vector<OperandPlan> operands = plan.all_operands();
+  for (std::size_t i = 0; i < operands.size(); ++i) common.operands[i] = add_operand(operands[i]);
   const std::int64_t reach = nibble_reach(workload_);
   const bool integers = settings_.data == Data::Integers || settings_.data == Data::Positive;
   if (has_integer_sums(workload_)) {
-    rules_.exact_up_to = static_cast<double>(format_of(plan.accumulator_type()).most());
+    common.exact_up_to = static_cast<double>(format_of(plan.accumulator_type()).most());
   } else if (integers && std::min(settings_.promotion_depth, k) <= kLongestExactWalk / reach / reach) {
-    rules_.exact_up_to = 0x1p24;
-    for (OperandRule& rule : rules_.operands) {
-      rule.grain = grain_of(rule);
-      rules_.exact_up_to *= rule.grain;
+    for (std::size_t i = 0; i < operands.size(); ++i) common.operands[i].grain = grain_of(common.operands[i]);
+    const auto grain = [&](const Contraction& product) {
+      return common.of_operand(product.lhs).grain * common.of_operand(product.rhs).grain;
+    };
+    common.exact_up_to = 0x1p24 * std::min(grain(workload_.product), grain(workload_.product_at(1)));
+  }
+  for (const int tensor : result_tensors_) {
+    common.operations = rules_[tensor].operations;
+    common.first = rules_[tensor].first;
+    common.output = recipe(tensor).format;
+    rules_[tensor] = common;
+  }
+  poison_what_is_unread();
+}
+
+bool Trial::needs(int product) const {
+  return std::ranges::any_of(formula_, [&](const Operation& step) {
+    return step.code == Operation::Code::Product && step.index == product;
+  });
+}
+
+void Trial::poison_what_is_unread() {
+  std::vector<bool> is_read(recipes_.size());
+  const auto add_tensors = [&](int first, int count) {
+    for (const Operation& step : std::span(formula_).subspan(first, count)) {
+      if (step.code == Operation::Code::Tensor) is_read[step.index] = true;
+    }
+  };
+  for (const int result : result_tensors_) add_tensors(rules(result).first, rules(result).operations);
+  for (int product = 0; product < workload_.products(); ++product) {
+    if (!needs(product)) continue;
+    for (const int operand : {workload_.product_at(product).lhs, workload_.product_at(product).rhs}) {
+      is_read[operand] = true;
+      add_tensors(rule_of(operand).first, rule_of(operand).operations);
     }
   }
-
-  const auto steps = std::span(formula_).first(multiplies ? formula_.size() : rules_.operations);
-  for (int tensor = 0; tensor < std::ssize(recipes_); ++tensor) {
-    const bool is_operand = tensor == workload_.product.lhs || tensor == workload_.product.rhs;
-    const bool is_read = (multiplies && is_operand) || std::ranges::any_of(steps, [&](const Operation& step) {
-                           return step.code == Operation::Code::Tensor && step.index == tensor;
-                         });
+  for (std::size_t tensor = 0; tensor < recipes_.size(); ++tensor) {
     // A kernel reads a value on the device to learn that it is zero.
-    if (!is_read && !workload_.tensors[tensor].axes.empty()) recipes_[tensor].contents = Contents::Poison;
+    if (!is_read[tensor] && !workload_.tensors[tensor].axes.empty()) recipes_[tensor].contents = Contents::Poison;
   }
 }
 
@@ -129,7 +155,7 @@ Operations Trial::operations(const Formula& formula) const {
 
 OperandRule Trial::add_operand(const OperandPlan& operand) {
   OperandRule rule{operand.tensor, static_cast<int>(formula_.size()), 0, rounding_of(operand), 0};
-  const Formula& formula = workload_.product.formula_of(operand.tensor);
+  const Formula& formula = workload_.formula_of(operand.tensor);
   if (formula.kind == Formula::Kind::Tensor) return rule;
   const std::vector<Operation> steps = operations(formula).steps;
   formula_.insert(formula_.end(), steps.begin(), steps.end());
@@ -138,7 +164,7 @@ OperandRule Trial::add_operand(const OperandPlan& operand) {
 }
 
 const OperandRule& Trial::rule_of(int operand) const {
-  return rules_.operands[operand == workload_.product.lhs ? 0 : 1];
+  return rules().of_operand(operand);
 }
 
 Term Trial::term(int operand, const Position& at) const {
@@ -167,7 +193,7 @@ double Trial::grain_of(const OperandRule& rule) const {
   const Recipe& own = recipe(rule.tensor);
   if (rule.operations == 0)
     return own.contents == Contents::AnyBits && own.format.is_float() ? decode(own.format, 1) : own.scale;
-  if (!divides_exactly(workload_.product.formula_of(rule.tensor), recipes_)) return 0;
+  if (!divides_exactly(workload_.formula_of(rule.tensor), recipes_)) return 0;
   double grain = own.scale;
   for (const double value : sample_of(rule)) {
     while (std::fmod(value, grain) != 0) grain /= 2;
@@ -177,11 +203,10 @@ double Trial::grain_of(const OperandRule& rule) const {
 
 Recipe Trial::make_recipe(int tensor, const ProductPlan& plan) const {
   const Tensor& declared = workload_.tensors[tensor];
-  const Contraction& product = workload_.product;
   const Sizes& sizes = arguments_.sizes;
   const Data data = settings_.data;
   const Format format = format_of(declared.type);
-  const bool is_operand = tensor == product.lhs || tensor == product.rhs;
+  const bool is_operand = workload_.is_operand(tensor);
   Recipe recipe{.stream = mix(settings_.seed) + (static_cast<Bits>(tensor) << 56U),
                 .format = format,
                 .contents = Contents::Integers,
@@ -189,15 +214,16 @@ Recipe Trial::make_recipe(int tensor, const ProductPlan& plan) const {
                 .span = ir::span_of(workload_, arguments_, tensor)};
   const bool small_integers = data == Data::Integers || data == Data::Positive;
   recipe.largest = format.is_integer()
-                       ? std::min(format.most(), product.reads(tensor) ? kLargestInOperand : kLargestInteger)
+                       ? std::min(format.most(), workload_.multiplies(tensor) ? kLargestInOperand : kLargestInteger)
                        : 2U << format.fraction_bits;
   if (small_integers && !(is_operand && has_integer_sums(workload_)))
     recipe.largest =
         std::min(recipe.largest, integer_limit(workload_, sizes[Axis::K], settings_.promotion_depth));
   if (!small_integers && format.is_float()) recipe.contents = Contents::Reals;
   // With such scales the result is the same wherever a kernel applies them.
-  const bool is_scale =
-      !is_operand && (is_factor(product.lhs_formula, tensor) || is_factor(product.rhs_formula, tensor));
+  const bool is_scale = !is_operand && std::ranges::any_of(plan.all_operands(), [&](const OperandPlan& operand) {
+    return is_factor(workload_.formula_of(operand.tensor), tensor);
+  });
   if (small_integers && is_scale && format.is_float()) recipe.contents = Contents::Powers;
   if (is_packed(declared.type)) {
     recipe.contents = Contents::AnyBits;
@@ -206,7 +232,7 @@ Recipe Trial::make_recipe(int tensor, const ProductPlan& plan) const {
     if (data == Data::Infinities && format.has_infinity()) recipe.infinity_period = 4 * sizes[Axis::K];
     const int half = settings_.exponent / 2;
     if (!plan.operand(tensor).is_rounded())
-      shift_by(recipe, tensor == product.lhs ? half : settings_.exponent - half);
+      shift_by(recipe, workload_.role_of(tensor) == kTensorA ? half : settings_.exponent - half);
   }
   if (std::ranges::count(settings_.zero_tensors, tensor) > 0) recipe.contents = Contents::Zero;
 
@@ -233,8 +259,10 @@ std::string Trial::name() const {
                      settings_.remark);
 }
 
-std::string Trial::text_of_operation(int index) const {
-  return formula_text(workload_, *operations(workload_.formula).parts.at(index));
+std::string Trial::text_of_operation(int index, int result) const {
+  const std::vector<ResultFormula> all = workload_.results();
+  const Formula& whole = std::ranges::find(all, result, &ResultFormula::tensor)->formula;
+  return formula_text(workload_, *operations(whole).parts.at(index));
 }
 
 View Trial::view(int tensor) const {
@@ -256,17 +284,23 @@ View Trial::view(int tensor) const {
           {block(Axis::B), block(row), block(column), block(Axis::K)}};
 }
 
-Judgement Trial::judgement() const {
+Judgement Trial::judgement(int result) const {
   const Sizes& sizes = arguments_.sizes;
-  const int left = row_axis(workload_) == Axis::M ? workload_.product.lhs : workload_.product.rhs;
+  const Contraction& first = workload_.product;
+  const Contraction& second = workload_.product_at(1);
+  const auto left = [&](const Contraction& product) {
+    return row_axis(workload_) == Axis::M ? product.lhs : product.rhs;
+  };
   return {.batches = sizes[Axis::B],
           .rows = sizes[row_axis(workload_)],
           .columns = sizes[column_axis(workload_)],
           .depth = sizes[Axis::K],
-          .left = left,
-          .right = workload_.product.other_than(left),
-          .rules = rules_,
-          .c = view(kTensorC),
+          .products = workload_.products(),
+          .left = {left(first), left(second)},
+          .right = {first.other_than(left(first)), second.other_than(left(second))},
+          .result = result,
+          .rules = rules(result),
+          .c = view(result),
           .explain = kNothing};
 }
 
@@ -294,8 +328,8 @@ std::optional<Position> Trial::position_of(int tensor, std::int64_t offset) cons
   return at;
 }
 
-std::string Trial::name_of_result(const Position& at) const {
-  const Tensor& c = workload_.tensors[kTensorC];
+std::string Trial::name_of_result(const Position& at, int result) const {
+  const Tensor& c = workload_.tensors[result];
   std::string text;
   for (const Axis axis : c.axes)
     text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name_of(axis), at[axis]);
@@ -329,14 +363,11 @@ void Trial::fill(int tensor, std::int64_t first, std::span<std::byte> bytes) con
   }
 }
 
-// It tries the formula on sums that are spread as the real ones are, and costs nothing that grows with the
-// problem.
-double Trial::visibility() const {
-  constexpr int kSamples = 32;
+Trial::Distribution Trial::sums_of(int product) const {
   const auto terms = static_cast<double>(arguments_.sizes[Axis::K]);
   double mean = terms;
   double deviation = std::sqrt(terms);
-  for (const int operand : {workload_.product.lhs, workload_.product.rhs}) {
+  for (const int operand : {workload_.product_at(product).lhs, workload_.product_at(product).rhs}) {
     const Recipe& made = recipe(operand);
     if (rule_of(operand).operations > 0 || made.contents == Contents::AnyBits) {
       const std::vector<double> values = sample_of(rule_of(operand));
@@ -355,19 +386,43 @@ double Trial::visibility() const {
     mean *= is_positive ? 0.55 * top : 0;
     deviation *= 0.6 * top;
   }
-  Rules exact = rules_;
+  return {mean, deviation};
+}
+
+// It tries the formula on sums that are spread as the real ones are, and costs nothing that grows with the
+// problem.
+double Trial::visibility(int product, int result) const {
+  constexpr int kSamples = 32;
+  const auto sum_at = [](const Distribution& sums, int rank) {
+    // The logistic distribution is near enough to the normal one.
+    return Product{sums.mean + (0.6 * sums.deviation * std::log((rank + 0.5) / (kSamples - rank - 0.5))), 1, 0};
+  };
+  const std::array sums{sums_of(0), sums_of(1)};
+  Rules exact = rules(result);
   exact.sum_bound = 0;
   int visible = 0;
   for (int i = 0; i < kSamples; ++i) {
-    // The logistic distribution is near enough to the normal one.
-    const double sum = mean + (0.6 * deviation * std::log((i + 0.5) / (kSamples - i - 0.5)));
+    // The two products are independent, so the second's ranks are shuffled.
+    Products products{{sum_at(sums[0], i), sum_at(sums[1], i * 13 % kSamples)}};
     const auto read = [&](int tensor) { return drawn(tensor, i); };
-    const Expectation right = expect(exact, formula_.data(), {sum, 1, 0}, read);
-    const Expectation off = expect(exact, formula_.data(), {sum + (deviation / 4), 1, 0}, read);
+    const Expectation right = expect(exact, formula_.data(), products, read);
+    products.of[product].sum += sums.at(product).deviation / 4;
+    const Expectation off = expect(exact, formula_.data(), products, read);
     const bool is_judged = right.tolerance < kUnbounded && right.overflow == 0;
     if (is_judged && !is_acceptable(right, exact.output, as_stored(exact.output, off.value))) ++visible;
   }
   return static_cast<double>(visible) / kSamples;
+}
+
+double Trial::visibility() const {
+  std::optional<double> least;
+  for (int product = 0; product < workload_.products(); ++product) {
+    if (!needs(product)) continue;
+    double most = 0;
+    for (const int result : result_tensors_) most = std::max(most, visibility(product, result));
+    least = std::min(least.value_or(most), most);
+  }
+  return least.value_or(0);
 }
 
 }  // namespace tilewright::check

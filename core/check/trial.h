@@ -60,14 +60,16 @@ class Trial {
   [[nodiscard]] std::string name() const;
 
   [[nodiscard]] const Recipe& recipe(int tensor) const { return recipes_[tensor]; }
-  [[nodiscard]] const Rules& rules() const { return rules_; }
-  /// Without the terms that a zero factor takes away. The operands' formulas follow it.
+  /// C, and the further results.
+  [[nodiscard]] const std::vector<int>& result_tensors() const { return result_tensors_; }
+  [[nodiscard]] const Rules& rules(int result = kTensorC) const { return rules_[result]; }
+  /// The results' formulas, without the terms that a zero factor takes away; then the operands'.
   [[nodiscard]] const std::vector<Operation>& formula() const { return formula_; }
   /// The part of the formula whose value an operation gives, as the user wrote it.
-  [[nodiscard]] std::string text_of_operation(int index) const;
+  [[nodiscard]] std::string text_of_operation(int index, int result) const;
   /// For the checking kernels. The caller fills in the pointers.
   [[nodiscard]] View view(int tensor) const;
-  [[nodiscard]] Judgement judgement() const;
+  [[nodiscard]] Judgement judgement(int result = kTensorC) const;
 
   /// False for a tensor that the formula does not read: that one starts as poison.
   [[nodiscard]] bool is_input(int tensor) const { return recipe(tensor).contents != Contents::Poison; }
@@ -77,7 +79,7 @@ class Trial {
   /// The element at that offset; nothing in the padding between rows.
   [[nodiscard]] std::optional<Position> position_of(int tensor, std::int64_t offset) const;
   /// "C[m=3, n=40]"
-  [[nodiscard]] std::string name_of_result(const Position& at) const;
+  [[nodiscard]] std::string name_of_result(const Position& at, int result = kTensorC) const;
   [[nodiscard]] std::int64_t results() const;
 
   /// What a tensor holds before the call, at an offset that is not padding.
@@ -91,8 +93,8 @@ class Trial {
   /// The tensor's bytes before the call, from element `first` on, and poison past its end.
   void fill(int tensor, std::int64_t first, std::span<std::byte> bytes) const;
 
-  /// The share of C's elements in which an error of A @ B would show, as opposed to being clipped or rounded
-  /// away.
+  /// The share of C's elements in which an error of a product would show, as opposed to being clipped or rounded
+  /// away: of the product that shows least, in the result where it shows most.
   [[nodiscard]] double visibility() const;
 
  private:
@@ -105,13 +107,24 @@ class Trial {
   /// Some of the values that an operand takes.
   [[nodiscard]] std::vector<double> sample_of(const OperandRule& rule) const;
   [[nodiscard]] double grain_of(const OperandRule& rule) const;
+  /// Whether a result still needs the product, with these scalars.
+  [[nodiscard]] bool needs(int product) const;
+  void poison_what_is_unread();
+
+  struct Distribution {
+    double mean;
+    double deviation;
+  };
+  [[nodiscard]] Distribution sums_of(int product) const;
+  [[nodiscard]] double visibility(int product, int result) const;
 
   Workload workload_;
   ir::Arguments arguments_;
   TrialSettings settings_;
   std::vector<Recipe> recipes_;
   std::vector<Operation> formula_;
-  Rules rules_{};
+  std::vector<int> result_tensors_;
+  std::vector<Rules> rules_;  ///< By tensor; only the results' are filled in.
 };
 
 }  // namespace tilewright::check

@@ -32,6 +32,7 @@ void for_each_field(Stored& result, const Field& field) {
   for (const Axis axis : kAxes) field(std::string(name_of(axis)), measured.sizes[axis]);
   field("dtype", measured.dtype);
   field("layout", measured.layout);
+  field("products", measured.products);
   field("knobs", measured.knobs);
   field("ok", measured.ok);
   field("failure", measured.failure);

@@ -64,8 +64,8 @@ struct Initializer {
     return braces(tensor, first, operations, format, grain);
   }
   static std::string of(const check::Rules& rules) {
-    const auto& [operations, output, exact_up_to, sum_bound, operands] = rules;
-    return braces(operations, output, exact_up_to, sum_bound, braces(operands[0], operands[1]));
+    const auto& [operations, output, exact_up_to, sum_bound, operands, first] = rules;
+    return braces(operations, output, exact_up_to, sum_bound, braces(operands[0], operands[1], operands[2]), first);
   }
 
   static std::string of(const void* /*filled_in_later*/) { return "nullptr"; }
@@ -77,9 +77,9 @@ struct Initializer {
   }
 
   static std::string of(const check::Judgement& job) {
-    const auto& [batches, rows, columns, depth, left, right, rules, c, formula, tensors, findings, kept,
+    const auto& [batches, rows, columns, depth, products, left, right, result, rules, c, formula, tensors, findings, kept,
                  explain] = job;
-    return braces(batches, rows, columns, depth, left, right, rules, c, formula, tensors, findings, kept,
+    return braces(batches, rows, columns, depth, products, braces(left[0], left[1]), braces(right[0], right[1]), result, rules, c, formula, tensors, findings, kept,
                   explain);
   }
 
@@ -115,14 +115,17 @@ std::string problem_initializer(const std::vector<check::Trial>& trials, double 
   const auto tensors = static_cast<int>(first.workload().tensors.size());
   std::vector<check::View> views(tensors);
   for (int i = 0; i < tensors; ++i) views[i] = first.view(i);
-  std::string text =
-      fmt::format("{{{},\n {},\n {{\n", Initializer::of(views), Initializer::of(first.judgement()));
+  std::vector<check::Judgement> judgements;
+  for (const int result : first.result_tensors()) judgements.push_back(first.judgement(result));
+  std::string text = fmt::format("{{{},\n {},\n {{\n", Initializer::of(views), Initializer::of(judgements));
   for (const check::Trial& trial : trials) {
     std::vector<check::Recipe> recipes(tensors);
     for (int i = 0; i < tensors; ++i) recipes[i] = trial.recipe(i);
+    std::vector<check::Rules> rules;
+    for (const int result : trial.result_tensors()) rules.push_back(gpu::loosened(trial.rules(result), slack));
     text += fmt::format("  {},\n",
                         Initializer::braces(string_literal(trial.name()), recipes, trial.arguments().scalars,
-                                            trial.formula(), gpu::loosened(trial.rules(), slack)));
+                                            trial.formula(), rules));
   }
   return text + " }}\n";
 }

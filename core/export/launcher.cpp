@@ -217,8 +217,11 @@ std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram>
     const auto copy_of = [&](int operand) {
       const Tensor& tensor = workload.tensors[operand];
       const int elements = kVectorBits / bits_of(tensor.type);
-      const Axis last = as_read(workload, operand, packs).axes.back();
-      multiples[last] = std::max(multiples[last], aligned ? elements : 0);
+      for (const int index : workload.tensors_like(operand)) {
+        const Tensor each = as_read(workload, index, packs);
+        int& multiple = multiples[each.axes.back()];
+        multiple = std::max(multiple, aligned ? kVectorBits / bits_of(each.type) : 0);
+      }
       return aligned ? fmt::format(", via=async, vector={}", elements) : "";
     };
     const std::string a_copy = copy_of(workload.product.lhs);
@@ -231,7 +234,7 @@ std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram>
     return fill("fallback_mma.tw", {{"DECLARATIONS", declarations_of(workload)},
                                     {"SIZES", sizes},
                                     {"PACKING", packs ? "pack_constants()\n" : ""},
-                                    {"M_EACH", aligned && bytes_of(workload.input_type()) > 1 ? "4" : "2"},
+                                    {"M_EACH", aligned && bytes_of(workload.input_type()) > 1 && workload.products() == 1 ? "4" : "2"},
                                     {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""},
                                     {"A_COPY", a_copy},
                                     {"B_COPY", b_copy},
@@ -239,8 +242,9 @@ std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram>
                                     {"STAGES", aligned ? "3" : "2"}});
   };
   // Nothing is known of a strided operand's alignment.
-  if (workload.tensors[workload.product.lhs].strided || workload.tensors[workload.product.rhs].strided)
-    return {schedule(false)};
+  for (int index = 0; index < std::ssize(workload.tensors); ++index) {
+    if (workload.is_operand(index) && workload.tensors[index].strided) return {schedule(false)};
+  }
   return {schedule(true), schedule(false)};
 }
 

@@ -230,7 +230,7 @@ std::string print_stride_checks(const Workload& workload) {
         "  {{\n    OuterAxis outer[2] = {{{}}};\n"
         "    if (settle_strides(outer[0], outer[1], call.{}, /*written*/ {}) != Strides::Legal) return "
         "cudaErrorInvalidValue;\n{}  }}\n",
-        join(outer), name_of(tensor.axes.back()), index == kTensorC, results);
+        join(outer), name_of(tensor.axes.back()), workload.is_result(index), results);
   }
   return text;
 }

@@ -95,7 +95,7 @@ std::vector<HostParameter> parameters_of(const Workload& workload) {
   std::vector<HostParameter> parameters;
   parameters.reserve(workload.tensors.size());
   for (int i = 0; i < std::ssize(workload.tensors); ++i) {
-    parameters.push_back({i == kTensorC ? "void*" : "const void*", tensor_name(workload, i)});
+    parameters.push_back({workload.is_result(i) ? "void*" : "const void*", tensor_name(workload, i)});
   }
   for (const Scalar& scalar : workload.scalars) parameters.push_back({"float", scalar_name(scalar)});
   for (int i = 0; i < std::ssize(workload.tensors); ++i) {
@@ -141,7 +141,7 @@ std::string declarations_of(const Workload& workload) {
   for (const Scalar& scalar : workload.scalars) {
     text += fmt::format("scalar {} = {}\n", checked(scalar.name), scalar.sample);
   }
-  return text + fmt::format("compute C = {}\n", formula_text(workload, workload.formula));
+  return text + computes_text(workload);
 }
 
 void check_name(std::string_view name) {
@@ -170,9 +170,9 @@ const Workload& common_workload(std::span<const ScheduledProgram> programs) {
     const std::string ours = comparable(entry.program.workload);
     const std::string theirs = comparable(common);
     if (ours == theirs) continue;
-    // Both end in their one `compute`, so some line that both have differs.
-    const std::vector<std::string_view> left = lines_of(theirs);
-    const std::vector<std::string_view> right = lines_of(ours);
+    std::vector<std::string_view> left = lines_of(theirs);
+    std::vector<std::string_view> right = lines_of(ours);
+    (left.size() < right.size() ? left : right).emplace_back("no further result");
     const auto [first, second] = std::ranges::mismatch(left, right);
     const ScheduledProgram& leader = batched != programs.end() ? *batched : programs.front();
     const bool named = !leader.label.empty() && leader.label != entry.label;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -47,9 +48,9 @@ std::int64_t rounded_up(std::int64_t count, std::int64_t multiple) {
 
 Formula array_formula(int array) { return {.kind = Formula::Kind::Tensor, .index = array}; }
 
-Formula with_product_in(int array, Formula formula) {
-  if (formula.kind == Formula::Kind::Product) return array_formula(array);
-  for (Formula& operand : formula.operands) operand = with_product_in(array, std::move(operand));
+Formula with_products_in(const std::vector<int>& arrays, Formula formula) {
+  if (formula.kind == Formula::Kind::Product) return array_formula(arrays.at(formula.index));
+  for (Formula& operand : formula.operands) operand = with_products_in(arrays, std::move(operand));
   return formula;
 }
 
@@ -59,37 +60,46 @@ Workload as_called(Workload workload, const ir::Arguments& arguments) {
   workload.formula = with_scalars(plan.epilogue, arguments.scalars);
   workload.product.lhs_formula = plan.operands[0].term();
   workload.product.rhs_formula = plan.operands[1].term();
+  if (workload.second_product) {
+    workload.second_product->lhs_formula = plan.operands_of(1)[0].term();
+    workload.second_product->rhs_formula = plan.operands_of(1)[1].term();
+  }
+  workload.further_results = plan.further_results;
+  for (ResultFormula& result : workload.further_results) result.formula = with_scalars(result.formula, arguments.scalars);
   return workload;
 }
 
 /// The type of the operands that cuBLAS is given. Where it has no kernel for ours, they are converted
 /// beforehand.
 DataType operand_type(const Workload& workload) {
-  if (workload.is_plain_product()) return workload.input_type();
   const ProductPlan plan = plan_product(workload);
+  // A stack has one type, and neither kind of FP8 holds the other.
+  if (plan.twin && plan.twin->type != plan.operands.at(plan.twin_side).type) return DataType::BF16;
+  if (workload.is_plain_product()) return workload.input_type();
   const bool is_only_scaled =
-      is_fp8(plan.type()) && std::ranges::none_of(plan.operands, &OperandPlan::is_converted);
+      is_fp8(plan.type()) && std::ranges::none_of(plan.all_operands(), &OperandPlan::is_converted);
   return is_only_scaled || bits_of(plan.type()) >= 16 ? plan.type() : DataType::BF16;
 }
 
-/// The scales of A and of B, if they lie as cuBLASLt's FP8 block mode wants them.
-std::optional<std::array<int, 2>> block_scales_of(const Workload& workload, const ir::Arguments& arguments) {
-  constexpr std::int64_t kBlock = 128;
-  const ProductPlan plan = plan_product(workload);
-  const auto has_scale = [&](const OperandPlan& operand, const std::vector<Axis>& axes, const Sizes& blocks) {
-    if (!operand.scale || operand.scale->kind != Formula::Kind::Tensor) return false;
-    const Tensor& scale = workload.tensors[operand.scale->index];
-    return scale.type == DataType::F32 && !scale.strided && scale.axes == axes && scale.blocks == blocks;
-  };
-  if (!is_fp8(operand_type(workload)) ||
-      workload.tensors[workload.result].axes != std::vector{Axis::M, Axis::N} ||
-      !has_scale(plan.operands[0], {Axis::K, Axis::M}, {{1, 1, 1, kBlock}}) ||
-      !has_scale(plan.operands[1], {Axis::N, Axis::K}, {{1, 1, kBlock, kBlock}}))
+/// The side of a block in cuBLASLt's FP8 block mode.
+constexpr std::int64_t kScaleBlock = 128;
+
+/// The scales of A, of B and of the twin, if they lie as that mode wants them.
+std::optional<std::vector<int>> block_scales_of(const Workload& workload, const ir::Arguments& arguments) {
+  if (!is_fp8(operand_type(workload)) || workload.tensors[workload.result].axes != std::vector{Axis::M, Axis::N})
     return std::nullopt;
-  const std::array scales{plan.operands[0].scale.value().index, plan.operands[1].scale.value().index};
-  const bool is_aligned =
-      std::ranges::all_of(scales, [&](int scale) { return arguments.strides[scale][0] % 4 == 0; });
-  return is_aligned ? std::optional(scales) : std::nullopt;
+  std::vector<int> scales;
+  for (const OperandPlan& operand : plan_product(workload).all_operands()) {
+    if (!operand.scale || operand.scale->kind != Formula::Kind::Tensor) return std::nullopt;
+    const int index = scales.emplace_back(operand.scale->index);
+    const Tensor& scale = workload.tensors[index];
+    const bool is_left = workload.role_of(operand.tensor) == kTensorA;
+    if (scale.type != DataType::F32 || scale.strided ||
+        scale.axes != (is_left ? std::vector{Axis::K, Axis::M} : std::vector{Axis::N, Axis::K}) ||
+        scale.blocks != Sizes{{1, 1, is_left ? 1 : kScaleBlock, kScaleBlock}} || arguments.strides[index][0] % 4 != 0)
+      return std::nullopt;
+  }
+  return scales;
 }
 
 /// The type in which cuBLAS leaves a product for an element-wise kernel.
@@ -128,6 +138,11 @@ class PlanBuilder {
         array.strides[tensor.axes[axis]] = arguments.strides[i][axis];
     }
     if (copies >= Copies::Sizes) pad_sizes();
+    if (workload.second_product) {
+      // The second half of a stack starts on a vector, and on a block of its scale.
+      const bool has_blocks = block_scales_of(workload, arguments) && stack_axis() == Axis::N;
+      sizes_[stack_axis()] = rounded_up(sizes_[stack_axis()], has_blocks ? kScaleBlock : kRowBytes);
+    }
     // C's contiguous axis is cuBLAS's m, and the operand that has it goes on the left.
     const int left = inner() == Axis::N ? workload.product.rhs : workload.product.lhs;
     left_ = operand(left);
@@ -156,20 +171,31 @@ class PlanBuilder {
       note("fused epilogue");
   }
 
-  /// The product, and then a kernel for the formula, if there is one.
-  void follow_with(const std::optional<Formula>& formula) {
+  /// The products, and then one kernel for the results' formulas, if there are any.
+  void follow_with(const std::vector<ResultFormula>& results) {
     const DataType type = product_type(workload_);
-    const bool in_place =
-        suits(workload_.result, type, result_axes_) && !(formula && formula->reads(workload_.result));
-    result_ = in_place ? workload_.result : temporary(type, result_axes_);
-    if (!formula) return;
-    after_.push_back({workload_.result, with_product_in(result_, *formula)});
-    note("element-wise kernel");
+    std::vector<int> products;
+    if (workload_.second_product) {
+      result_ = stack(type, result_axes_, sizes_);
+      products = {result_ + 1, result_ + 2};
+    } else {
+      const bool in_place = suits(workload_.result, type, result_axes_) && results.size() <= 1 &&
+                            (results.empty() || !results[0].formula.reads(workload_.result));
+      result_ = in_place ? workload_.result : temporary(type, result_axes_);
+      products = {result_};
+    }
+    for (const auto& [tensor, formula] : results) after_.push_back({tensor, with_products_in(products, formula)});
+    if (!results.empty()) note("element-wise kernel");
   }
 
-  /// Those of A and B, which are cuBLAS's right and left.
-  void scale_blocks(const std::array<int, 2>& scales) {
-    std::tie(gemm_.right_scale, gemm_.left_scale) = std::tuple_cat(scales);
+  /// Those of A and B, which are cuBLAS's right and left, and that of the twin.
+  void scale_blocks(std::vector<int> scales) {
+    if (workload_.second_product) {
+      int& scale = scales[workload_.role_of(workload_.twin())];
+      scale = stacked_scales({scale, scales.back()});
+    }
+    gemm_.right_scale = buffer_of(scales[kTensorA]);
+    gemm_.left_scale = buffer_of(scales[kTensorB]);
     gemm_.right_scaling = Scaling::Pieces;
     gemm_.left_scaling = Scaling::Blocks;
     note("block scales");
@@ -184,8 +210,10 @@ class PlanBuilder {
 
   Plan finish(ElementwiseKernels& kernels) const {
     Plan plan{.kind = kind_.empty() ? kPlainBaseline : kind_, .is_last_resort = copies_ == Copies::Widened};
-    for (std::size_t i = workload_.tensors.size(); i < arrays_.size(); ++i)
-      plan.temporaries.push_back({arrays_[i].span() * bytes_of(arrays_[i].type), arrays_[i].constant});
+    for (std::size_t i = workload_.tensors.size(); i < arrays_.size(); ++i) {
+      const Array& array = arrays_[i];
+      if (array.whole == kNoBuffer) plan.temporaries.push_back({array.span() * bytes_of(array.type), array.constant});
+    }
     plan.prepare = kernels.add(arrays_, prepare_);
     plan.before = kernels.add(arrays_, before_);
     plan.after = kernels.add(arrays_, after_);
@@ -196,6 +224,13 @@ class PlanBuilder {
  private:
   [[nodiscard]] Axis inner() const { return result_axes_.back(); }
   [[nodiscard]] Axis outer() const { return result_axes_[result_axes_.size() - 2]; }
+
+  [[nodiscard]] Axis stack_axis() const { return workload_.role_of(workload_.twin()) == kTensorA ? Axis::M : Axis::N; }
+
+  /// The parts of arrays have no buffers.
+  [[nodiscard]] int buffer_of(int array) const {
+    return static_cast<int>(std::ranges::count(std::span(arrays_).first(array), kNoBuffer, &Array::whole));
+  }
 
   void note(const std::string& part) {
     if (kind_.find(part) == std::string::npos) kind_ += (kind_.empty() ? "" : ", ") + part;
@@ -226,11 +261,13 @@ class PlanBuilder {
            });
   }
 
-  int temporary(DataType type, const std::vector<Axis>& axes) {
-    Array array{type, axes, sizes_};
+  int temporary(DataType type, const std::vector<Axis>& axes) { return temporary(type, axes, sizes_); }
+
+  int temporary(DataType type, const std::vector<Axis>& axes, const Sizes& extents) {
+    Array array{type, axes, extents};
     std::int64_t stride = 1;
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      array.strides[*axis] = std::exchange(stride, stride * sizes_[*axis]);
+      array.strides[*axis] = std::exchange(stride, stride * extents[*axis]);
       if (axis == axes.rbegin() && copies_ != Copies::None)
         stride = rounded_up(stride,
                             elements_in(stride * bytes_of(type) > kLineBytes ? kLineBytes : kRowBytes, type));
@@ -239,15 +276,64 @@ class PlanBuilder {
     return static_cast<int>(arrays_.size()) - 1;
   }
 
+  /// A new array of two halves with those extents. The halves are the next two arrays.
+  int stack(DataType type, const std::vector<Axis>& axes, const Sizes& extents) {
+    Sizes both = extents;
+    both[stack_axis()] *= 2;
+    const int whole = temporary(type, axes, both);
+    for (const int second : {0, 1}) {
+      const Sizes strides = arrays_[whole].strides;
+      arrays_.push_back({.type = type, .axes = axes, .extents = extents, .strides = strides, .whole = whole,
+                         .offset = second * extents[stack_axis()] * strides[stack_axis()]});
+    }
+    return whole;
+  }
+
+  /// A user keeps the two in one tensor, so stacking them is not timed, unless it converts what may change.
+  int stacked_operands(int first, DataType type) {
+    const std::vector<int> tensors = workload_.tensors_like(first);
+    std::vector<Formula> values;
+    bool is_free = true;
+    for (const int tensor : tensors) {
+      const Formula& value = values.emplace_back(is_fp8(type) ? array_formula(tensor) : with_scalars(workload_.formula_of(tensor), scalars_));
+      const bool is_copy = value.kind == Formula::Kind::Tensor && stored_as(arrays_[tensor].type) == stored_as(type);
+      is_free = is_free && (is_copy || is_constant(value));
+    }
+    const int whole = stack(type, operand_axes(first), sizes_);
+    arrays_[whole].constant = is_free;
+    for (int half = whole; Formula& value : values) (is_free ? prepare_ : before_).push_back({++half, std::move(value)});
+    note(first == kTensorB ? "stacked weights" : "stacked operands");
+    if (!is_free) note("converted copies");
+    return whole;
+  }
+
+  int stacked_scales(const std::array<int, 2>& scales) {
+    const Tensor& declared = workload_.tensors[scales[0]];
+    Sizes given;
+    Sizes padded;
+    for (const Axis axis : kAxes) {
+      given[axis] = declared.extent(axis, arrays_[scales[0]].extents[axis]);
+      padded[axis] = declared.extent(axis, sizes_[axis]);
+    }
+    const int whole = stack(declared.type, declared.axes, padded);
+    arrays_[whole].constant = true;
+    for (int half = whole; const int scale : scales) {
+      arrays_.push_back({.type = declared.type, .axes = declared.axes, .extents = given, .strides = arrays_[scale].strides, .whole = scale});
+      prepare_.push_back({++half, array_formula(static_cast<int>(arrays_.size()) - 1), given});
+    }
+    return whole;
+  }
+
+  [[nodiscard]] bool is_constant(const Formula& value) const {
+    return std::ranges::all_of(value.tensors(), [&](int index) { return arrays_[index].constant; });
+  }
+
   /// A new array that holds `value` before the product. `kind` names that work, if it is timed.
   int computed(const Formula& value, DataType type, const std::vector<Axis>& axes, const std::string& kind) {
-    bool is_constant = true;
-    for (int i = 0; i < std::ssize(arrays_); ++i)
-      is_constant = is_constant && (arrays_[i].constant || !value.reads(i));
     const int index = temporary(type, axes);
-    arrays_[index].constant = is_constant;
-    (is_constant ? prepare_ : before_).push_back({index, value});
-    note(is_constant ? "prepared constants" : kind);
+    arrays_[index].constant = is_constant(value);
+    (is_constant(value) ? prepare_ : before_).push_back({index, value});
+    note(is_constant(value) ? "prepared constants" : kind);
     return index;
   }
 
@@ -262,9 +348,12 @@ class PlanBuilder {
     DataType type = operand_type(workload_);
     if (copies_ == Copies::Widened)
       type = product_type(workload_) == DataType::F16 ? DataType::F16 : DataType::BF16;
+    const bool is_stacked = workload_.tensors_like(tensor).size() > 1;
+    if (is_fp8(type) && is_stacked) return stacked_operands(tensor, arrays_[tensor].type);
     if (is_fp8(type)) return conformed(tensor, arrays_[tensor].type, operand_axes(tensor));
     if (!workload_.is_plain_product()) note(fmt::format("{} operands", name_of(stored_as(type))));
     input_ = type;
+    if (is_stacked) return stacked_operands(tensor, type);
     const Formula& formula = workload_.product.formula_of(tensor);
     if (formula.kind == Formula::Kind::Tensor) return conformed(tensor, type, operand_axes(tensor));
     return computed(with_scalars(formula, scalars_), type, operand_axes(tensor), "converted copies");
@@ -300,7 +389,7 @@ class PlanBuilder {
   /// `first` is the axis that is contiguous when the matrix is not transposed.
   [[nodiscard]] Matrix matrix(int index, Axis first) const {
     const Array& array = arrays_[index];
-    return {index, info(array.type).blas.value, array.axes.back() != first,
+    return {buffer_of(index), info(array.type).blas.value, array.axes.back() != first,
             array.strides[array.axes[array.axes.size() - 2]], array.strides[Axis::B]};
   }
 
@@ -309,6 +398,7 @@ class PlanBuilder {
     Gemm gemm = gemm_;
     std::tie(gemm.batches, gemm.m, gemm.n, gemm.k) =
         std::tie(sizes_[Axis::B], sizes_[inner()], sizes_[outer()], sizes_[Axis::K]);
+    if (workload_.second_product) (stack_axis() == inner() ? gemm.m : gemm.n) *= 2;
     gemm.left = matrix(left_, inner());
     gemm.right = matrix(right_, Axis::K);
     gemm.result = matrix(result_, inner());
@@ -370,11 +460,12 @@ Baselines plan_baselines(const Workload& written, const ir::Arguments& arguments
   if (std::ranges::count(arguments.sizes.values, 0) > 0) return baselines;
   const Workload workload = as_called(written, arguments);
   const Formula& formula = workload.formula;
-  std::optional<Fusion> fusion = fusion_of(workload, formula);
+  const bool is_single = workload.products() == 1 && workload.further_results.empty();
+  std::optional<Fusion> fusion = is_single ? fusion_of(workload, formula) : std::nullopt;
   if (fusion && !fusion->scales.empty() && !workload.is_plain_product()) fusion.reset();
   const DataType product = product_type(workload);
   const bool has_fp8_scales = is_fp8(operand_type(workload)) && !workload.is_plain_product();
-  const bool is_plain = !has_fp8_scales && formula.kind == Formula::Kind::Product &&
+  const bool is_plain = is_single && !has_fp8_scales && formula.kind == Formula::Kind::Product &&
                         product == stored_as(workload.tensors[workload.result].type);
 
   ElementwiseKernels kernels(name, arguments.sizes);
@@ -393,9 +484,9 @@ Baselines plan_baselines(const Workload& written, const ir::Arguments& arguments
     }
   };
   const auto fuse = [&](PlanBuilder& builder) { builder.fuse(*fusion); };
-  const auto follow = [&](PlanBuilder& builder) { builder.follow_with(formula); };
+  const auto follow = [&](PlanBuilder& builder) { builder.follow_with(workload.results()); };
 
-  if (!is_plain) add_family({Copies::None}, [](PlanBuilder& builder) { builder.follow_with(std::nullopt); });
+  if (!is_plain) add_family({Copies::None}, [](PlanBuilder& builder) { builder.follow_with({}); });
   if (!has_fp8_scales) {
     if (fusion) add_family({Copies::None, Copies::Sizes, Copies::Rows}, fuse);
     if (!is_plain) add_family({Copies::None, Copies::Sizes, Copies::Rows}, follow);

@@ -3,6 +3,7 @@
 // Generates the kernels that a baseline runs around cuBLAS: copies, conversions and epilogues.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ struct Array {
   Sizes strides;           ///< In elements; 0 for the axes that it lacks.
   bool constant = false;
   Sizes blocks{{1, 1, 1, 1}};  ///< As a Tensor's.
+  /// Of a part of another array, which has no buffer of its own: that array, and the elements before it there.
+  int whole = baseline::kNoBuffer;
+  std::int64_t offset = 0;
 
   /// Whether it has an addressable element for each place.
   [[nodiscard]] bool is_direct() const { return blocks == Sizes{{1, 1, 1, 1}} && !is_packed(type); }
@@ -32,6 +36,7 @@ struct Array {
 struct Assignment {
   int to = 0;
   Formula value;  ///< With no scalar and no product. Its tensors are arrays.
+  std::optional<Sizes> sizes;  ///< In place of the problem's.
 };
 
 /// The device functions that all such kernels call.
@@ -42,7 +47,8 @@ class ElementwiseKernels {
  public:
   ElementwiseKernels(std::string_view name, const Sizes& sizes);
 
-  /// One kernel for all the assignments, none of which reads what another writes.
+  /// One kernel for all the assignments, none of which reads what another writes. Its parameters are the
+  /// arrays that have buffers.
   baseline::Pass add(const std::vector<Array>& arrays, const std::vector<Assignment>& assignments);
 
   [[nodiscard]] const std::vector<std::string>& symbols() const { return symbols_; }

@@ -34,7 +34,7 @@ void bind_strides(const Program& program, const Arguments& arguments, int index,
     outer.at(i) = {tensor.extent(tensor.axes[i], arguments.sizes[tensor.axes[i]]),
                    arguments.strides[index][i]};
   const Strides verdict =
-      settle_strides(outer[0], outer[1], arguments.sizes[tensor.axes.back()], index == kTensorC);
+      settle_strides(outer[0], outer[1], arguments.sizes[tensor.axes.back()], program.workload.is_result(index));
   if (verdict == Strides::OutOfRange)
     throw Refusal(tensor.span,
                   fmt::format("the strides of {} must be from 0 to {}", tensor.name, kLargestSize));

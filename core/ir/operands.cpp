@@ -51,7 +51,7 @@ void add_factors(const Workload& workload, const Formula& part, bool divides, Fa
 
 Factored factored(const Workload& workload, int tensor) {
   Factored found{tensor, workload.tensors[tensor].type};
-  add_factors(workload, workload.product.formula_of(tensor), false, found);
+  add_factors(workload, workload.formula_of(tensor), false, found);
   return found;
 }
 
@@ -103,21 +103,23 @@ bool has_whole_scales(const Workload& workload, const Factored& operand, DataTyp
   });
 }
 
-/// The wider operand's type. Two narrow ones meet in 8 bits if nothing is lost by that, and else in bf16.
-DataType meeting_type(const Workload& workload, const Factored& a, const Factored& b) {
-  const auto either_is = [&](DataType type) { return a.stored == type || b.stored == type; };
+/// The widest operand's type. Narrow ones meet in 8 bits if nothing is lost by that, and else in bf16.
+DataType meeting_type(const Workload& workload, const std::vector<Factored>& operands) {
   for (const DataType type : {DataType::F32, DataType::TF32X3, DataType::TF32}) {
-    if (either_is(type)) return type;
+    if (std::ranges::count(operands, type, &Factored::stored) > 0) return type;
   }
-  const DataType wider = bits_of(a.stored) >= bits_of(b.stored) ? a.stored : b.stored;
+  const DataType widest =
+      std::ranges::max(operands, {}, [](const Factored& operand) { return bits_of(operand.stored); }).stored;
   // Neither 16-bit type holds the other.
-  if (bits_of(wider) == 16)
-    return bits_of(a.stored) == bits_of(b.stored) && a.stored != b.stored ? DataType::TF32 : wider;
-  const DataType narrow = is_packed(wider) ? DataType::I8 : wider;
+  const auto is_other = [&](const Factored& operand) {
+    return bits_of(operand.stored) == 16 && operand.stored != widest;
+  };
+  if (bits_of(widest) == 16) return std::ranges::any_of(operands, is_other) ? DataType::TF32 : widest;
+  const DataType narrow = is_packed(widest) ? DataType::I8 : widest;
   const auto suits = [&](const Factored& operand) {
     return fits_exactly(operand, narrow) && has_whole_scales(workload, operand, narrow);
   };
-  return suits(a) && suits(b) ? narrow : DataType::BF16;
+  return std::ranges::all_of(operands, suits) ? narrow : DataType::BF16;
 }
 
 OperandPlan plan_operand(const Workload& workload, const Factored& operand, DataType type) {
@@ -130,9 +132,17 @@ OperandPlan plan_operand(const Workload& workload, const Factored& operand, Data
   return {operand.tensor, type, times(operand.core, operand.along_k), true, std::nullopt};
 }
 
-Formula with_scaled_product(Formula formula, const std::vector<Factor>& factors) {
-  if (formula.kind == Formula::Kind::Product) return times(std::move(formula), factors);
-  for (Formula& operand : formula.operands) operand = with_scaled_product(std::move(operand), factors);
+/// The factors that do not vary with k.
+std::vector<Factor> outer_factors(const Workload& workload, const Contraction& product) {
+  std::vector<Factor> all = factored(workload, product.lhs).others;
+  for (Factor& factor : factored(workload, product.rhs).others) all.push_back(std::move(factor));
+  return all;
+}
+
+Formula with_scaled_products(const Workload& workload, Formula formula) {
+  if (formula.kind == Formula::Kind::Product)
+    return times(formula, outer_factors(workload, workload.product_at(formula.index)));
+  for (Formula& operand : formula.operands) operand = with_scaled_products(workload, std::move(operand));
   return formula;
 }
 
@@ -144,18 +154,41 @@ bool OperandPlan::is_rounded() const {
   return formula.kind != Formula::Kind::Tensor && (bits_of(type) == 16 || type == DataType::TF32);
 }
 
-std::optional<Formula> ProductPlan::scale() const {
+std::array<OperandPlan, 2> ProductPlan::operands_of(int product) const {
+  std::array<OperandPlan, 2> both = operands;
+  if (product > 0 && twin) both.at(twin_side) = *twin;
+  return both;
+}
+
+std::vector<OperandPlan> ProductPlan::all_operands() const {
+  std::vector<OperandPlan> all(operands.begin(), operands.end());
+  if (twin) all.push_back(*twin);
+  return all;
+}
+
+std::vector<ResultFormula> ProductPlan::results() const {
+  std::vector<ResultFormula> all{{kTensorC, epilogue}};
+  all.insert(all.end(), further_results.begin(), further_results.end());
+  return all;
+}
+
+std::optional<Formula> ProductPlan::scale(int product) const {
   std::vector<Factor> factors;
-  for (const OperandPlan& each : operands) {
+  for (const OperandPlan& each : operands_of(product)) {
     if (each.scale) factors.push_back({*each.scale});
   }
   return product_of(factors);
 }
 
+std::vector<int> ProductPlan::tensors_in_scales() const {
+  return times(scale(0).value_or(Formula{}), Factor{scale(1).value_or(Formula{})}).tensors();
+}
+
 std::vector<int> ProductPlan::scale_tensors() const {
-  std::vector<int> all = times(operands[0].term(), Factor{operands[1].term()}).tensors();
-  std::erase_if(all,
-                [&](int tensor) { return tensor == operands[0].tensor || tensor == operands[1].tensor; });
+  Formula terms;
+  for (const OperandPlan& each : all_operands()) terms = times(std::move(terms), Factor{each.term()});
+  std::vector<int> all = terms.tensors();
+  std::erase_if(all, [&](int tensor) { return operand(tensor).tensor == tensor; });
   return all;
 }
 
@@ -165,13 +198,19 @@ DataType ProductPlan::accumulator_type() const {
 }
 
 ProductPlan plan_product(const Workload& workload) {
-  const Factored a = factored(workload, workload.product.lhs);
-  const Factored b = factored(workload, workload.product.rhs);
-  const DataType type = meeting_type(workload, a, b);
-  std::vector<Factor> others = a.others;
-  others.insert(others.end(), b.others.begin(), b.others.end());
-  return {{plan_operand(workload, a, type), plan_operand(workload, b, type)},
-          with_scaled_product(workload.formula, others)};
+  std::vector operands{factored(workload, workload.product.lhs), factored(workload, workload.product.rhs)};
+  if (workload.second_product) operands.push_back(factored(workload, workload.twin()));
+  const DataType type = meeting_type(workload, operands);
+  ProductPlan plan{{plan_operand(workload, operands[0], type), plan_operand(workload, operands[1], type)},
+                   with_scaled_products(workload, workload.formula)};
+  for (const auto& [tensor, formula] : workload.further_results)
+    plan.further_results.push_back({tensor, with_scaled_products(workload, formula)});
+  if (!workload.second_product) return plan;
+  plan.twin = plan_operand(workload, operands.back(), type);
+  plan.twin_side = workload.role_of(workload.twin()) == workload.product.lhs ? 0 : 1;
+  if (plan.scale(1) && !plan.scale(0))
+    plan.operands.at(plan.twin_side).scale = Formula{.kind = Formula::Kind::Number, .number = 1};
+  return plan;
 }
 
 const MmaAtom* find_atom(std::string_view name, const ProductPlan& plan) {

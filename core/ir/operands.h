@@ -28,14 +28,24 @@ struct OperandPlan {
 struct ProductPlan {
   std::array<OperandPlan, 2> operands;  ///< The left one, then the right.
   Formula epilogue;                     ///< The workload's formula, with the factors that do not vary with k.
+  std::vector<ResultFormula> further_results;  ///< Likewise.
+  std::optional<OperandPlan> twin;             ///< The second product's own operand,
+  int twin_side = 1;                           ///< and which of `operands` it stands in for.
 
   /// The type by which the instruction is known.
   [[nodiscard]] DataType type() const { return operands[0].type; }
   [[nodiscard]] const OperandPlan& operand(int tensor) const {
-    return operands[operands[0].tensor == tensor ? 0 : 1];
+    return twin && twin->tensor == tensor ? *twin : operands[operands[0].tensor == tensor ? 0 : 1];
   }
-  /// Both operands' scales.
-  [[nodiscard]] std::optional<Formula> scale() const;
+  [[nodiscard]] std::array<OperandPlan, 2> operands_of(int product) const;
+  /// The two of A @ B, and the twin.
+  [[nodiscard]] std::vector<OperandPlan> all_operands() const;
+  /// C's epilogue, then the further results'.
+  [[nodiscard]] std::vector<ResultFormula> results() const;
+  /// Both operands' scales. If the second product has one, so has the first, if only a 1.
+  [[nodiscard]] std::optional<Formula> scale(int product = 0) const;
+  /// The tensors of both products' scales.
+  [[nodiscard]] std::vector<int> tensors_in_scales() const;
   /// The further tensors that the main loop reads.
   [[nodiscard]] std::vector<int> scale_tensors() const;
   /// Of the whole sum.

@@ -14,7 +14,7 @@ namespace {
 /// The axis along which the main loop reads the tensor best, if it reads the tensor at all.
 std::optional<Axis> best_contiguous_axis(const Workload& workload, int index) {
   const Tensor& tensor = workload.tensors[index];
-  if (!workload.product.reads(index) || !tensor.has(Axis::K)) return std::nullopt;
+  if (!workload.multiplies(index) || !tensor.has(Axis::K)) return std::nullopt;
   const ProductPlan plan = plan_product(workload);
   const std::vector<int> scales = plan.scale_tensors();
   if (std::ranges::count(scales, index) == 0) {

@@ -32,7 +32,39 @@ DataType Workload::accumulator_type() const {
 }
 
 bool Workload::is_plain_product() const {
-  return !product.has_formulas() && can_multiply(input_type(), tensors[product.rhs].type);
+  const auto is_plain = [&](const Contraction& each) {
+    return !each.has_formulas() && can_multiply(tensors[each.lhs].type, tensors[each.rhs].type);
+  };
+  return is_plain(product) && is_plain(product_at(1));
+}
+
+int Workload::twin() const {
+  if (!second_product) return kNoTensor;
+  return second_product->lhs == product.lhs ? second_product->rhs : second_product->lhs;
+}
+
+int Workload::role_of(int tensor) const {
+  if (!second_product || tensor != twin()) return tensor;
+  return tensor == second_product->lhs ? product.lhs : product.rhs;
+}
+
+std::vector<int> Workload::tensors_like(int tensor) const {
+  std::vector<int> all{tensor};
+  if (second_product && tensor == role_of(twin())) all.push_back(twin());
+  for (const ResultFormula& further : further_results) {
+    if (tensor == result) all.push_back(further.tensor);
+  }
+  return all;
+}
+
+std::vector<ResultFormula> Workload::results() const {
+  std::vector<ResultFormula> all{{result, formula}};
+  all.insert(all.end(), further_results.begin(), further_results.end());
+  return all;
+}
+
+bool Workload::is_result(int tensor) const {
+  return tensor == result || std::ranges::count(further_results, tensor, &ResultFormula::tensor) > 0;
 }
 
 bool Formula::is_quotient() const { return kind == Kind::Function && element_functions()[index].name == "/"; }
@@ -73,11 +105,20 @@ std::string formula_text(const Workload& workload, const Formula& formula) {
     return side.kind == Formula::Kind::Tensor ? text : "(" + text + ")";
   };
   return formula_text(formula, [&](const Formula& leaf) {
-    if (leaf.kind == Formula::Kind::Product)
-      return operand(workload.product.lhs_formula) + " @ " + operand(workload.product.rhs_formula);
+    if (leaf.kind == Formula::Kind::Product) {
+      const Contraction& product = workload.product_at(leaf.index);
+      return operand(product.lhs_formula) + " @ " + operand(product.rhs_formula);
+    }
     return leaf.kind == Formula::Kind::Scalar ? workload.scalars[leaf.index].name
                                               : workload.tensors[leaf.index].name;
   });
+}
+
+std::string computes_text(const Workload& workload) {
+  std::string text;
+  for (const auto& [tensor, formula] : workload.results())
+    text += fmt::format("compute {} = {}\n", workload.tensors[tensor].name, formula_text(workload, formula));
+  return text;
 }
 
 }  // namespace tilewright

@@ -90,8 +90,9 @@ struct Formula {
 
   Kind kind = Kind::Product;
   float number = 0;
-  int index =
-      0;  ///< Into Workload::scalars, Workload::tensors (kTensorC is the old C) or element_functions().
+  /// Into Workload::scalars, Workload::tensors (a result's is what it held before the call) or
+  /// element_functions(). Of a Product: 0 for A @ B, and 1 for the second.
+  int index = 0;
   std::vector<Formula> operands;
 
   [[nodiscard]] bool reads(int tensor) const {
@@ -140,6 +141,14 @@ struct Contraction {
   [[nodiscard]] int other_than(int operand) const { return operand == lhs ? rhs : lhs; }
 };
 
+/// A tensor that each call writes, and what it then holds.
+struct ResultFormula {
+  int tensor = kTensorC;
+  Formula formula;
+};
+
+inline constexpr int kNoTensor = -1;
+
 /// What is computed, apart from how.
 struct Workload {
   std::vector<Tensor> tensors;  ///< A, B, C, then the further tensors as declared.
@@ -148,6 +157,35 @@ struct Workload {
   Formula formula;
   Contraction product;
   int result = kTensorC;
+  /// It shares one operand with the first, formula and all. Its own is the *twin* of the first's other one.
+  std::optional<Contraction> second_product;
+  std::vector<ResultFormula> further_results;  ///< Each has C's axes, and reads no result but itself.
+
+  [[nodiscard]] int products() const { return second_product ? 2 : 1; }
+  [[nodiscard]] const Contraction& product_at(int index) const {
+    return index > 0 && second_product ? *second_product : product;
+  }
+  /// The second product's own operand, or kNoTensor.
+  [[nodiscard]] int twin() const;
+  /// A or B, whichever the twin stands in for; any other tensor is itself.
+  [[nodiscard]] int role_of(int tensor) const;
+  /// The tensor, with those that every step on it applies to as well: its twin, or C's further results.
+  [[nodiscard]] std::vector<int> tensors_like(int tensor) const;
+  [[nodiscard]] bool is_operand(int tensor) const { return role_of(tensor) < kTensorC; }
+  /// Of A, B or the twin.
+  [[nodiscard]] const Formula& formula_of(int operand) const {
+    return product_at(operand == twin() ? 1 : 0).formula_of(operand);
+  }
+  [[nodiscard]] bool has_operand_formulas() const {
+    return product.has_formulas() || product_at(1).has_formulas();
+  }
+  /// Whether the tensor is an operand, or stands in the formula of one.
+  [[nodiscard]] bool multiplies(int tensor) const {
+    return product.reads(tensor) || product_at(1).reads(tensor);
+  }
+  /// C, then the further results.
+  [[nodiscard]] std::vector<ResultFormula> results() const;
+  [[nodiscard]] bool is_result(int tensor) const;
 
   [[nodiscard]] bool batched() const { return tensors[result].axes.front() == Axis::B; }
   /// The type by which a product is known: that of its left operand.
@@ -176,9 +214,11 @@ struct Workload {
   }
 };
 
+/// The `compute` statements, a line each.
+std::string computes_text(const Workload& workload);
 /// A formula as the language writes it.
 std::string formula_text(const Workload& workload, const Formula& formula);
-/// The same, with `leaf` to spell the product, the scalars and the tensors.
+/// The same, with `leaf` to spell the products, the scalars and the tensors.
 std::string formula_text(const Formula& formula, const std::function<std::string(const Formula&)>& leaf);
 
 }  // namespace tilewright

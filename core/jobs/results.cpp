@@ -55,6 +55,7 @@ Json write_row(const ResultRow& row, std::ptrdiff_t source) {
   for (const Axis axis : kAxes) json[std::string(name_of(axis))] = measured.sizes[axis];
   json["dtype"] = measured.dtype;
   json["layout"] = measured.layout;
+  if (measured.products > 1) json["products"] = measured.products;
   json["count"] = row.count;
   json["ok"] = measured.ok;
   json["us"] = or_null(measured.us());
@@ -152,6 +153,7 @@ ResultRow read_row(const Json& json, const Json& sources) {
   json.at("dtype").get_to(measured.dtype);
   json.at("layout").get_to(measured.layout);
   json.at("ok").get_to(measured.ok);
+  read_if_present(json, "products", measured.products);
   read_if_present(json, "knobs", measured.knobs);
   read_if_present(json, "device", measured.device);
   read_if_present(json, "error", measured.failure);

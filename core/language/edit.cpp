@@ -113,7 +113,7 @@ std::string set_size(std::string_view text, std::string_view axis, std::int64_t 
   const std::string statement = fmt::format("size {} = {}", axis, value);
   if (tree.sizes.empty()) {
     return tree.computes.empty() ? append_statement(text, statement)
-                                 : insert_statement(text, tree.computes[0].span.line, statement);
+                                 : insert_statement(text, tree.computes.back().span.line, statement);
   }
   return insert_statement(text, axis == "b" ? tree.sizes.front().span.line - 1 : tree.sizes.back().span.line,
                           statement);

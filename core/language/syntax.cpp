@@ -59,6 +59,13 @@ ScalarStatement scalar(LineParser& in) {
   return statement;
 }
 
+ValueStatement named_value(LineParser& in) {
+  ValueStatement statement{.name = in.name("a name, as in value x = A @ B + bias")};
+  in.expect("=", "'=' and a formula");
+  statement.formula = in.expression();
+  return statement;
+}
+
 ComputeStatement compute(LineParser& in) {
   ComputeStatement statement{.result = in.name("C, as in compute C = A @ B")};
   in.expect("=", "'=', as in compute C = A @ B");
@@ -212,6 +219,7 @@ class FileParser {
     if (keyword == "require") add(tree_.requirements, RequireStatement{.condition = in.expression()});
     if (keyword == "tensor") add(tree_.tensors, tensor(in, has_knob_called_constant_));
     if (keyword == "scalar") add(tree_.scalars, scalar(in));
+    if (keyword == "value") add(tree_.values, named_value(in));
     if (keyword == "compute") add(tree_.computes, compute(in));
     if (keyword == "size") add(tree_.sizes, size(in));
     tree_.broken.pop_back();

@@ -25,8 +25,8 @@ inline constexpr std::size_t kLongestName = 100;
 inline constexpr std::size_t kMostErrors = 50;
 
 /// The words that start a declaration.
-inline constexpr std::array<std::string_view, 9> kKeywords{"version", "arch",   "param",   "let", "require",
-                                                           "tensor",  "scalar", "compute", "size"};
+inline constexpr auto kKeywords = std::to_array<std::string_view>(
+    {"version", "arch", "param", "let", "require", "tensor", "scalar", "value", "compute", "size"});
 
 struct Name {
   std::string text;
@@ -102,6 +102,13 @@ struct ScalarStatement {
   Expression value;
 };
 
+/// A name for part of a formula.
+struct ValueStatement {
+  Span span;
+  Name name;
+  Expression formula;
+};
+
 struct ComputeStatement {
   Span span;
   Name result;
@@ -152,6 +159,7 @@ struct SyntaxTree {
   std::vector<RequireStatement> requirements;
   std::vector<TensorStatement> tensors;
   std::vector<ScalarStatement> scalars;
+  std::vector<ValueStatement> values;
   std::vector<ComputeStatement> computes;
   std::vector<SizeStatement> sizes;
   std::vector<StepStatement> steps;

@@ -79,15 +79,17 @@ Result<void> PlannedCall::check(const gpu::Addresses& addresses) const {
   const Workload& workload = script_.workload;
   ensure(addresses.tensors.size() == bytes_.size() && addresses.scalars.size() == workload.scalars.size(),
          "a call has other arguments than its problem");
-  const std::uint64_t result = addresses.tensors[kTensorC];
   for (std::size_t i = 0; i < bytes_.size(); ++i) {
     const std::uint64_t start = addresses.tensors[i];
     if (bytes_[i] == 0) continue;
     if (start == 0) return fail(FailureKind::Refused, workload.tensors[i].name + " has no memory of its own");
-    if (i != kTensorC && start < result + bytes_[kTensorC] && result < start + bytes_[i]) {
-      return fail(
-          FailureKind::Refused,
-          fmt::format("the result shares memory with {}, which the kernel reads", workload.tensors[i].name));
+    for (const std::size_t written : workload.tensors_like(kTensorC)) {
+      const std::uint64_t result = addresses.tensors[written];
+      if (i == written || start >= result + bytes_[written] || result >= start + bytes_[i]) continue;
+      return fail(FailureKind::Refused,
+                  fmt::format("the result{} shares memory with {}, which the kernel {}",
+                              written == kTensorC ? "" : " " + workload.tensors[written].name, workload.tensors[i].name,
+                              workload.is_result(static_cast<int>(i)) ? "writes too" : "reads"));
     }
   }
   return {};

@@ -120,7 +120,9 @@ Access access(const TileKernel& kernel, const View& view, const IterationPoint& 
   if (view.spread) {
     offset = (point.fragment * view.shape.count()) + offset;
   } else if (view.fragment > 0) {
-    offset = (offset * view.fragment) + point.fragment;
+    offset = (offset * (view.fragment * view.products)) + point.fragment;
+  } else {
+    offset = offset * view.products;
   }
   return {.buffer = view.buffer,
           .index = view.base + (slot * view.slot_size()) + offset,

@@ -68,8 +68,8 @@ using ElementReader = std::function<Expr(int tensor)>;
 /// A formula without the product.
 Expr evaluate(const TileKernel& kernel, const Formula& formula, const ElementReader& read);
 
-/// What is stored to one element of `result`: the formula of that `sum`.
-Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
+/// What is stored to one element of `result`: the formula of the products' `sums`.
+Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const std::vector<Expr>& sums,
               const ElementReader& read);
 
 }  // namespace tilewright::lowering

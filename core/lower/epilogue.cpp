@@ -9,7 +9,7 @@ namespace {
 /// A formula at one element, in f32.
 struct Evaluation {
   const TileKernel& kernel;
-  const Expr& sum;
+  const std::vector<Expr>& sums;
   const ElementReader& read;
 
   [[nodiscard]] Expr multiplied(const Formula& part) const {
@@ -37,7 +37,7 @@ struct Evaluation {
   [[nodiscard]] Expr of(const Formula& formula) const {
     const auto operand = [&](int i) { return of(formula.operands[i]); };
     switch (formula.kind) {
-      case Formula::Kind::Product: return to_real(sum);
+      case Formula::Kind::Product: return to_real(sums.at(formula.index));
       case Formula::Kind::Number: return real(formula.number);
       case Formula::Kind::Scalar: return kernel.scalars[formula.index];
       case Formula::Kind::Tensor: return read(formula.index);
@@ -53,15 +53,15 @@ struct Evaluation {
 }  // namespace
 
 Expr evaluate(const TileKernel& kernel, const Formula& formula, const ElementReader& read) {
-  return Evaluation{kernel, Expr(), read}.of(formula);
+  return Evaluation{kernel, {}, read}.of(formula);
 }
 
-Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const Expr& sum,
+Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const std::vector<Expr>& sums,
               const ElementReader& read) {
   // An integer sum that is stored as it is stays exact.
   if (formula.kind == Formula::Kind::Product && result.type == kernel.product_plan().accumulator_type())
-    return sum;
-  return Evaluation{kernel, sum, read}.of(formula);
+    return sums.at(formula.index);
+  return Evaluation{kernel, sums, read}.of(formula);
 }
 
 }  // namespace tilewright::lowering

@@ -42,7 +42,7 @@ Lowered run_passes(const Context& context, const std::optional<TraceOptions>& tr
   kernel = zigzag_loops(seen("schedule tiles", std::move(scheduled.kernel)));
   if (may_promote(kernel)) kernel = seen("promote accumulators", promote_accumulators(std::move(kernel)));
   kernel = seen("unroll loops", unroll_loops(std::move(kernel)));
-  kernel = seen("infer layouts", infer_layouts(std::move(kernel), plan, report));
+  kernel = seen("infer layouts", join_products(infer_layouts(std::move(kernel), plan, report)));
   // After tiles are scheduled, so that pipelines run on across a persistent loop as across any other.
   kernel = seen("run copies ahead", pipeline_copies(form_pipelines(std::move(kernel))));
   kernel = lay_out_output(plan_reductions(std::move(kernel), report), plan, report);

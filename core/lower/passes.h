@@ -85,6 +85,9 @@ Body split_roles(const TileKernel& kernel);
 /// Chooses each cache's geometry, and its boxes and multicast if TMA fills it.
 TileKernel infer_layouts(TileKernel kernel, ir::Plan& plan, Report& report);
 
+/// Lays a twin's shared tile beside its operand's, where one instruction can then make both products.
+TileKernel join_products(TileKernel kernel);
+
 /// Decides how each reduction goes, and which threads and blocks own its totals.
 TileKernel plan_reductions(TileKernel kernel, Report& report);
 

@@ -30,7 +30,8 @@ TW_FIELDS(Tensor, name, axes, type, strided, constant, blocks)
 TW_FIELDS(Formula, kind, number, index, operands)
 TW_FIELDS(Scalar, name)
 TW_FIELDS(Contraction, lhs, rhs, lhs_formula, rhs_formula)
-TW_FIELDS(Workload, tensors, scalars, formula, product, result)
+TW_FIELDS(ResultFormula, tensor, formula)
+TW_FIELDS(Workload, tensors, scalars, formula, product, result, second_product, further_results)
 
 namespace ir {
 TW_FIELDS(Arguments, sizes, strides, scalars)
@@ -90,7 +91,7 @@ TW_FIELDS(CheckSettings, on, seed, infinities)
 TW_FIELDS(CheckOutcome, ok, ran_on, device, arch, sizes, seed, relative_error, bound, failure, notes,
           warnings, compared, elements, inconclusive)
 TW_FIELDS(Measurement, sizes, dtype, layout, knobs, device, ok, failure, relative_error, times, registers,
-          spill_bytes, shared_bytes, warnings)
+          spill_bytes, shared_bytes, warnings, products)
 TW_FIELDS(ProfileOptions, cublas)
 TW_FIELDS(ProfileReport, sizes, dtype, layout, device, profile, warnings)
 TW_FIELDS(Job<CompileOptions>, request, options)

@@ -109,6 +109,7 @@ struct Measurement {
   std::int64_t spill_bytes = 0;
   std::int64_t shared_bytes = 0;
   Diagnostics warnings;
+  int products = 1;
 
   [[nodiscard]] double us() const { return times.ours.median; }
   /// 0 without a baseline.
@@ -117,7 +118,7 @@ struct Measurement {
   [[nodiscard]] double speedup() const { return us() > 0 ? cublas_us() / us() : 0; }
   /// The rate of this problem done in that time, or 0.
   [[nodiscard]] double tflops_at(double microseconds) const {
-    double flops = 2;
+    double flops = 2.0 * products;
     for (const std::int64_t size : sizes.values) flops *= static_cast<double>(size);
     return microseconds > 0 ? flops / microseconds / 1e6 : 0;
   }

@@ -91,6 +91,7 @@ Measurement begin_measurement(const Build& build, const CheckOutcome& outcome) {
                           outcome.ok,
                           outcome.failure,
                           outcome.relative_error};
+  measurement.products = program.workload.products();
   for (const Knob& knob : build.knobs) measurement.knobs[knob.name] = knob.value;
   const gpu::Resources used = gpu::resources_in(build.binary.log, build.symbols[program.main_kernel]);
   measurement.registers = used.registers;

@@ -80,6 +80,7 @@ class DeclarationReader {
     for (const int index : {kTensorA, kTensorB, kTensorC}) {
       if (!scope_.attempt([&] { require_declared(index); })) tensors_known_ = false;
     }
+    scope_.attempt([&] { read_formula(scope_, workload_); });
     const std::vector<Tensor> as_written = workload_.tensors;
     if (tensors_known_) {
       apply_overrides();
@@ -94,7 +95,6 @@ class DeclarationReader {
         for (const Axis axis : as_written[i].axes) size_known_[axis] = false;
       }
     }
-    scope_.attempt([&] { read_formula(scope_, workload_); });
     return {std::move(workload_), size_known_, tensors_known_, batch_added_};
   }
 
@@ -163,8 +163,9 @@ class DeclarationReader {
     const auto batched = [](const Tensor& tensor) { return tensor.has(Axis::B); };
     if (overrides_.sizes[Axis::B].value_or(1) != 1 && std::ranges::none_of(tensors, batched)) {
       batch_added_ = true;
-      for (const int index : {kTensorA, kTensorB, kTensorC}) {
-        tensors[index].axes.insert(tensors[index].axes.begin(), Axis::B);
+      for (int index = 0; index < std::ssize(tensors); ++index) {
+        if (workload_.is_operand(index) || workload_.is_result(index))
+          tensors[index].axes.insert(tensors[index].axes.begin(), Axis::B);
       }
     }
   }
@@ -176,17 +177,18 @@ class DeclarationReader {
     const DataType stored = stored_as(type);
     if (!can_multiply(own, tensors[kTensorB].type) && !is_packed(own)) {
       // Quantised weights stay what they are.
-      for (Tensor& tensor : tensors) {
-        const bool is_a = &tensor == &tensors[kTensorA];
+      for (int index = 0; Tensor& tensor : tensors) {
+        const bool is_a = workload_.role_of(index++) == kTensorA;
         if (is_a || (tensor.type == own && bits_of(type) >= 16)) tensor.type = is_a ? type : stored;
       }
       return;
     }
     // An 8-bit type suits the operands alone: results, scales and biases need their range.
-    const int reach = bytes_of(type) < 2 ? kTensorC : static_cast<int>(tensors.size());
-    for (int index = 0; index < reach; ++index) {
+    for (int index = 0; index < std::ssize(tensors); ++index) {
+      const bool is_operand = workload_.is_operand(index);
+      if (!is_operand && bytes_of(type) < 2) continue;
       Tensor& tensor = tensors[index];
-      const DataType written = std::exchange(tensor.type, index < kTensorC ? type : stored);
+      const DataType written = std::exchange(tensor.type, is_operand ? type : stored);
       if (written == own || written == tensor.type) continue;
       scope_.warn(
           tensor.span,
@@ -199,9 +201,12 @@ class DeclarationReader {
     if (layout.size() != 2 || layout.find_first_not_of("nt") != std::string::npos) {
       throw Refusal({}, fmt::format("there is no layout '{}'; the layouts are nn, nt, tn and tt", layout));
     }
-    for (const int index : {kTensorA, kTensorB}) {
-      std::vector<Axis>& axes = workload_.tensors[index].axes;
-      if (workload_.layout()[index] != layout[index]) std::swap(axes[axes.size() - 2], axes.back());
+    for (const int operand : {kTensorA, kTensorB}) {
+      const bool ends_in_k = layout[operand] == (operand == kTensorA ? 'n' : 't');
+      for (const int index : workload_.tensors_like(operand)) {
+        std::vector<Axis>& axes = workload_.tensors[index].axes;
+        if ((axes.back() == Axis::K) != ends_in_k) std::swap(axes[axes.size() - 2], axes.back());
+      }
     }
   }
 

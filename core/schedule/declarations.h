@@ -31,7 +31,7 @@ struct Declarations {
 /// Defines the tensors and scalars, and reads the sizes and the formula.
 Declarations read_declarations(Scope& scope, const Overrides& overrides);
 
-/// Reads `compute` into the workload, which has its tensors and scalars.
+/// Reads `value` and `compute` into the workload, which has its tensors and scalars.
 void read_formula(Scope& scope, Workload& workload);
 
 /// The value of a constant such as `-0.5` or `1.0 / 8`.

@@ -21,7 +21,8 @@ void collect_inputs(const Workload& workload, const Formula& part, std::set<int>
 
 std::vector<int> epilogue_inputs(const Workload& workload) {
   std::set<int> inputs;
-  collect_inputs(workload, plan_product(workload).epilogue, inputs);
+  for (const ResultFormula& result : plan_product(workload).results())
+    collect_inputs(workload, result.formula, inputs);
   std::erase_if(inputs, [&](int index) {
     return workload.tensors[index].has_blocks() || is_packed(workload.tensors[index].type);
   });

@@ -11,6 +11,7 @@
 #include "numeric/functions.h"
 #include "schedule/declarations.h"
 #include "schedule/evaluate.h"
+#include "schedule/products.h"
 
 namespace tilewright {
 namespace {
@@ -66,22 +67,38 @@ double constant(const Expression& expression, const Scope& scope) {
                            "there are " + language::listed(functions, "and"));
 }
 
+/// Values are written out wherever they are used, which could double a formula's length with each line.
+constexpr int kMostTermsOfValues = 4096;
+
 class FormulaReader {
  public:
-  FormulaReader(Scope& scope, const Workload& workload) : scope_(scope), workload_(workload) {}
+  FormulaReader(Scope& scope, Workload& workload) : scope_(scope), workload_(workload) {}
 
-  [[nodiscard]] const Contraction& product() const { return product_; }
-
-  Formula read_statement(const language::ComputeStatement& statement) {
-    if (statement.result.text != "C") {
-      throw language::refusal_with_fix(statement.result.span, "the result is called C", statement.result.span,
-                                       "C");
+  /// Leaves the workload as it was if it refuses.
+  void read_statements() {
+    const language::SyntaxTree& tree = scope_.tree();
+    const std::vector<int> tensors = result_tensors(scope_, workload_);
+    written_ = {tensors.begin(), tensors.end()};
+    std::vector<ResultFormula> results;
+    for (const language::ComputeStatement& statement : tree.computes) {
+      result_ = tensors[results.size()];
+      used_.insert(statement.result.text);
+      has_product_ = false;
+      results.push_back({result_, read(statement.formula)});
+      if (!has_product_) throw Refusal(statement.formula.span, "the formula must hold the product A @ B");
     }
-    Formula formula = read(statement.formula);
-    if (!has_product_) throw Refusal(statement.formula.span, "the formula must hold the product A @ B");
-    for (const auto& tensor : scope_.tree().tensors) warn_if_unused(tensor.name);
-    for (const auto& scalar : scope_.tree().scalars) warn_if_unused(scalar.name);
-    return formula;
+    products_.write_to(workload_);
+    for (ResultFormula& result : results) {
+      if (result.tensor == kTensorC) {
+        workload_.formula = std::move(result.formula);
+      } else {
+        workload_.further_results.push_back(std::move(result));
+      }
+    }
+    std::ranges::sort(workload_.further_results, {}, &ResultFormula::tensor);
+    for (const auto& tensor : tree.tensors) warn_if_unused(tensor.name);
+    for (const auto& scalar : tree.scalars) warn_if_unused(scalar.name);
+    for (const auto& value : tree.values) warn_if_unused(value.name);
   }
 
  private:
@@ -91,6 +108,11 @@ class FormulaReader {
   }
 
   Formula read(const Expression& expression) {
+    if (!open_values_.empty() && ++terms_of_values_ > kMostTermsOfValues) {
+      throw Refusal(scope_.tree().values[open_values_.front()].span,
+                    fmt::format("with its values written out, the formula has over {} terms; use each less often",
+                                with_commas(kMostTermsOfValues)));
+    }
     switch (expression.kind) {
       case Expression::Kind::Integer:
       case Expression::Kind::Real: return number(evaluate_real(expression, scope_));
@@ -115,7 +137,8 @@ class FormulaReader {
     const Symbol* symbol = scope_.find(expression.text);
     if (symbol == nullptr) {
       language::Words known = scope_.names_of(Symbol::Kind::Tensor);
-      for (const std::string_view scalar : scope_.names_of(Symbol::Kind::Scalar)) known.push_back(scalar);
+      for (const Symbol::Kind kind : {Symbol::Kind::Scalar, Symbol::Kind::Formula})
+        std::ranges::copy(scope_.names_of(kind), std::back_inserter(known));
       language::refuse_unknown(
           expression.span, expression.text, known,
           fmt::format("there is no tensor or scalar '{}'", expression.text),
@@ -123,6 +146,7 @@ class FormulaReader {
     }
     used_.insert(expression.text);
     if (symbol->kind == Symbol::Kind::Scalar) return {.kind = Formula::Kind::Scalar, .index = symbol->index};
+    if (symbol->kind == Symbol::Kind::Formula) return read_value(expression, symbol->index);
     if (symbol->kind != Symbol::Kind::Tensor) return number(evaluate_real(expression, scope_));
     if (operand_) {
       check_in_operand(expression, symbol->index, *operand_);
@@ -132,12 +156,27 @@ class FormulaReader {
     return {.kind = Formula::Kind::Tensor, .index = symbol->index};
   }
 
+  Formula read_value(const Expression& use, int index) {
+    if (std::ranges::count(open_values_, index) > 0)
+      throw Refusal(use.span, fmt::format("the value {} is defined by itself; give each part its own name", use.text));
+    open_values_.push_back(index);
+    Formula formula = read(scope_.tree().values[index].formula);
+    open_values_.pop_back();
+    return formula;
+  }
+
   void check_in_epilogue(const Expression& use, int index) const {
     if (index < kTensorC) {
       throw Refusal(use.span,
                     fmt::format("{0} can stand only in the product A @ B. '@' binds tighter than '*', so a "
                                 "formula of {0} needs brackets, as in (A * a_scale) @ (B * b_scale)",
                                 use.text));
+    }
+    if (index != result_ && written_.contains(index)) {
+      throw Refusal(use.span,
+                    fmt::format("{0} is a result, which only its own formula may read, as it was before the call; "
+                                "name what {0} and {1} share, as in value x = A @ B",
+                                use.text, workload_.tensors[result_].name));
     }
     const Tensor& tensor = workload_.tensors[index];
     if (!tensor.has(Axis::K)) return;
@@ -152,16 +191,17 @@ class FormulaReader {
     if (index == operand) return;
     const Tensor& own = workload_.tensors[operand];
     if (index < kTensorC) refuse_order(use.span);
-    if (index == kTensorC)
-      throw Refusal(use.span,
-                    fmt::format("C cannot stand in the formula of {}; use it outside the product", own.name));
+    if (written_.contains(index)) {
+      throw Refusal(use.span, fmt::format("{} cannot stand in the formula of {}; use it outside the product",
+                                          use.text, own.name));
+    }
     const Tensor& tensor = workload_.tensors[index];
     for (const Axis axis : tensor.axes) {
       if (own.has(axis)) continue;
       std::string way_out = fmt::format("give {} that axis too", own.name);
       if (axis != Axis::B) {
-        way_out = fmt::format("index it by {} instead, or apply it to {}", operand == kTensorA ? "m" : "n",
-                              workload_.tensors[product_.other_than(operand)].name);
+        way_out = fmt::format("index it by {} instead, or apply it to {}", own.has(Axis::M) ? "m" : "n",
+                              own.has(Axis::M) ? "B" : "A");
       }
       throw Refusal(use.span, fmt::format("{} has the axis {}, which {} lacks; {}", tensor.name,
                                           name_of(axis), own.name, way_out));
@@ -201,16 +241,39 @@ class FormulaReader {
             workload_.tensors[tensor].name));
   }
 
+  /// Adds the tensors that an expression names, also through values, in their order.
+  void find_tensors(const Expression& expression, std::set<int>& values, std::vector<int>& found) const {
+    for (const Expression& operand : expression.operands) find_tensors(operand, values, found);
+    const Symbol* symbol = expression.is_word() ? scope_.peek(expression.text) : nullptr;
+    if (symbol == nullptr) return;
+    if (symbol->kind == Symbol::Kind::Tensor) found.push_back(symbol->index);
+    if (symbol->kind == Symbol::Kind::Formula && values.insert(symbol->index).second)
+      find_tensors(scope_.tree().values[symbol->index].formula, values, found);
+  }
+
+  /// What one side of a product multiplies: `usual`, or where that is absent, a tensor with its axes.
+  [[nodiscard]] int operand_in(const Expression& side, int usual) const {
+    std::set<int> values;
+    std::vector<int> named;
+    find_tensors(side, values, named);
+    const auto like_it = std::ranges::find_if(named, [&](int index) {
+      const Tensor& tensor = workload_.tensors[index];
+      return tensor.has(usual == kTensorA ? Axis::M : Axis::N) && tensor.has(Axis::K) && !tensor.has_blocks();
+    });
+    return like_it == named.end() || std::ranges::count(named, usual) > 0 ? usual : *like_it;
+  }
+
   Formula read_product(const Expression& expression) {
-    if (std::exchange(has_product_, true))
-      throw Refusal(expression.span, "A @ B can stand only once in the formula");
+    if (operand_) throw Refusal(expression.span, "a product cannot be an operand of another; compute it in a kernel of its own");
+    has_product_ = true;
     const auto is = [&](int i, std::string_view tensor) {
       return expression.operands[i].is_word() && expression.operands[i].text == tensor;
     };
     if (is(0, "B") || is(1, "A")) refuse_order(expression.span);
-    product_.lhs_formula = read_operand(expression.operands[0], product_.lhs);
-    product_.rhs_formula = read_operand(expression.operands[1], product_.rhs);
-    return {};
+    Contraction product{operand_in(expression.operands[0], kTensorA), operand_in(expression.operands[1], kTensorB)};
+    product.lhs_formula = read_operand(expression.operands[0], product.lhs);
+    product.rhs_formula = read_operand(expression.operands[1], product.rhs);
+    return {.index = products_.add(workload_, product, expression.span)};
   }
 
   Formula operation(const Expression& expression) {
@@ -231,8 +294,12 @@ class FormulaReader {
   }
 
   Scope& scope_;
-  const Workload& workload_;
-  Contraction product_;
+  Workload& workload_;
+  ProductList products_;
+  std::set<int> written_;
+  int result_ = kTensorC;         ///< The tensor that is being computed.
+  std::vector<int> open_values_;  ///< Those that are being read, outermost first.
+  int terms_of_values_ = 0;
   std::optional<int> operand_;  ///< The tensor whose formula is being read.
   bool has_product_ = false;
   std::set<std::string> used_{"A", "B", "C"};
@@ -251,18 +318,15 @@ float evaluate_real(const Expression& expression, const Scope& scope) {
 
 void read_formula(Scope& scope, Workload& workload) {
   const language::SyntaxTree& tree = scope.tree();
-  if (tree.computes.empty()) {
-    if (std::ranges::count(tree.broken, "compute", &language::BrokenDeclaration::keyword) > 0)
-      throw AlreadyRefused();
+  for (int index = 0; const language::ValueStatement& statement : tree.values) {
+    scope.declare(statement.name, [&] { return Symbol{Symbol::Kind::Formula, index}; });
+    ++index;
+  }
+  if (std::ranges::count(tree.broken, "compute", &language::BrokenDeclaration::keyword) > 0)
+    throw AlreadyRefused();
+  if (tree.computes.empty())
     throw Refusal({}, "the schedule does not say what to compute; add a line such as: compute C = A @ B");
-  }
-  if (tree.computes.size() > 1) {
-    throw Refusal(tree.computes[1].span, fmt::format("C is already computed on line {}; write one formula",
-                                                     tree.computes[0].span.line));
-  }
-  FormulaReader reader(scope, workload);
-  workload.formula = reader.read_statement(tree.computes[0]);
-  workload.product = reader.product();
+  FormulaReader(scope, workload).read_statements();
 }
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 
 #include "ir/call.h"
@@ -55,20 +56,33 @@ std::int64_t size(const Expression& call, const Scope& scope) {
   return scope.workload(call.span).sizes[axis_of(call.operands[0], scope)].value;
 }
 
-std::int64_t bytes(const Expression& call, const Scope& scope) {
-  return bytes_for(1, scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type);
+/// The tensor that a call names first, with those that each step on it applies to as well.
+std::vector<int> tensors_meant(const Expression& call, const Scope& scope) {
+  return scope.workload(call.span).tensors_like(tensor_of(call.operands[0], scope));
 }
 
 std::int64_t bits(const Expression& call, const Scope& scope) {
-  return bits_of(scope.workload(call.span).tensors[tensor_of(call.operands[0], scope)].type);
+  int most = 0;
+  for (const int tensor : tensors_meant(call, scope))
+    most = std::max(most, bits_of(scope.workload(call.span).tensors[tensor].type));
+  return most;
 }
 
+std::int64_t bytes(const Expression& call, const Scope& scope) { return (bits(call, scope) + 7) / 8; }
+
 std::int64_t converted_bits(const Expression& call, const Scope& scope) {
-  const int tensor = tensor_of(call.operands[0], scope);
-  const OperandPlan operand = plan_product(scope.workload(call.span)).operand(tensor);
-  if (operand.tensor != tensor || !operand.is_converted) return 0;
-  return std::int64_t{bits_of(operand.type)} * (operand.type == DataType::TF32X3 ? 2 : 1);
+  const ProductPlan plan = plan_product(scope.workload(call.span));
+  for (const int tensor : tensors_meant(call, scope)) {
+    const OperandPlan& operand = plan.operand(tensor);
+    if (operand.tensor == tensor && operand.is_converted)
+      return std::int64_t{bits_of(operand.type)} * (operand.type == DataType::TF32X3 ? 2 : 1);
+  }
+  return 0;
 }
+
+std::int64_t count_like(const Expression& call, const Scope& scope) { return std::ssize(tensors_meant(call, scope)); }
+
+std::int64_t products(const Expression& call, const Scope& scope) { return scope.workload(call.span).products(); }
 
 std::int64_t mma_depth(const Expression& call, const Scope& scope) {
   return elements_in(MmaAtom::kDepthBytes, plan_product(scope.workload(call.span)).type());
@@ -79,18 +93,22 @@ std::int64_t promoted(const Expression& call, const Scope& scope) {
   const auto loses_bits = [&](const MmaAtom& atom) { return atom.takes(plan.type()) && atom.sum_bits; };
   const bool has_parts =
       plan.scale() || plan.type() == DataType::TF32X3 || std::ranges::any_of(all_atoms(), loses_bits);
-  return tensor_of(call.operands[0], scope) < kTensorC && has_parts ? 1 : 0;
+  return scope.workload(call.span).is_operand(tensor_of(call.operands[0], scope)) && has_parts ? 1 : 0;
 }
 
+/// Of several tensors, the least aligned.
 std::int64_t row_bytes(const Expression& call, const Scope& scope) {
-  return sample_row_bytes(scope.workload(call.span), tensor_of(call.operands[0], scope),
-                          scope.packs_constants());
+  std::vector<std::int64_t> rows;
+  for (const int tensor : tensors_meant(call, scope))
+    rows.push_back(sample_row_bytes(scope.workload(call.span), tensor, scope.packs_constants()));
+  return std::ranges::min(rows, {}, [](std::uint64_t row) { return std::countr_zero(row); });
 }
 
 std::int64_t contiguous(const Expression& call, const Scope& scope) {
-  const Tensor tensor =
-      as_read(scope.workload(call.span), tensor_of(call.operands[0], scope), scope.packs_constants());
-  return tensor.is_contiguous_along(axis_of(call.operands[1], scope)) ? 1 : 0;
+  const auto is_contiguous = [&](int tensor) {
+    return as_read(scope.workload(call.span), tensor, scope.packs_constants()).is_contiguous_along(axis_of(call.operands[1], scope));
+  };
+  return std::ranges::all_of(tensors_meant(call, scope), is_contiguous) ? 1 : 0;
 }
 
 std::int64_t epilogue_bytes(const Expression& call, const Scope& scope) {
@@ -137,7 +155,7 @@ struct Function {
   std::int64_t (*evaluate)(const Expression&, const Scope&);
 };
 
-constexpr std::array<Function, 16> kFunctions{{
+constexpr std::array<Function, 18> kFunctions{{
     {"min", "a, b, ...", kOneOrMore, extreme},
     {"max", "a, b, ...", kOneOrMore, extreme},
     {"floor_div", "a, b", 2, rounded_quotient},
@@ -147,6 +165,8 @@ constexpr std::array<Function, 16> kFunctions{{
     {"bytes", "tensor", 1, bytes},
     {"bits", "tensor", 1, bits},
     {"converted_bits", "tensor", 1, converted_bits},
+    {"count", "tensor", 1, count_like},
+    {"products", "", 0, products},
     {"mma_depth", "", 0, mma_depth},
     {"promoted", "tensor", 1, promoted},
     {"row_bytes", "tensor", 1, row_bytes},

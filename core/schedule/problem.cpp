@@ -41,6 +41,7 @@ std::vector<language::Name> names_in_problem(const SyntaxTree& tree) {
     collect_names(tensor.row_stride, names);
   }
   for (const auto& scalar : tree.scalars) collect_names(scalar.value, names);
+  for (const auto& value : tree.values) collect_names(value.formula, names);
   for (const auto& compute : tree.computes) collect_names(compute.formula, names);
   for (const auto& size : tree.sizes) {
     collect_names(size.value, names);
@@ -118,6 +119,7 @@ SyntaxTree clear_of(const SyntaxTree& schedule, const SyntaxTree& problem) {
   std::set<std::string> taken;
   for (const auto& tensor : problem.tensors) taken.insert(tensor.name.text);
   for (const auto& scalar : problem.scalars) taken.insert(scalar.name.text);
+  for (const auto& value : problem.values) taken.insert(value.name.text);
   const std::vector<language::Name> defined = names_defined(schedule);
   std::string both = schedule.text + "\n" + problem.text;
   Renames renames;
@@ -186,17 +188,29 @@ class BatchRemover {
   Rewrites rewrites_;
 };
 
-/// The tensors, scalars and formula, by their lines.
+/// The operands and the results, which an added batch goes to.
+std::set<std::string> matrices_of(const SyntaxTree& problem) {
+  const Workload workload = read_problem(problem).schedule.workload;
+  std::set<std::string> names;
+  for (int index = 0; index < std::ssize(workload.tensors); ++index) {
+    if (workload.is_operand(index) || workload.is_result(index)) names.insert(workload.tensors[index].name);
+  }
+  return names;
+}
+
+/// The tensors, scalars and formulas, by their lines.
 Rewrites computation_of(const SyntaxTree& tree, bool add_batch = false) {
+  const std::set<std::string> batched = add_batch ? matrices_of(tree) : std::set<std::string>();
   Rewrites statements;
   const auto add = [&](const Span& span) { statements[span.line] = language::text_of(tree.text, span); };
   for (const auto& tensor : tree.tensors) {
     add(tensor.span);
     std::string& text = statements[tensor.span.line];
-    if (add_batch && (tensor.name.text == "A" || tensor.name.text == "B" || tensor.name.text == "C"))
+    if (batched.contains(tensor.name.text))
       text.insert(text.find('[') + 1, "b, ");
   }
   for (const auto& scalar : tree.scalars) add(scalar.span);
+  for (const auto& value : tree.values) add(value.span);
   for (const auto& compute : tree.computes) add(compute.span);
   return statements;
 }

@@ -19,7 +19,7 @@ using language::StepStatement;
 void define_unparsed(Scope& scope) {
   for (const language::BrokenDeclaration& broken : scope.tree().broken) {
     if (broken.keyword == "param" || broken.keyword == "let" || broken.keyword == "tensor" ||
-        broken.keyword == "scalar") {
+        broken.keyword == "scalar" || broken.keyword == "value") {
       scope.define(broken.name, {});
     }
   }

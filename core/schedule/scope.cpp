@@ -10,8 +10,7 @@
 namespace tilewright {
 
 std::string_view describe(Symbol::Kind kind) {
-  constexpr std::array<std::string_view, 6> kNames{"a knob", "a tensor", "a scalar",
-                                                   "a loop", "a cache",  "taken"};
+  constexpr std::array kNames{"a knob", "a tensor", "a scalar", "a value", "a loop", "a cache", "taken"};
   return kNames[static_cast<int>(kind)];
 }
 

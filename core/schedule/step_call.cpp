@@ -121,6 +121,14 @@ void resolve_storage(StepArgument& argument, const NestBuilder& builder) {
   }
   if (kind == ArgumentKind::Cache && argument.cache < 0)
     refuse_kind(argument, symbol, "a cache made by cache_read");
+  for (const int leader : {kTensorA, kTensorB, kTensorC}) {
+    const bool is_asked = kind == (leader == kTensorC ? ArgumentKind::Output : ArgumentKind::Operand);
+    if (!is_asked || argument.tensor <= kTensorC) continue;
+    if (std::ranges::count(builder.workload().tensors_like(leader), argument.tensor) == 0) continue;
+    const std::string& name = builder.workload().tensors[leader].name;
+    throw Refusal(argument.span, fmt::format("every step on {0} applies to {1} too; name {0}, or drop this step",
+                                             name, argument.text));
+  }
   if (kind == ArgumentKind::Output && argument.tensor != kTensorC) {
     throw Refusal(argument.span,
                   fmt::format("only C is written, not {}; cache_read stages A and B", argument.text));

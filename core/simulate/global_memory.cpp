@@ -61,17 +61,18 @@ GlobalMemory::GlobalMemory(const ir::Program& program, const ir::Call& call, con
     const auto fill = [&trial, tensor, type](std::int64_t address, Allocation::Page& page) {
       trial.fill(tensor, elements_in(address, type), page.bytes);
     };
+    const bool is_result = program.workload.is_result(tensor);
     const std::optional<PackedTensor> copy =
         plan.reads_packed ? packed_copy(program.workload, trial.arguments(), tensor) : std::nullopt;
     allocations_.push_back(
-        std::make_unique<Allocation>(copy ? packed_pages(trial, tensor, *copy) : fill, tensor == kTensorC));
+        std::make_unique<Allocation>(copy ? packed_pages(trial, tensor, *copy) : fill, is_result));
     buffers_.push_back({.node = plan.tensors[tensor].buffer.get(),
                         .allocation = allocations_.back().get(),
                         .bytes = copy ? copy->bytes : bytes_for(trial.span(tensor), type),
                         .alignment = std::max(plan.tensors[tensor].alignment, bytes_of(type)),
                         // A zero factor spares a kernel no reading of the operands.
-                        .starts_defined = trial.is_input(tensor) || program.workload.product.reads(tensor),
-                        .has_padding = tensor == kTensorC && trial.has_padding(tensor)});
+                        .starts_defined = trial.is_input(tensor) || program.workload.multiplies(tensor),
+                        .padded_result = is_result && trial.has_padding(tensor) ? tensor : kNoTensor});
   }
 
   const auto fill_workspace = [zeroed = plan.zeroed_bytes](std::int64_t address, Allocation::Page& page) {
@@ -100,8 +101,8 @@ void GlobalMemory::lend(int tensor, std::span<const std::byte> bytes) {
     const std::span rest = bytes.subspan(std::min<std::size_t>(address, bytes.size()));
     std::copy_n(rest.begin(), std::min(rest.size(), page.bytes.size()), page.bytes.begin());
   };
-  *allocations_[tensor] = Allocation(fill, tensor == kTensorC);
-  buffers_[tensor].has_padding = false;
+  *allocations_[tensor] = Allocation(fill, allocations_[tensor]->writable());
+  buffers_[tensor].padded_result = kNoTensor;
 }
 
 const GlobalBuffer& GlobalMemory::buffer(const ir::BufferNode* node) const {
@@ -120,10 +121,10 @@ std::byte* GlobalMemory::write(const GlobalBuffer& buffer, std::int64_t offset, 
   if (offset < 0 || offset > buffer.bytes - bytes) trap_outside("writes", buffer, offset, lane);
   if (!buffer.allocation->writable())
     trap(FaultKind::OutOfBounds, lane, "writes {}, an input", name(buffer, offset));
-  if (buffer.has_padding) {
+  if (buffer.padded_result != kNoTensor) {
     const int width = bytes_of(buffer.node->element);
     for (std::int64_t at = offset; at < offset + bytes; at += width) {
-      if (trial_->position_of(kTensorC, at / width)) continue;
+      if (trial_->position_of(buffer.padded_result, at / width)) continue;
       trap(FaultKind::OutOfBounds, lane, "writes {}, in the padding between its rows", name(buffer, at));
     }
   }
@@ -146,7 +147,8 @@ void GlobalMemory::trap_outside(const char* verb, const GlobalBuffer& buffer, st
 
 void GlobalMemory::check_unwritten(const GlobalBuffer& buffer, std::int64_t offset, int lane) const {
   if (has_gaps_ && buffer.is_scratch) {
-    if (is_integer(buffer.node->element) || is_integer(trial_->workload().tensors[kTensorC].type))
+    const auto holds_integers = [&](int result) { return is_integer(trial_->workload().tensors[result].type); };
+    if (is_integer(buffer.node->element) || std::ranges::any_of(trial_->result_tensors(), holds_integers))
       misled_lanes_ |= lanes_share_ || lane < 0 ? ~0U : 1U << lane;
     return;
   }

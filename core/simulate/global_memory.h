@@ -99,7 +99,7 @@ struct GlobalBuffer {
   int alignment = 1;  ///< All that is known of its allocation's address.
   bool is_scratch = false;
   bool starts_defined = false;
-  bool has_padding = false;  ///< Only of C, whose padding is not ours to write.
+  int padded_result = kNoTensor;  ///< If it is a result with padding, which is not ours to write.
 };
 
 /// The global memory of one call.
@@ -111,7 +111,7 @@ class GlobalMemory {
   void lend(int tensor, std::span<const std::byte> bytes);
 
   [[nodiscard]] const GlobalBuffer& buffer(const ir::BufferNode* node) const;
-  [[nodiscard]] Allocation& c() { return *allocations_[kTensorC]; }
+  [[nodiscard]] Allocation& tensor(int index) { return *allocations_[index]; }
   [[nodiscard]] Allocation& workspace() { return *allocations_.back(); }
   [[nodiscard]] std::int64_t work() const;
 

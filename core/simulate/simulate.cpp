@@ -76,14 +76,18 @@ class Run {
     return coverage_.empty() ? check_workspace() : std::nullopt;
   }
 
-  /// Returns how many elements it compared.
+  /// Returns how many elements it compared, of the result with the fewest.
   std::int64_t judge(check::Verdict& verdict) {
-    check::Judge judge(*trial_);
-    compare_written(judge);
-    if (!pace_->proceed()) return 0;
-    verdict.add(*trial_, judge.findings(), judge.compared());
-    if (coverage_.empty() && judge.compared() < trial_->results()) verdict.add(describe_unwritten());
-    return judge.compared();
+    std::int64_t fewest = trial_->results();
+    for (const int result : trial_->result_tensors()) {
+      check::Judge judge(*trial_, result);
+      compare_written(judge, result);
+      if (!pace_->proceed()) return 0;
+      verdict.add(*trial_, judge.findings(), judge.compared(), result);
+      if (coverage_.empty() && judge.compared() < trial_->results()) verdict.add(describe_unwritten(result));
+      fewest = std::min(fewest, judge.compared());
+    }
+    return fewest;
   }
 
   /// 0 where nothing was written.
@@ -107,8 +111,8 @@ class Run {
   [[nodiscard]] double work_for_a_result() const { return work_for_a_result_; }
 
  private:
-  void compare_written(check::Judge& judge) {
-    const DataType type = program_->workload.tensors[kTensorC].type;
+  void compare_written(check::Judge& judge, int tensor) {
+    const DataType type = program_->workload.tensors[tensor].type;
     const int width = bytes_of(type);
     std::vector<std::pair<check::Position, double>> batch;
     const auto compare_batch = [&] {
@@ -123,15 +127,15 @@ class Run {
       }
       batch.clear();
     };
-    for (const std::int64_t first : memory_.c().page_addresses()) {
-      Allocation::Page& page = memory_.c().page(first);
+    for (const std::int64_t first : memory_.tensor(tensor).page_addresses()) {
+      Allocation::Page& page = memory_.tensor(tensor).page(first);
       for (std::int64_t address = first; address < first + Allocation::kPageBytes; address += width) {
         if (!page.is_written(address, width)) continue;
         unsigned bits = 0;
         std::memcpy(&bits, page.at(address), width);
         const double got = check::value_of(format_of(type), bits);
         if (fed_by_gaps_ && std::isnan(got)) continue;
-        batch.emplace_back(trial_->position_of(kTensorC, address / width).value_or(check::Position{}), got);
+        batch.emplace_back(trial_->position_of(tensor, address / width).value_or(check::Position{}), got);
       }
       if (batch.size() >= kBatchElements) compare_batch();
     }
@@ -232,12 +236,12 @@ class Run {
     return std::nullopt;
   }
 
-  Fault describe_unwritten() {
-    const int width = bytes_of(program_->workload.tensors[kTensorC].type);
+  Fault describe_unwritten(int tensor) {
+    const int width = bytes_of(program_->workload.tensors[tensor].type);
     for (std::int64_t offset = 0;; ++offset) {
-      const std::optional<check::Position> at = trial_->position_of(kTensorC, offset);
-      if (!at || memory_.c().page(offset * width).is_written(offset * width, width)) continue;
-      return {FaultKind::WrongResult, trial_->name_of_result(*at) + " was never written"};
+      const std::optional<check::Position> at = trial_->position_of(tensor, offset);
+      if (!at || memory_.tensor(tensor).page(offset * width).is_written(offset * width, width)) continue;
+      return {FaultKind::WrongResult, trial_->name_of_result(*at, tensor) + " was never written"};
     }
   }
 
@@ -335,11 +339,13 @@ Result<void> run(const ir::Program& program, const ir::Arguments& arguments,
   if (const std::optional<Fault> fault = whole.launch_all(codes, false))
     return fail(FailureKind::Wrong, fault->message);
   if (pace.is_cancelled()) return fail(FailureKind::Cancelled, "the call was cancelled");
-  Allocation& result = whole.memory().c();
-  for (const std::int64_t first : result.page_addresses()) {
-    Allocation::Page& page = result.page(first);
-    for (std::int64_t at = first; at < first + Allocation::kPageBytes; ++at) {
-      if (page.is_written(at, 1)) tensors[kTensorC][at] = *page.at(at);
+  for (const int tensor : trial.result_tensors()) {
+    Allocation& result = whole.memory().tensor(tensor);
+    for (const std::int64_t first : result.page_addresses()) {
+      Allocation::Page& page = result.page(first);
+      for (std::int64_t at = first; at < first + Allocation::kPageBytes; ++at) {
+        if (page.is_written(at, 1)) tensors[tensor][at] = *page.at(at);
+      }
     }
   }
   return {};

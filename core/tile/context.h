@@ -41,6 +41,10 @@ class Context {
   [[nodiscard]] int row_operand() const;
   [[nodiscard]] int column_operand() const { return workload().product.other_than(row_operand()); }
 
+  /// Whether the tensor is that operand, or its twin.
+  [[nodiscard]] bool along_rows(int tensor) const { return workload().role_of(tensor) == row_operand(); }
+  [[nodiscard]] bool along_columns(int tensor) const { return workload().role_of(tensor) == column_operand(); }
+
   [[nodiscard]] bool touches(LoopId id, int tensor) const;
   [[nodiscard]] const Pipeline* pipeline_at(LoopId id) const;
   /// The first specialize step, or -1.

@@ -138,10 +138,12 @@ std::string Describer::describe(const op::Declare& declare) {
   }
   if (cache.align_step >= 0)
     append(notes, fmt::format("row stride {} modulo {}", cache.align_remainder, cache.align_modulus));
-  return noted(
-      fmt::format("{} = {} {}{}[{}]", view.name, view.scope == Scope::Shared ? "shared" : "local",
-                  name_of(view.type), view.stages > 1 ? fmt::format("[{} slots]", view.stages) : "", indices),
-      notes);
+  if (view.host != kNoView) append(notes, "beside " + kernel_.views[view.host].name);
+  std::string copies = view.stages > 1 ? fmt::format("[{} slots]", view.stages) : "";
+  if (view.products > 1) copies = fmt::format("[{} products]", view.products);
+  return noted(fmt::format("{} = {} {}{}[{}]", view.name, view.scope == Scope::Shared ? "shared" : "local",
+                           name_of(view.type), copies, indices),
+               notes);
 }
 
 std::string Describer::element(const View& view, const LoopValues& values, const Expr& slot) {
@@ -156,6 +158,11 @@ std::string Describer::element(const View& view, const LoopValues& values, const
   }
   return view.name + (view.stages > 1 ? "[" + print(slot) + "]" : "") +
          (indices.empty() ? "" : "[" + indices + "]");
+}
+
+std::string Describer::sum_in(View accumulators, int product, const LoopValues& values) {
+  if (accumulators.products > 1) accumulators.name += fmt::format("[{}]", product);
+  return element(accumulators, values);
 }
 
 std::string Describer::guarded(const Expr& condition, const std::string& text) {
@@ -200,36 +207,43 @@ std::string Describer::describe(const op::Copy& copy) {
   return noted(fmt::format("copy {} = {}", to, element(source, values)), notes);
 }
 
-std::string Describer::describe(const op::Mma& mma) {
-  const View& a = kernel_.views[mma.lhs];
-  const View& b = kernel_.views[mma.rhs];
+std::string Describer::describe(const op::Mma& mma, int product) {
+  const auto [lhs, rhs] = kernel_.operands_of(product);
+  const View& a = kernel_.views[lhs];
+  const View& b = kernel_.views[rhs];
   Expr counts = kernel_.tree().avoids_overruns(kAxes, kernel_.values);
   for (const View* operand : {&a, &b}) {
     if (operand->scope == Scope::Global)
       counts = logical_and(counts, kernel_.tree().within_edges(operand->axes, kernel_.values));
   }
   std::string text =
-      guarded(counts, fmt::format("{} += {} * {}", element(kernel_.views[mma.d], kernel_.values),
+      guarded(counts, fmt::format("{} += {} * {}", sum_in(kernel_.views[mma.d], product, kernel_.values),
                                   element(a, kernel_.values), element(b, kernel_.values)));
-  if (mma.atom == nullptr) return text;
-  if (const std::optional<Formula> scale = kernel_.product_plan().scale();
-      scale && mma.d == kernel_.store().from)
+  if (const std::optional<Formula> scale = kernel_.product_plan().scale(product);
+      scale && mma.atom != nullptr && mma.d == kernel_.store().from)
     text += " * " + formula_over(*scale, {}, kernel_.values);
+  return text;
+}
+
+std::string Describer::describe(const op::Mma& mma) {
+  std::string text = describe(mma, 0);
+  if (mma.twin != kNoView) text += ";  " + describe(mma, 1);
+  if (mma.atom == nullptr) return text;
   const Tensorization& instruction = kernel_.instruction();
   std::string shape;
   for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) {
     append(shape, fmt::format("{} {}", kernel_.loop(id).name, print(kernel_.loop(id).extent)), " × ");
   }
-  return noted(
-      text, fmt::format("{} {}: {}{}", a.low != kNoView ? "with the low parts, three" : "one", mma.atom->name,
-                        shape, mma.accumulate.defined() ? "; the first overwrites" : ""));
+  std::string how = fmt::format("{} {}", kernel_.views[mma.lhs].low != kNoView ? "with the low parts, three" : "one", mma.atom->name);
+  if (mma.twin != kNoView) how += mma.is_joined ? " for both" : " for each";
+  return noted(text, fmt::format("{}: {}{}", how, shape, mma.accumulate.defined() ? "; the first overwrites" : ""));
 }
 
 std::string Describer::describe(const op::Promote& promote) {
   const View& from = kernel_.views[promote.from];
   const LoopValues values = over_indices(from, kernel_.values);
-  const std::string total = element(kernel_.views[promote.to], values);
-  const std::string text = fmt::format("{} += {}", total, element(from, values));
+  const std::string total = sum_in(kernel_.views[promote.to], promote.product, values);
+  const std::string text = fmt::format("{} += {}", total, sum_in(from, promote.product, values));
   if (!promote.scale) return noted(text, "promoted to true f32");
   return noted(text + " * " + formula_over(*promote.scale, promote.scales, values), "scaled in true f32");
 }
@@ -246,15 +260,13 @@ std::string Describer::formula_over(const Formula& node, const std::vector<ViewI
   return is_sum ? "(" + text + ")" : text;
 }
 
-std::string Describer::formula(const Formula& node, const std::string& sum, const LoopValues& values,
-                               bool bracketed) {
-  const std::string text = formula_text(node, [&](const Formula& leaf) {
-    if (leaf.kind == Formula::Kind::Product) return sum;
+std::string Describer::formula(const Formula& node, const std::function<std::string(int product)>& sum_of,
+                               const LoopValues& values) {
+  return formula_text(node, [&](const Formula& leaf) {
+    if (leaf.kind == Formula::Kind::Product) return sum_of(leaf.index);
     if (leaf.kind == Formula::Kind::Scalar) return kernel_.workload().scalars[leaf.index].name;
     return element(kernel_.epilogue_input(leaf.index), values);
   });
-  const bool is_sum = node.kind == Formula::Kind::Add || node.kind == Formula::Kind::Subtract;
-  return bracketed && is_sum ? "(" + text + ")" : text;
 }
 
 std::string Describer::describe(const op::Store& store) {
@@ -272,21 +284,24 @@ std::string Describer::describe(const op::Store& store) {
                                   kernel_.tree().avoids_overruns(result.axes, values));
   if (!exists.is(1)) append(notes, "within the edges");
   if (!kernel_.tree().avoids_repeats(result.axes, values).is(1)) append(notes, "each element once");
-  const std::string text = fmt::format("{} = {}", element(result, values),
-                                       formula(store.formula, element(accumulators, values), values, false));
+  const auto sum_of = [&](int product) { return sum_in(accumulators, product, values); };
+  const std::string value = formula(store.formula, sum_of, values);
+  const std::string text = fmt::format("{} = {}", element(result, values), value);
   return noted(indices_of(kernel_, accumulators).empty() ? text : "store " + text, notes);
 }
 
-std::string Describer::final_sum() {
+std::string Describer::final_sum(const ResultFormula& result) {
   LoopValues values = kernel_.values;
   for (const Axis axis : kAxes) {
     if (kernel_.nest().roots[axis] != kNoLoop)
       values[kernel_.nest().roots[axis]] = make_var(std::string(name_of(axis)), {});
   }
-  const std::string sum = "sum(" + element(kernel_.views[kernel_.store().to], values) + " over part)";
-  return fmt::format("store {} = {}  # by a kernel of its own",
-                     element(kernel_.views[kernel_.workload().result], values),
-                     formula(kernel_.product_plan().epilogue, sum, values, false));
+  // The products' partial sums are neighbouring views.
+  const auto sum_of = [&](int product) {
+    return "sum(" + element(kernel_.views[kernel_.store().to + product], values) + " over part)";
+  };
+  return fmt::format("store {} = {}  # by a kernel of its own", element(kernel_.views[result.tensor], values),
+                     formula(result.formula, sum_of, values));
 }
 
 std::string Describer::sum(const std::function<bool(const Loop&)>& is_summed, const std::string& where) {

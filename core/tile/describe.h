@@ -18,8 +18,8 @@ class Describer : public ir::ExprPrinter {
   std::string header(const ir::For& loop, const ir::Origin& origin);
   /// Of any statement but a loop or a branch; empty for bookkeeping.
   std::string line(const ir::Stmt& stmt);
-  /// What the kernel after a split across blocks does.
-  std::string final_sum();
+  /// What the kernel after a split across blocks does for one result.
+  std::string final_sum(const ResultFormula& result);
 
   /// The named values that were spelled since the last call.
   std::vector<Expr> take_mentioned() { return std::exchange(mentioned_, {}); }
@@ -47,7 +47,11 @@ class Describer : public ir::ExprPrinter {
 
   std::string element(const View& view, const LoopValues& values, const Expr& slot);
   std::string element(const View& view, const LoopValues& values) { return element(view, values, view.slot); }
-  std::string formula(const Formula& node, const std::string& sum, const LoopValues& values, bool bracketed);
+  /// An element of one product's accumulators.
+  std::string sum_in(View accumulators, int product, const LoopValues& values);
+  std::string describe(const op::Mma& mma, int product);
+  std::string formula(const Formula& node, const std::function<std::string(int product)>& sum_of,
+                      const LoopValues& values);
   /// A formula whose tensors are read from `views`, or else as they are.
   std::string formula_over(const Formula& node, const std::vector<ViewId>& views, const LoopValues& values);
   std::string guarded(const Expr& condition, const std::string& text);

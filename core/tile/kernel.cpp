@@ -6,8 +6,16 @@
 
 namespace tilewright::lowering {
 
+std::array<ViewId, 2> TileKernel::operands_of(int index) const {
+  const op::Mma& mma = product();
+  std::array both{mma.lhs, mma.rhs};
+  if (index > 0) both.at(product_plan().twin_side) = mma.twin;
+  return both;
+}
+
 const View& TileKernel::operand(int tensor) const {
   const op::Mma& mma = product();
+  if (tensor == workload().twin()) return views[mma.twin];
   return views[views[mma.lhs].tensor == tensor ? mma.lhs : mma.rhs];
 }
 
@@ -24,7 +32,9 @@ bool TileKernel::starts_early() const {
 
 bool TileKernel::read_by_descriptor(ViewId id) const {
   const op::Mma& mma = product();
-  const bool is_read = id == mma.lhs || id == mma.rhs || id == views[mma.lhs].low || id == views[mma.rhs].low;
+  const bool is_read = std::ranges::any_of(std::array{mma.lhs, mma.rhs, mma.twin}, [&](ViewId operand) {
+    return operand != kNoView && (id == operand || id == views[operand].low);
+  });
   return mma.atom != nullptr && views[id].scope == Scope::Shared && is_read;
 }
 

@@ -55,6 +55,9 @@ struct TileKernel : Context {
   int tile_loop = 0;         ///< The depth of the loop in which a resident grid walks its tiles, or 0.
 
   [[nodiscard]] const op::Mma& product() const { return *find_op<op::Mma>(chain); }
+  /// The left and the right operand of the first product, or of the second.
+  [[nodiscard]] std::array<ViewId, 2> operands_of(int index) const;
+  /// The first; they differ only in their tensors, formulas and tiles.
   [[nodiscard]] const op::Store& store() const { return *find_op<op::Store>(chain); }
   [[nodiscard]] const View& accumulators() const { return views[store().from]; }
   /// What the product reads of that tensor.

@@ -68,6 +68,7 @@ struct Geometry {
   std::int64_t swizzle_unit = 1;
   std::int64_t rows_per_line = 1;
 
+  bool operator==(const Geometry&) const = default;
   [[nodiscard]] ir::Expr offset(const ir::Expr& row, const ir::Expr& column) const;
   /// Before the swizzle, as TMA and wgmma want an address: they swizzle it themselves.
   [[nodiscard]] ir::Expr plain_offset(const ir::Expr& row, const ir::Expr& column) const;

@@ -47,14 +47,19 @@ const Op* find_op(const LoopChain& chain) {
   return stmt != nullptr ? as_op<Op>(*stmt) : nullptr;
 }
 
-/// Replaces that operation, if there is one, with a copy that `edit(Op&, const Origin&)` has changed.
+/// Replaces each operation of that type with a copy that `edit(Op&, const Origin&)` has changed.
 template <typename Op, typename Edit>
 void edit_op(LoopChain& chain, const Edit& edit) {
-  ir::Stmt* stmt = find_statement<Op>(chain);
-  if (stmt == nullptr) return;
-  Op changed = *as_op<Op>(*stmt);
-  edit(changed, (*stmt)->origin);
-  *stmt = tile(std::move(changed), (*stmt)->origin).front();
+  for (ChainLoop& link : chain) {
+    for (Body* body : {&link.before, &link.after}) {
+      for (ir::Stmt& stmt : *body) {
+        if (as_op<Op>(stmt) == nullptr) continue;
+        Op changed = *as_op<Op>(stmt);
+        edit(changed, stmt->origin);
+        stmt = tile(std::move(changed), stmt->origin).front();
+      }
+    }
+  }
 }
 
 }  // namespace tilewright::lowering

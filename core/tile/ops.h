@@ -59,6 +59,9 @@ struct Mma {
   ViewId lhs;
   ViewId rhs;
   Expr accumulate;  ///< If present and false, d is overwritten.
+  ViewId twin = kNoView;  ///< A second product, into the same `d`, has this in the place of one operand.
+  // join_products
+  bool is_joined = false;  ///< One instruction of twice the columns makes both.
 };
 
 /// to += from, where `from` holds what tensor cores have added with fewer bits, or within one block of a
@@ -68,6 +71,7 @@ struct Promote {
   ViewId from;
   std::optional<Formula> scale;  ///< Multiplies `from`.
   std::vector<ViewId> scales;    ///< The registers that hold its tensors.
+  int product = 0;
 };
 
 /// Shared memory through which accumulators pass, `span` of each thread's a round.
@@ -149,7 +153,7 @@ struct OutputTile {
   [[nodiscard]] std::int64_t pieces() const { return shape.count() / (rows * columns); }
 };
 
-/// to = formula(from).
+/// to = formula(from). There is one for each result.
 struct Store {
   ViewId to;
   ViewId from;

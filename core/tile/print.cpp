@@ -26,8 +26,10 @@ class NestPrinter {
            view.origin);
     }
     print(body);
-    if (const ViewId to = kernel_.store().to; to != kernel_.workload().result)
-      line(describer_.final_sum(), kernel_.views[to].origin);
+    if (const ViewId to = kernel_.store().to; to != kernel_.workload().result) {
+      for (const ResultFormula& result : kernel_.product_plan().results())
+        line(describer_.final_sum(result), kernel_.views[to].origin);
+    }
     return std::move(listing_);
   }
 

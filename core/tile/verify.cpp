@@ -29,8 +29,13 @@ struct OpVerifier {
   }
 
   void operator()(const op::Mma& mma) const {
-    const DataType lhs = live(mma.lhs).type;
-    const DataType rhs = live(mma.rhs).type;
+    for (int product = 0; product < accumulators(mma.d).products; ++product) {
+      const auto [lhs, rhs] = kernel.operands_of(product);
+      check_types(mma, live(lhs).type, live(rhs).type);
+    }
+  }
+
+  void check_types(const op::Mma& mma, DataType lhs, DataType rhs) const {
     const bool awaits_promotion =
         mma.d == kernel.store().from && mma.atom != nullptr && kernel.product_plan().scale();
     ensure((accumulators(mma.d).type == info(lhs).accumulator || awaits_promotion) &&

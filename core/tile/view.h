@@ -92,6 +92,7 @@ struct View {
   // A tile.
   Shape shape;
   LoopSet free;  ///< Of accumulators: the loops that vary within them.
+  int products = 1;  ///< Of accumulators: each fragment, or each element, is followed by the second product's.
   Geometry geometry;
   /// Registers under tensorize: a lane's elements of one instruction, which `shape` leaves out.
   int fragment = 0;
@@ -105,7 +106,8 @@ struct View {
   ir::Buffer staging;  ///< Registers that hold a thread's share between a copy's two halves.
   std::optional<Boxes> boxes;
   std::optional<Conversion> conversion;
-  ViewId low = kNoView;          ///< Of tf32x3's high parts: the twin that holds the low ones.
+  ViewId low = kNoView;          ///< Of tf32x3's high parts: the tile that holds the low ones.
+  ViewId host = kNoView;         ///< The tile in whose buffer this one lies too, from `base` on.
   std::optional<Spread> spread;  ///< Of the registers that hold a scale.
   bool for_epilogue = false;     ///< The store reads it, and the product does not.
 
@@ -116,7 +118,13 @@ struct View {
   }
   /// The elements of one stage.
   [[nodiscard]] std::int64_t slot_size() const {
-    return scope == Scope::Shared ? geometry.size : shape.count() * (fragment > 0 ? fragment : 1);
+    return scope == Scope::Shared ? geometry.size : shape.count() * (fragment > 0 ? fragment : 1) * products;
+  }
+  /// Accumulators as one product sees them.
+  [[nodiscard]] View of_product(int product) const {
+    View view = *this;
+    view.base = base + (product * (fragment > 0 ? fragment : 1));
+    return view;
   }
   /// Accumulators without the partial sums of `rfactor`, which their first dimension counts.
   [[nodiscard]] View reduced() const {

@@ -160,8 +160,8 @@ class FreeSchedule {
 
   /// Accumulators for each instruction, or each product, that a thread may keep.
   [[nodiscard]] std::int64_t accumulator_room() const {
-    if (sketch_.compute == Compute::Wgmma) return 192 / columns_;
-    return sketch_.tensorized() ? 16 : 64;
+    if (sketch_.compute == Compute::Wgmma) return 192 / columns_ / sketch_.products();
+    return (sketch_.tensorized() ? 16 : 64) / sketch_.products();
   }
 
   void arrange() {
@@ -206,7 +206,7 @@ class FreeSchedule {
   /// Partial sums of threads or of a cluster may all pass through shared memory.
   void reserve_for_sums() {
     const Loops loops = sketch_.loops();
-    std::int64_t bytes = 4 * tile_elements(loops, accumulator_place(loops), kSpatial, true);
+    std::int64_t bytes = 4 * sketch_.products() * tile_elements(loops, accumulator_place(loops), kSpatial, true);
     bool crosses = false;
     for (const LiveLoop& loop : loops) {
       if (!loop.reducing()) continue;
@@ -220,7 +220,7 @@ class FreeSchedule {
   void add_cache(int tensor, bool shared, std::string& source, int& place) {
     const Loops loops = sketch_.loops();
     const Tensor operand = sketch_.read().workload.tensors[tensor];
-    const std::int64_t room = shared ? 3072 : 32 * sketch_.lanes();
+    const std::int64_t room = (shared ? 3072 : 32 * sketch_.lanes()) / sketch_.tiles_of(tensor);
     std::vector<int> places;
     for (int i = place; i < std::ssize(loops) && (i < 0 || !loops[i].in_instruction); ++i) {
       const std::int64_t elements = tile_elements(loops, i, operand.axes, shared);
@@ -243,7 +243,7 @@ class FreeSchedule {
     if (moved) sketch_.write("compute_at({}, {})", name, loops[place].name);
     const std::int64_t elements = tile_elements(loops, place, operand.axes, shared);
     if (shared && elements <= 512) lay_out(sketch_, name, tensor);
-    const std::int64_t bytes = shared ? std::max<std::int64_t>(elements, 2048) * sketch_.operand_bytes() : 0;
+    const std::int64_t bytes = shared ? std::max<std::int64_t>(elements, 2048) * sketch_.operand_bytes() * sketch_.tiles_of(tensor) : 0;
     sketch_.shared_bytes += bytes;
     staged_.push_back({place, bytes});
     source = name;

@@ -39,7 +39,7 @@ void declare_tensor(Sketch& sketch, std::string_view name, bool batched, Axis ou
                              sizes[row] + (is_packed(parse_type(type).value()) ? 2 + (sizes[row] % 2) : 3)}));
   }
   sketch.write("tensor {}[{}{}, {}] {}{}{}", name, batched ? "b, " : "", name_of(outer), name_of(row), type,
-               strided, name == "C" ? "" : sketch.promise());
+               strided, name == "C" || name == "D" || name == "E" ? "" : sketch.promise());
 }
 
 /// Any row of the table, with numbers for its other arguments.
@@ -84,6 +84,31 @@ void declare_formula(Sketch& sketch, std::string formula, bool batched, const Si
     formula += has_beta ? " + beta * C" : dice.pick({" + C", " - 0.5 * C"});
   }
   sketch.write("compute C = {}", formula);
+}
+
+/// What C's formula makes of the products, which are the values p0 and p1.
+std::string draw_gate(Sketch& sketch) {
+  Dice& dice = sketch.dice;
+  if (sketch.products() == 1) return dice.pick({"p0", "p0", "(p0 * sigmoid(p0))"});
+  if (dice.chance(15)) {
+    sketch.write("scalar gamma = {}", dice.pick({"0", "2"}));
+    return dice.pick({"(p0 + gamma * p1)", "(gamma * p0 - p1)"});
+  }
+  return dice.pick({"silu(p0) * p1", "p0 * gelu(p1)", "(p0 - 2 * p1)", "relu(p1) * p0",
+                    "min(p0, 7) * sigmoid(1.702 * p0) * (clamp(p1, -7, 7) + 1)"});
+}
+
+void declare_further_results(Sketch& sketch, bool batched, const Sizes& sizes) {
+  Dice& dice = sketch.dice;
+  for (int result = 1; result < sketch.results; ++result) {
+    const std::string name = result == 1 ? "D" : "E";
+    const bool transposed = dice.chance(20);
+    declare_tensor(sketch, name, batched, transposed ? Axis::N : Axis::M, transposed ? Axis::M : Axis::N,
+                   any_type(sketch), sizes);
+    std::string formula = fmt::format("p{}", dice.below(sketch.products()));
+    if (dice.chance(30)) formula = through_a_function(dice, formula);
+    sketch.write("compute {} = {}{}", name, formula, dice.chance(20) ? " + " + name : "");
+  }
 }
 
 void declare_size(Sketch& sketch, Axis axis, std::int64_t size) {
@@ -141,9 +166,20 @@ void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   declare("A", (batch & 1) != 0, Axis::M, Axis::K, name_of(a), is_narrow ? 20 : 40);
   declare("B", (batch & 2) != 0, Axis::N, Axis::K, name_of(b), is_narrow ? 25 : 50);
   declare("C", batch != 0, Axis::M, Axis::N, output, 20);
-  std::string product = draw_operand(sketch, kTensorA, a, (batch & 1) != 0) + " @ ";
-  product += draw_operand(sketch, kTensorB, b, (batch & 2) != 0);
-  declare_formula(sketch, product, batch != 0, sizes);
+  std::array operands{draw_operand(sketch, "A", a, (batch & 1) != 0), draw_operand(sketch, "B", b, (batch & 2) != 0)};
+  std::string formula = operands[0] + " @ " + operands[1];
+  const bool has_values = sketch.products() > 1 || sketch.results > 1 || dice.chance(10);
+  if (has_values) sketch.write("value p0 = {}", formula);
+  if (const int side = sketch.twinned; side != kNoTensor) {
+    const bool batched = (batch & (1 << side)) != 0;
+    const DataType type = draw_twin_type(sketch, side == kTensorA ? a : b);
+    declare("U", batched, side == kTensorA ? Axis::M : Axis::N, Axis::K, name_of(type), is_narrow ? 20 : 40);
+    operands.at(side) = draw_operand(sketch, "U", type, batched);
+    sketch.write("value p1 = {} @ {}", operands[0], operands[1]);
+  }
+  if (has_values) formula = draw_gate(sketch);
+  declare_formula(sketch, formula, batch != 0, sizes);
+  declare_further_results(sketch, batch != 0, sizes);
   for (const Axis axis : kAxes) {
     if (axis != Axis::B || batch != 0) declare_size(sketch, axis, sizes[axis]);
   }

@@ -47,13 +47,17 @@ std::array<DataType, 2> draw_stored_types(Sketch& sketch, DataType partner) {
   return {sketch.type, narrow};
 }
 
-std::string draw_operand(Sketch& sketch, int tensor, DataType stored, bool batched) {
+DataType draw_twin_type(Sketch& sketch, DataType model) {
+  if (!sketch.dice.chance(25)) return model;
+  return sketch.quantised && sketch.dice.chance(50) ? narrower_type(sketch) : sketch.type;
+}
+
+std::string draw_operand(Sketch& sketch, const std::string& name, DataType stored, bool batched) {
   Dice& dice = sketch.dice;
-  std::string name = tensor == kTensorA ? "A" : "B";
   const bool is_narrow = bits_of(stored) <= 8;
   if (!sketch.quantised || dice.chance(is_narrow ? 15 : 65)) return name;
 
-  const Axis spatial = tensor == kTensorA ? Axis::M : Axis::N;
+  const Axis spatial = name == "A" || (name == "U" && sketch.twinned == kTensorA) ? Axis::M : Axis::N;
   const char* own_type = sketch.type == DataType::F16 ? "f16" : "bf16";
   const std::string scale = name + "_scale";
   declare_blocks(sketch, scale, spatial, batched, dice.pick({own_type, "f32", own_type, "e8m0"}));

@@ -150,7 +150,7 @@ void write_output(Sketch& sketch) {
   if (!dice.chance(50)) return;
   const Loops loops = sketch.loops();
   const std::int64_t bytes =
-      4 * tile_elements(loops, accumulator_place(loops), {Axis::B, Axis::M, Axis::N}, true);
+      4 * sketch.results * tile_elements(loops, accumulator_place(loops), {Axis::B, Axis::M, Axis::N}, true);
   const bool shared = dice.chance(55) && sketch.shared_bytes + (2 * bytes) <= kMostSharedBytes;
   std::string options = dice.chance(75) ? fmt::format(", vector={}", dice.pick({2, 4, 8, 1})) : "";
   if (shared) sketch.shared_bytes += 2 * bytes;
@@ -177,13 +177,13 @@ void write_extras(Sketch& sketch) {
   // Each consumer group may have its own copy, and a narrow tile's rows are padded.
   const std::int64_t staged = std::ssize(epilogue_inputs(workload)) * ((16 * tile) + 1024);
   const bool has_room =
-      sketch.shared_bytes + staged + (8 * tile) + 16384 <= sketch.target.shared_bytes_per_block;
+      sketch.shared_bytes + staged + (8 * sketch.results * tile) + 16384 <= sketch.target.shared_bytes_per_block;
   if (tile > 0 && staged > 0 && has_room && dice.chance(60)) {
     sketch.write("cache_epilogue()");
     sketch.shared_bytes += staged;
   }
   const bool light =
-      sketch.shared_bytes <= 16 * 1024 && sketch.threads() <= 128 && accumulators <= 16 * sketch.lanes();
+      sketch.shared_bytes <= 16 * 1024 && sketch.threads() <= 128 && accumulators * sketch.products() <= 16 * sketch.lanes();
   if (light && dice.chance(20)) sketch.write("occupancy({})", dice.between(1, 2));
   if (sketch.target.has_tma && dice.chance(12)) {
     sketch.write("overlap_launch({})",

@@ -73,6 +73,8 @@ struct Sketch {
   bool swapped = false;
   std::int64_t shared_bytes = 0;  ///< At most, of what has been staged so far.
   int names = 0;
+  int twinned = kNoTensor;  ///< A or B, if a second product has U in its place.
+  int results = 1;
   bool packs = false;  ///< It has pack_constants(), and most of its inputs are constant.
 
   template <typename... Args>
@@ -82,6 +84,10 @@ struct Sketch {
 
   /// " constant", or nothing.
   [[nodiscard]] const char* promise() { return packs && dice.chance(70) ? " constant" : ""; }
+
+  [[nodiscard]] int products() const { return twinned == kNoTensor ? 1 : 2; }
+  /// The tiles that one cache of A or B takes.
+  [[nodiscard]] int tiles_of(int operand) const { return operand == twinned ? 2 : 1; }
 
   /// The text so far, read by the real front end.
   [[nodiscard]] Schedule read() const;
@@ -114,8 +120,10 @@ DataType draw_operand_type(Sketch& sketch);
 
 /// Of A and B, given the type that B has unless it is quantised.
 std::array<DataType, 2> draw_stored_types(Sketch& sketch, DataType partner);
-/// An operand's formula. It declares the tensors that this needs.
-std::string draw_operand(Sketch& sketch, int tensor, DataType stored, bool batched);
+/// Of U, given that of the operand whose twin it is.
+DataType draw_twin_type(Sketch& sketch, DataType model);
+/// The formula of A, B or U. It declares the tensors that this needs.
+std::string draw_operand(Sketch& sketch, const std::string& name, DataType stored, bool batched);
 /// The tensors, the formula, and sizes of up to `reach`.
 void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned);
 

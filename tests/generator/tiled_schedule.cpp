@@ -29,7 +29,7 @@ class TiledSchedule {
     stages_ = dice_.pick({0, 2, 3, 2, 3, 4, 1, 5, 7});
     persistent_ = dice_.chance(40);
     const bool stages_scales = sketch_.quantised && sketch_.tensorized() && dice_.chance(50);
-    const std::int64_t elements = (m_.tile() + n_.tile()) * (tile_k_ + 16);
+    const std::int64_t elements = ((m_.tile() * sketch_.tiles_of(kTensorA)) + (n_.tile() * sketch_.tiles_of(kTensorB))) * (tile_k_ + 16);
     const std::int64_t stage_bytes =
         (elements * sketch_.operand_bytes()) + (stages_scales ? 4096 + (elements / 2) : 0);
     // wgmma may need a tile of its own of what is converted, for each group of consumers.
@@ -54,14 +54,15 @@ class TiledSchedule {
       rows.inner = 64;
       const int eighths = dice_.chance(50) ? dice_.pick({8, 1, 2, 4, 16, 32}) : dice_.between(1, 32);
       // Promotion takes a second set of accumulators.
-      columns.inner = static_cast<int>(
-          sketch_.atom().columns_up_to(8 * (sketch_.may_promote() ? (eighths + 1) / 2 : eighths)));
+      const int sets = sketch_.products() * (sketch_.may_promote() ? 2 : 1);
+      columns.inner = static_cast<int>(sketch_.atom().columns_up_to(8 * ((eighths + sets - 1) / sets)));
+      const int width = columns.inner * sketch_.products();
       const int shape = dice_.below(8);
       if (shape == 1 || shape == 2) rows.workers = 2;
-      if (shape == 3 && columns.inner <= 128) columns.workers = 2;
-      if (shape == 4 && columns.inner <= 64) rows.workers = 3;
-      if (shape == 5 && columns.inner <= 64) k_workers_ = 2;
-      if (columns.inner <= 64 && rows.workers < 3 && dice_.chance(35))
+      if (shape == 3 && width <= 128) columns.workers = 2;
+      if (shape == 4 && width <= 64) rows.workers = 3;
+      if (shape == 5 && width <= 64) k_workers_ = 2;
+      if (width <= 64 && rows.workers < 3 && dice_.chance(35))
         (dice_.chance(50) ? rows : columns).serial = 2;
     } else if (sketch_.compute == Compute::Mma) {
       rows = {1, dice_.pick({1, 2, 2, 3}), dice_.pick({1, 2, 1, 3}), 16};
@@ -77,7 +78,7 @@ class TiledSchedule {
     k_steps_ = k_workers_ > 1 ? dice_.pick({1, 2}) : dice_.pick({2, 1, 4, 3});
     if (k_workers_ == 1 && sketch_.tensorized() && sketch_.atom().sum_bits && dice_.chance(15)) k_steps_ = 5;
     split_k_ = dice_.chance(25) ? dice_.pick({SplitK::Parts, SplitK::Slices, SplitK::Cluster}) : SplitK::None;
-    if (sketch_.target.max_cluster == 1 || m_.tile() * n_.tile() > 128 * 64) {
+    if (sketch_.target.max_cluster == 1 || m_.tile() * n_.tile() * sketch_.products() > 128 * 64) {
       if (split_k_ == SplitK::Cluster) split_k_ = SplitK::Parts;
     }
     if (sketch_.target.max_cluster > 1 && dice_.chance(35)) {
@@ -179,7 +180,7 @@ class TiledSchedule {
     }
     if (!sketch_.tensorized() && dice_.chance(40)) sketch_.write("vectorize(ni)");
     if (k_workers_ > 1 || split_k_ == SplitK::Cluster)
-      sketch_.shared_bytes += 4 * m_.tile() * n_.tile() * k_workers_;
+      sketch_.shared_bytes += 4 * m_.tile() * n_.tile() * k_workers_ * sketch_.products();
   }
 
   void bind_blocks(const std::string& tiles, bool batched) {
@@ -213,18 +214,21 @@ class TiledSchedule {
     const bool wide = sketch_.compute == Compute::Wgmma;
     const bool on_columns = (tensor == kTensorA) == sketch_.swapped;
     const bool in_registers = !(wide && on_columns) && dice_.chance(wide ? 25 : 45);
-    // What wgmma cannot transpose, neither can TMA.
-    const bool needs_transposing =
-        wide && !in_registers && !sketch_.atom().transposes && operand.axes.back() != Axis::K;
     const bool must_scatter = wide && !in_registers && interleaved_;
-    const int unit = elements_in(16, operand.type);
     const Levels& side = tensor == kTensorA ? m_ : n_;
-    // A row of the tile must fall into runs of 16 bytes.
-    const bool has_runs = (operand.axes.back() == Axis::K ? tile_k_ : side.tile()) % unit == 0;
-    const bool by_tma = sketch_.target.has_tma && has_runs && !needs_transposing && !must_scatter &&
+    const auto has_boxes = [&](int index) {
+      const Tensor each = as_read(workload_, index, sketch_.packs);
+      // What wgmma cannot transpose, neither can TMA.
+      if (wide && !in_registers && !sketch_.atom().transposes && each.axes.back() != Axis::K) return false;
+      // A row of the tile must fall into runs of 16 bytes.
+      return (each.axes.back() == Axis::K ? tile_k_ : side.tile()) % elements_in(16, each.type) == 0;
+    };
+    const auto is_aligned = [&](int index) { return suits_tma(index) || (sketch_.packs && packing_of(workload_, index)); };
+    const std::vector<int> staged = workload_.tensors_like(tensor);
+    const bool by_tma = sketch_.target.has_tma && std::ranges::all_of(staged, has_boxes) && !must_scatter &&
                         dice_.chance(wide ? 70 : 45);
     std::string source = operand.name;
-    if ((by_tma && !suits_tma(tensor) && !(sketch_.packs && packing_of(workload_, tensor))) ||
+    if ((by_tma && !std::ranges::all_of(staged, is_aligned)) ||
         dice_.chance(sketch_.may_convert() ? 15 : 4)) {
       sketch_.write("{0}p = cache_read({0}, global{1})", source, dice_.chance(50) ? ", form=converted" : "");
       source += "p";
@@ -261,14 +265,16 @@ class TiledSchedule {
 
   bool write_bulk_output() {
     const int chunk = dice_.pick({0, 8, 16, 32, 64});
-    const std::int64_t bytes = m_.tile() * n_.tile() * bytes_of(workload_.tensors[kTensorC].type);
+    std::int64_t bytes = 0;
+    for (const int result : workload_.tensors_like(kTensorC)) {
+      const Tensor& c = workload_.tensors[result];
+      bytes += m_.tile() * n_.tile() * bytes_of(c.type);
+      const bool whole_units = workload_.sizes[c.axes.back()].value * bytes_of(c.type) % 16 == 0;
+      const int inner = (c.axes.back() == Axis::M ? m_ : n_).inner;
+      if ((bits_of(c.type) == 8 && inner % 16 != 0) || !suits_tma(result) || !whole_units) return false;
+    }
     const bool fits = sketch_.shared_bytes + (2 * bytes) + 4096 <= sketch_.target.shared_bytes_per_block;
-    const Tensor& c = workload_.tensors[kTensorC];
-    const bool whole_units = workload_.sizes[c.axes.back()].value * bytes_of(c.type) % 16 == 0;
-    const int inner = (c.axes.back() == Axis::M ? m_ : n_).inner;
-    if (bits_of(c.type) == 8 && inner % 16 != 0) return false;
-    if (!sketch_.target.has_tma || !suits_tma(kTensorC) || !whole_units || !fits || !dice_.chance(50))
-      return false;
+    if (!sketch_.target.has_tma || !fits || !dice_.chance(50)) return false;
     sketch_.shared_bytes += 2 * bytes;
     sketch_.write("cache_write(C, shared, via=tma{})", chunk > 0 ? fmt::format(", chunk={}", chunk) : "");
     return true;

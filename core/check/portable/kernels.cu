@@ -8,9 +8,9 @@ namespace tilewright::check {
 __device__ inline Index first_index() { return static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline Index index_step() { return static_cast<Index>(gridDim.x) * blockDim.x; }
 
-__device__ inline void judge(Tally& tally, const Judgement& job, const Place& at, Bits index, const Product& product) {
+__device__ inline void judge(Tally& tally, const Judgement& job, const Place& at, Bits index, const Products& products) {
   const Expectation expected =
-      expect(job.rules, job.formula, product, [&](int tensor) { return job.tensors[tensor].at(at); });
+      expect(job.rules, job.formula, products, [&](int tensor) { return job.tensors[tensor].at(at); });
   const double got = job.c.at(at);
   tally.add(index, expected, job.rules.output, got);
   if (index == job.explain) {
@@ -41,8 +41,7 @@ constexpr int kEach = kReferenceTile / kSide;
 using Panel = double[kDepthStep][kReferenceTile + 1];
 
 __device__ __noinline__ inline Term term_at(const Judgement& job, int tensor, const Place& at, Index k) {
-  const OperandRule& rule = job.rules.operands[job.rules.operands[0].tensor == tensor ? 0 : 1];
-  return term_of(rule, job.formula, [&](int read) { return job.tensors[read].at(at, k); });
+  return term_of(job.rules.of_operand(tensor), job.formula, [&](int read) { return job.tensors[read].at(at, k); });
 }
 
 /// Loads `values[k][line]`, with zeros past the edges, and with formulas their `errors` too. Lines are rows of C for
@@ -67,15 +66,15 @@ __device__ inline void load_panel(Panel& values, Panel& errors, const Judgement&
 
 /// This thread's elements of the tile at `corner`. `panels` are the left and the right operand, then their errors.
 template <bool has_formulas>
-__device__ inline void multiply_tile(const Judgement& job, const Place& corner, Panel* panels, Product* finished) {
+__device__ inline void multiply_tile(const Judgement& job, int product, const Place& corner, Panel* panels, Products* finished) {
   const int x = threadIdx.x % kSide;
   const int y = threadIdx.x / kSide;
-  const View left = job.tensors[job.left];
-  const View right = job.tensors[job.right];
+  const View left = job.tensors[job.left[product]];
+  const View right = job.tensors[job.right[product]];
   Product products[kEach * kEach] = {};
   for (Index first_k = 0; first_k < job.depth; first_k += kDepthStep) {
-    load_panel<has_formulas>(panels[0], panels[2], job, job.left, left, corner.batch, corner.row, job.rows, first_k);
-    load_panel<has_formulas>(panels[1], panels[3], job, job.right, right, corner.batch, corner.column, job.columns, first_k);
+    load_panel<has_formulas>(panels[0], panels[2], job, job.left[product], left, corner.batch, corner.row, job.rows, first_k);
+    load_panel<has_formulas>(panels[1], panels[3], job, job.right[product], right, corner.batch, corner.column, job.columns, first_k);
     __syncthreads();
 #pragma unroll 2
     for (int k = 0; k < kDepthStep; ++k) {
@@ -93,7 +92,7 @@ __device__ inline void multiply_tile(const Judgement& job, const Place& corner, 
     __syncthreads();
   }
 #pragma unroll
-  for (int i = 0; i < kEach * kEach; ++i) finished[i] = products[i];
+  for (int i = 0; i < kEach * kEach; ++i) finished[i].of[product] = products[i];
 }
 
 extern "C" __global__ void tilewright_fill(Recipe recipe, void* data) {
@@ -124,7 +123,7 @@ extern "C" __global__ void tilewright_verify_bytes(const unsigned char* data, In
   }
 }
 
-/// A @ B in float64, a tile of C for each block.
+/// The products in float64, a tile of C for each block.
 extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(const __grid_constant__ Judgement job) {
   __shared__ Panel panels[4];
   const Index across = (job.columns + kReferenceTile - 1) / kReferenceTile;
@@ -136,11 +135,13 @@ extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(
     const Place corner{tile / (down * across), tile / across % down * kReferenceTile,
                        tile % across * kReferenceTile};
     // Through memory, so that the judge's code is not repeated for every register.
-    Product finished[kEach * kEach];
-    if (job.rules.operands[0].operations + job.rules.operands[1].operations > 0) {
-      multiply_tile<true>(job, corner, panels, finished);
-    } else {
-      multiply_tile<false>(job, corner, panels, finished);
+    Products finished[kEach * kEach];
+    for (int product = 0; product < job.products; ++product) {
+      if (job.rules.of_operand(job.left[product]).operations + job.rules.of_operand(job.right[product]).operations > 0) {
+        multiply_tile<true>(job, product, corner, panels, finished);
+      } else {
+        multiply_tile<false>(job, product, corner, panels, finished);
+      }
     }
 #pragma unroll 1
     for (int i = 0; i < kEach * kEach; ++i) {
@@ -148,7 +149,7 @@ extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(
       if (at.row >= job.rows || at.column >= job.columns) continue;
       const Index index = (at.batch * job.rows + at.row) * job.columns + at.column;
       if (job.kept != nullptr) {
-        job.kept[index] = finished[i];
+        for (int product = 0; product < job.products; ++product) job.kept[index * job.products + product] = finished[i].of[product];
       } else {
         judge(tally, job, at, index, finished[i]);
       }
@@ -161,7 +162,8 @@ extern "C" __global__ void tilewright_judge_kept(const __grid_constant__ Judgeme
   Tally tally;
   for (Index i = first_index(); i < job.batches * job.rows * job.columns; i += index_step()) {
     const Index line = i / job.columns;
-    judge(tally, job, {line / job.rows, line % job.rows, i % job.columns}, i, job.kept[i]);
+    const Product* kept = job.kept + i * job.products;
+    judge(tally, job, {line / job.rows, line % job.rows, i % job.columns}, i, {{kept[0], kept[job.products - 1]}});
   }
   report(tally, job.findings);
 }

@@ -100,6 +100,11 @@ struct Product {
   double slack;      ///< How far the errors of the operands' formulas can move the sum.
 };
 
+/// That element of A @ B, and of the second product if there is one.
+struct Products {
+  Product of[2];
+};
+
 /// One step of the formula. It reads and writes slots, and the last leaves the result in slot 0.
 struct Operation {
   enum class Code : unsigned char { Product, Number, Tensor, Add, Subtract, Multiply, Function };
@@ -107,7 +112,7 @@ struct Operation {
   Code code;
   unsigned char to;
   unsigned char from[kMostArguments];
-  int index;  ///< Of the tensor or the function.
+  int index;  ///< Of the product, the tensor or the function.
   float number;
 };
 
@@ -123,12 +128,18 @@ struct OperandRule {
   double grain;    ///< A multiple of this which the format holds must be exact. 0 if nothing must be.
 };
 
+/// How one result is judged.
 struct Rules {
   int operations;
   Format output;
   double exact_up_to;  ///< A product of no greater magnitude has no error.
   double sum_bound;    ///< The error of any other, as a share of its magnitude.
-  OperandRule operands[2];
+  OperandRule operands[3];  ///< A, B and the twin.
+  int first;                ///< Of its operations.
+
+  [[nodiscard]] TW_PORTABLE const OperandRule& of_operand(int tensor) const {
+    return operands[tensor < 2 ? tensor : 2];
+  }
 };
 
 /// A value of the formula, before it is rounded to C's type.
@@ -210,20 +221,24 @@ struct Expectation : Expected {
                  ///< needs it.
 };
 
-/// Applies the formula to a product. `read(tensor)` gives that tensor's element at the same place.
+/// A product as a kernel holds it. A sum of integers becomes an f32 too, unless it `stays_whole`.
+TW_PORTABLE inline Expected summed(const Rules& rules, const Product& product, bool stays_whole) {
+  const bool is_finite = isfinite(product.sum);
+  if (is_finite && !(product.slack < 0x1p128)) return {0, 0, kUnbounded};
+  const bool is_exact = (product.magnitude <= rules.exact_up_to && product.slack == 0) || !is_finite;
+  const Expected sum{product.sum, product.magnitude,
+                     is_exact ? 0 : product.slack + (rules.sum_bound * (product.magnitude + product.slack))};
+  return is_exact && !stays_whole ? rounded(sum) : sum;
+}
+
+/// Applies a result's formula to the products. `read(tensor)` gives that tensor's element at the same place.
 template <typename Read>
-TW_PORTABLE Expectation expect(const Rules& rules, const Operation* formula, const Product& product,
+TW_PORTABLE Expectation expect(const Rules& rules, const Operation* formulas, const Products& products,
                                const Read& read) {
   using Code = Operation::Code;
-  const bool is_finite = isfinite(product.sum);
-  if (is_finite && !(product.slack < 0x1p128)) return {{0, 0, kUnbounded}, 0};
-  const bool is_exact = (product.magnitude <= rules.exact_up_to && product.slack == 0) || !is_finite;
-  Expected sum{product.sum, product.magnitude,
-               is_exact ? 0 : product.slack + (rules.sum_bound * (product.magnitude + product.slack))};
-  // A sum of integers becomes an f32 too, unless it is stored as it is.
-  const bool is_plain = rules.operations == 1 && formula[0].code == Code::Product;
-  if (is_exact && !(is_plain && rules.output.is_integer())) sum = rounded(sum);
-  if (is_plain) return {sum, 0};
+  const Operation* formula = formulas + rules.first;
+  if (rules.operations == 1 && formula[0].code == Code::Product)
+    return {summed(rules, products.of[formula[0].index], rules.output.is_integer()), 0};
 
   Expected slots[kSlots];
   slots[0] = {};
@@ -234,7 +249,7 @@ TW_PORTABLE Expectation expect(const Rules& rules, const Operation* formula, con
     const Expected& b = slots[operation.from[1]];
     Expected result{};
     switch (operation.code) {
-      case Code::Product: result = sum; break;
+      case Code::Product: result = summed(rules, products.of[operation.index], false); break;
       case Code::Number: result = exactly(operation.number); break;
       case Code::Tensor: result = rounded(exactly(read(operation.index))); break;
       case Code::Add:
@@ -265,7 +280,7 @@ template <typename Read>
 TW_PORTABLE Term term_of(const OperandRule& rule, const Operation* formula, const Read& read) {
   if (rule.operations == 0) return {read(rule.tensor), 0};
   const Format format = rule.format;
-  const Expected x = expect({rule.operations, format, -1, 0, {}}, formula + rule.first, {}, read);
+  const Expected x = expect({rule.operations, format, -1, 0, {}, rule.first}, formula, {}, read);
   if (!isfinite(x.value)) return {x.value, 0};
   const bool is_whole = rule.grain > 0 && rint(x.value / rule.grain) * rule.grain == x.value;
   if (is_whole && x.tolerance == 0 && as_stored(format, x.value) == x.value) return {x.value, 0};
@@ -359,15 +374,18 @@ struct View {
 constexpr int kCheckThreads = 256;
 constexpr int kReferenceTile = 64;
 
+/// Of one result.
 struct Judgement {
   Index batches, rows, columns, depth;
-  int left, right;  ///< The operands that have C's rows, and its columns.
+  int products;
+  int left[2], right[2];  ///< Each product's operands that have C's rows, and its columns.
+  int result;
   Rules rules;
-  View c;  ///< After the call.
+  View c;  ///< The result, after the call.
   const Operation* formula;
   const View* tensors;  ///< Before the call.
   Findings* findings;
-  Product* kept;  ///< If not null, tilewright_multiply stores here and tilewright_judge_kept judges.
+  Product* kept;  ///< If not null, tilewright_multiply stores each element's here, and tilewright_judge_kept judges.
   Bits explain;   ///< The element whose values go into the findings, or kNothing.
 };
 

@@ -6,16 +6,14 @@ struct Trial {
   std::vector<Recipe> recipes;  // For each tensor.
   std::vector<float> scalars;
   std::vector<Operation> formula;
-  Rules rules;
+  std::vector<Rules> rules;  // For each result.
 };
 
 struct Problem {
   std::vector<View> tensors;  // A, B, C, and the others.
-  Judgement judgement;
+  std::vector<Judgement> judgements;  // For each result.
   std::vector<Trial> trials;  // The first also gives the inputs that are timed.
 };
-
-constexpr int kOutput = 2;
 
 using Call = std::function<cudaError_t(void* const* tensors, const float* scalars)>;
 
@@ -95,38 +93,45 @@ inline Findings findings_of(const Problem& problem, const Trial& trial, const Ca
     views[arguments.size()].data = before.back().data();
     arguments.push_back(before.back().data());
   }
-  const Memory output = filled(trial.recipes[kOutput]);
-  arguments[kOutput] = output.data();
+  std::vector<Memory> after = before;
+  for (const Judgement& job : problem.judgements) {
+    after[job.result] = filled(trial.recipes[job.result]);
+    arguments[job.result] = after[job.result].data();
+  }
   must(call(arguments.data(), trial.scalars.data()), "launching");
 
   const Memory found(std::vector<Findings>(1)), formula(trial.formula), tensors(views);
-  Judgement job = problem.judgement;
-  job.rules = trial.rules;
-  job.c.data = output.data();
-  job.formula = formula.data<Operation>();
-  job.tensors = tensors.data<View>();
-  job.findings = found.data<Findings>();
-  for (size_t i = 0; i < before.size(); ++i) {
-    (i == kOutput ? output : before[i]).verify_guards(job.findings);
-    tilewright_verify_fill<<<kBlocks, kCheckThreads, 0, kStream>>>(trial.recipes[i], arguments[i], i == kOutput, job.findings, 0);
+  for (size_t i = 0; i < after.size(); ++i) {
+    const bool is_result = arguments[i] != before[i].data();
+    after[i].verify_guards(found.data<Findings>());
+    tilewright_verify_fill<<<kBlocks, kCheckThreads, 0, kStream>>>(trial.recipes[i], arguments[i], is_result, found.data<Findings>(), 0);
   }
-  workspace.memory.verify_guards(job.findings);
-  tilewright_verify_bytes<<<kBlocks, kCheckThreads, 0, kStream>>>(workspace.memory.data(), workspace.zeroed_bytes, 0, job.findings, 0);
-  tilewright_multiply<<<kBlocks, kCheckThreads, 0, kStream>>>(job);
+  workspace.memory.verify_guards(found.data<Findings>());
+  tilewright_verify_bytes<<<kBlocks, kCheckThreads, 0, kStream>>>(workspace.memory.data(), workspace.zeroed_bytes, 0, found.data<Findings>(), 0);
+  for (size_t i = 0; i < problem.judgements.size(); ++i) {
+    Judgement job = problem.judgements[i];
+    job.rules = trial.rules[i];
+    job.c.data = arguments[job.result];
+    job.formula = formula.data<Operation>();
+    job.tensors = tensors.data<View>();
+    job.findings = found.data<Findings>();
+    tilewright_multiply<<<kBlocks, kCheckThreads, 0, kStream>>>(job);
+  }
   must(cudaGetLastError(), "launching the check");
   Findings findings;
-  copy_now(&findings, job.findings, sizeof findings);
+  copy_now(&findings, found.data(), sizeof findings);
   return findings;
 }
 
 // What is wrong with the call; empty if nothing is.
 inline std::string fault_of(const Problem& problem, const Call& call, const Workspace& workspace) {
-  const Bits elements = problem.judgement.batches * problem.judgement.rows * problem.judgement.columns;
+  const Judgement& first = problem.judgements[0];
+  const Bits elements = first.batches * first.rows * first.columns * problem.judgements.size();
   bool judged = elements == 0;
   for (const Trial& trial : problem.trials) {
     const Findings findings = findings_of(problem, trial, call, workspace);
     if (findings.spoiled != kNothing) return "it wrote outside C, or left the workspace's counters other than zero";
-    if (findings.wrong > 0) return std::to_string(findings.wrong) + " elements of C are wrong on " + trial.name;
+    if (findings.wrong > 0) return std::to_string(findings.wrong) + (problem.judgements.size() > 1 ? " elements of the results" : " elements of C") + " are wrong on " + trial.name;
     judged = judged || findings.unjudged < elements;
   }
   return judged ? "" : "the formula overflows f32 or divides by zero in every element of C, so none was compared";

@@ -58,8 +58,9 @@ void use_packed(Context& context, const check::Trial& trial, std::vector<Memory>
 
 Checker::Checker(Context& context, std::vector<check::Trial> trials, double slack)
     : context_(&context),
-      c_(context.guarded(bytes_in(trials.front(), kTensorC))),
       findings_(sizeof(check::Findings)) {
+  for (const int result : trials.front().result_tensors())
+    results_[result] = context.guarded(bytes_in(trials.front(), result));
   for (check::Trial& trial : trials) prepare(rounds_.emplace_back(Round{std::move(trial)}), slack);
 }
 
@@ -69,7 +70,7 @@ void Checker::prepare(Round& round, double slack) {
   std::vector<check::View> views;
   for (int tensor = 0; tensor < std::ssize(trial.workload().tensors); ++tensor) {
     Memory& input = round.inputs.emplace_back();
-    if (tensor != kTensorC || trial.is_input(tensor)) {
+    if (!results_.contains(tensor) || trial.is_input(tensor)) {
       input = context_->guarded(bytes_in(trial, tensor));
       fill(*context_, trial, tensor, input.address());
     }
@@ -78,19 +79,20 @@ void Checker::prepare(Round& round, double slack) {
   round.formula = uploaded(*context_, trial.formula());
   round.views = uploaded(*context_, views);
 
-  check::Judgement& job = round.judgement;
-  job = trial.judgement();
-  job.rules = loosened(job.rules, slack);
-  job.c.data = reinterpret_cast<const void*>(c_.address());
-  job.formula = reinterpret_cast<const check::Operation*>(round.formula.address());
-  job.tensors = reinterpret_cast<const check::View*>(round.views.address());
-  job.findings = reinterpret_cast<check::Findings*>(findings_.address());
-
-  const std::int64_t product_bytes = elements_of(job) * std::int64_t{sizeof(check::Product)};
-  if (job.depth <= kLongestSumNotKept || product_bytes > free_memory() / 8) return;
-  round.products = Memory(product_bytes);
-  job.kept = reinterpret_cast<check::Product*>(round.products.address());
-  multiply(job);
+  const check::Judgement first = trial.judgement();
+  const std::int64_t product_bytes = elements_of(first) * first.products * std::int64_t{sizeof(check::Product)};
+  const bool keeps = first.depth > kLongestSumNotKept && product_bytes <= free_memory() / 8;
+  if (keeps) round.products = Memory(product_bytes);
+  for (const auto& [result, memory] : results_) {
+    check::Judgement& job = round.judgements.emplace_back(trial.judgement(result));
+    job.rules = loosened(job.rules, slack);
+    job.c.data = reinterpret_cast<const void*>(memory.address());
+    job.formula = reinterpret_cast<const check::Operation*>(round.formula.address());
+    job.tensors = reinterpret_cast<const check::View*>(round.views.address());
+    job.findings = reinterpret_cast<check::Findings*>(findings_.address());
+    if (keeps) job.kept = reinterpret_cast<check::Product*>(round.products.address());
+  }
+  if (keeps) multiply(round.judgements.front());
 }
 
 void Checker::multiply(const check::Judgement& judgement) {
@@ -145,15 +147,15 @@ std::optional<check::Fault> Checker::find_stray_write(const Round& round, const 
   clear_findings();
   const check::Trial& trial = round.trial;
   for (int tensor = 0; tensor < std::ssize(round.inputs); ++tensor) {
-    const bool is_c = tensor == kTensorC;
-    const Memory& memory = is_c ? c_ : round.inputs[tensor];
+    const bool is_result = results_.contains(tensor);
+    const Memory& memory = is_result ? results_.at(tensor) : round.inputs[tensor];
     const std::string& name = trial.workload().tensors[tensor].name;
     expect_guards(memory, name);
-    if (is_c && !trial.has_padding(tensor)) continue;
+    if (is_result && !trial.has_padding(tensor)) continue;
     context_->launch(
-        "tilewright_verify_fill", trial.span(tensor), trial.recipe(tensor), memory.address(), int{is_c},
+        "tilewright_verify_fill", trial.span(tensor), trial.recipe(tensor), memory.address(), int{is_result},
         findings_.address(),
-        tag(FaultKind::OutOfBounds, is_c ? "the kernel wrote to the padding between the rows of " + name
+        tag(FaultKind::OutOfBounds, is_result ? "the kernel wrote to the padding between the rows of " + name
                                          : "the kernel changed its input " + name));
   }
   if (const Memory* workspace = candidate.workspace) {
@@ -173,9 +175,11 @@ check::CheckReport Checker::check(const Candidate& candidate) {
                     candidate.workspace != nullptr ? candidate.workspace->address() : 0,
                     round.trial.arguments().scalars};
     for (const Memory& input : round.inputs) buffers.tensors.push_back(input.address());
-    buffers.tensors[kTensorC] = c_.address();
+    for (const auto& [result, memory] : results_) {
+      buffers.tensors[result] = memory.address();
+      fill(*context_, round.trial, result, memory.address());
+    }
     if (candidate.reads_packed) use_packed(*context_, round.trial, round.packed, buffers.tensors);
-    fill(*context_, round.trial, kTensorC, c_.address());
     // The reference may still be under way, and must not count as the candidate's time.
     TW_CU(cuStreamSynchronize, context_->stream());
     candidate.call(buffers);
@@ -185,11 +189,12 @@ check::CheckReport Checker::check(const Candidate& candidate) {
       verdict.add(std::move(*fault));
       break;
     }
-    check::Judgement job = round.judgement;
-    check::Findings findings = judge(job);
-    job.explain = findings.first_wrong;
-    if (findings.wrong > 0) findings = judge(job);
-    verdict.add(round.trial, findings, elements_of(job));
+    for (check::Judgement job : round.judgements) {
+      check::Findings findings = judge(job);
+      job.explain = findings.first_wrong;
+      if (findings.wrong > 0) findings = judge(job);
+      verdict.add(round.trial, findings, elements_of(job), job.result);
+    }
     if (verdict.has_fault()) break;
   }
   return verdict.report();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <vector>
+
 #include "check/report.h"
 #include "check/trial.h"
 #include "gpu/toolkit/context.h"
@@ -41,11 +44,11 @@ class Checker {
  private:
   struct Round {
     check::Trial trial;
-    std::vector<Memory> inputs;  ///< C's holds its values before the call, if the formula reads them.
+    std::vector<Memory> inputs;  ///< A result's holds its values before the call, if the formula reads them.
     Memory formula;
     Memory views;
     Memory products;
-    check::Judgement judgement{};
+    std::vector<check::Judgement> judgements;  ///< For each result.
     std::vector<Memory> packed;
   };
 
@@ -57,7 +60,7 @@ class Checker {
   check::Findings read_findings();
 
   Context* context_;
-  Memory c_;
+  std::map<int, Memory> results_;  ///< By tensor.
   Memory findings_;
   std::vector<Round> rounds_;
 };

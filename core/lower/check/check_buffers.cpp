@@ -22,6 +22,7 @@ std::string index_names(const TileKernel& kernel, const View& view) {
       text += fmt::format("{}{} {}", text.empty() ? "" : " × ", kernel.loop(index.loop).name, index.extent);
     }
   }
+  if (view.products > 1) text += fmt::format("{}{} products", text.empty() ? "" : " × ", view.products);
   return view.fragment > 0 ? fmt::format("{} × {} of each instruction", text, view.fragment) : text;
 }
 
@@ -58,7 +59,7 @@ std::string fault_of(const TileKernel& kernel, const View& view) {
                                     : "bind it to blocks, or reorder it outside the loops over k");
     }
   }
-  const std::int64_t count = ir::saturating_multiply(view.shape.count(), std::max(view.fragment, 1));
+  const std::int64_t count = ir::saturating_multiply(view.shape.count(), std::max(view.fragment, 1) * view.products);
   if (is_accumulator && count > kMaxAccumulators) {
     return fmt::format(
         "each thread needs {} accumulators ({}), over the limit of {}; bind some of these loops to "
@@ -102,7 +103,7 @@ void check_blocks(const TileKernel& kernel, Diagnostics& errors) {
   const Tensorization& instruction = kernel.instruction();
   LoopSet depth(kernel.nest().loops.size());
   depth[instruction.depth] = true;
-  for (const int index : kernel.product_plan().scale().value_or(Formula{}).tensors()) {
+  for (const int index : kernel.product_plan().tensors_in_scales()) {
     if (!varies_with(kernel, index, depth)) continue;
     const Tensor& scale = kernel.workload().tensors[index];
     errors.push_back(

@@ -90,7 +90,7 @@ struct Uses {
   }
 };
 
-void list_parameters(Plan& plan, Kernel& kernel, int result) {
+void list_parameters(Plan& plan, Kernel& kernel, const std::vector<int>& results) {
   Uses uses;
   visit(kernel.body, [&](const Stmt& stmt) { uses.add(stmt); });
   const auto add_buffer = [&](const Buffer& buffer) {
@@ -98,7 +98,7 @@ void list_parameters(Plan& plan, Kernel& kernel, int result) {
     for (int map = 0; map < std::ssize(plan.tensor_maps); ++map) {
       if (!uses.maps.contains(map) || plan.tensor_maps[map].buffer != buffer) continue;
       kernel.parameters.push_back({.tensor_map = map});
-      written = written || buffer == plan.tensors[result].buffer;
+      for (const int result : results) written = written || buffer == plan.tensors[result].buffer;
     }
     if (uses.widest_access.contains(buffer.get())) kernel.parameters.push_back({buffer, written});
   };
@@ -123,7 +123,7 @@ void list_parameters(Plan& plan, Kernel& kernel, int result) {
 
 Kernel finish_kernel(const Context& context, Kernel kernel, Plan& plan) {
   kernel.body = tidy(name_values(kernel.body));
-  list_parameters(plan, kernel, context.workload().result);
+  list_parameters(plan, kernel, context.workload().tensors_like(kTensorC));
   verify(kernel);
   check_size(context, kernel.body);
   return kernel;

@@ -20,6 +20,7 @@ std::vector<SharedBuffer> shared_buffers(const TileKernel& kernel) {
   for (const CopyPipeline& pipeline : kernel.pipelines) {
     for (const ViewId id : pipeline.views) {
       const View& view = kernel.views[id];
+      if (view.host != kNoView) continue;
       add(view.buffer, view.for_epilogue ? Phase::EpilogueInputs : Phase::Caches, view.origin);
     }
     add(pipeline.full, Phase::Always, pipeline.origin);

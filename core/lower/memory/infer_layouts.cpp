@@ -10,7 +10,7 @@ namespace tilewright::lowering {
 namespace {
 
 LoopId spatial_loop(const TileKernel& kernel, const View& view) {
-  return view.tensor == kernel.row_operand() ? kernel.instruction().rows : kernel.instruction().columns;
+  return kernel.along_rows(view.tensor) ? kernel.instruction().rows : kernel.instruction().columns;
 }
 
 /// Puts the instruction's two loops lowest, and for a descriptor their dimensions last.
@@ -115,8 +115,7 @@ void lay_out_for_lanes(const TileKernel& kernel, View& view, ir::Plan& plan, Rep
 
 void lay_out(TileKernel& kernel, ViewId id, ir::Plan& plan, Report& report) {
   View& view = kernel.views[id];
-  const Contraction& product = kernel.workload().product;
-  if (view.tensor != product.lhs && view.tensor != product.rhs)
+  if (!kernel.workload().is_operand(view.tensor))
     return lay_out_for_lanes(kernel, view, plan, report);
   const bool by_descriptor = kernel.read_by_descriptor(id);
   const bool by_tma = view.cache.via == Via::Tma;

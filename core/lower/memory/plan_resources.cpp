@@ -15,7 +15,7 @@ constexpr int kFewestSpareRegisters = 26;
 int fewest_registers(const TileKernel& kernel) {
   if (!kernel.multiplies_asynchronously()) return 0;
   const View& rows = kernel.operand(kernel.row_operand());
-  return kernel.accumulators().fragment + kFewestSpareRegisters +
+  return (kernel.accumulators().fragment * (kernel.product().is_joined ? 2 : 1)) + kFewestSpareRegisters +
          (rows.fragment * bytes_of(rows.type) / 4 * (rows.low != kNoView ? 2 : 1));
 }
 

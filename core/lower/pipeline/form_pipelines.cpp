@@ -82,6 +82,11 @@ void allocate(TileKernel& kernel, CopyPipeline& pipeline) {
     pipeline.name += (pipeline.name.empty() ? "" : ", ") + view.name;
     view.stages = pipeline.stages;
     view.slot = pipeline.read.slot;
+    if (view.host != kNoView) {
+      view.buffer = kernel.views[view.host].buffer;
+      view.base = kernel.views[view.host].base + view.base;
+      continue;
+    }
     const std::int64_t size = pipeline.stages * view.slot_size();
     const int copies = view.scope == Scope::Shared && !pipeline.groups_alternate ? groups : 1;
     if (copies > 1) view.base = kernel.threads.group * size;

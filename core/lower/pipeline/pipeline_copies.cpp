@@ -155,9 +155,10 @@ class PipelineBuilder {
     }
     Body& after = chain_[pipeline_.depth].after;
     const auto store = std::ranges::find_if(after, as_op<op::Store>);
+    const auto rest = std::find_if_not(store, after.end(), as_op<op::Store>);
     const Body next =
         kernel_.repeats(pipeline_.depth) ? stage(Action::Release) + stage(Action::AdvanceReader) : Body{};
-    after = Body(after.begin(), store) + wait + Body{*store} + next + Body(store + 1, after.end());
+    after = Body(after.begin(), store) + wait + Body(store, rest) + next + Body(rest, after.end());
   }
 
   /// Spreads the boxes over part of the main loop: all at once, from every SM, they would hold up
@@ -328,7 +329,9 @@ void batch_tensor_cores(TileKernel& kernel) {
            (pending == 0 ? statement(PinRegisters{accumulators.buffer}, origin) : Body{});
   };
   ChainLoop& batch = kernel.chain[depth];
-  if (const View& rows = kernel.operand(kernel.row_operand()); rows.scope == Scope::Local) {
+  for (const int tensor : kernel.workload().tensors_like(kernel.row_operand())) {
+    const View& rows = kernel.operand(tensor);
+    if (rows.scope != Scope::Local) continue;
     batch.before += statement(PinRegisters{rows.buffer}, origin);
     if (rows.low != kNoView) batch.before += statement(PinRegisters{kernel.views[rows.low].buffer}, origin);
   }

@@ -80,7 +80,7 @@ class OperandConverter {
     Shape shape = view.shape;
     if (kernel_.tensorized()) {
       const Tensorization& instruction = kernel_.instruction();
-      shape.sink(view.tensor == kernel_.row_operand() ? instruction.rows : instruction.columns);
+      shape.sink(kernel_.along_rows(view.tensor) ? instruction.rows : instruction.columns);
       shape.sink(instruction.depth);
     }
     return shape.columns() > 0 && shape.columns() % 2 == 0 &&
@@ -107,7 +107,9 @@ class OperandConverter {
   [[nodiscard]] int depth_of_fragments(const View& shared) const {
     const Shape shape = shape_of(kernel_.nest(), kernel_.tree(), shared.axes,
                                  free_loops(kernel_, shared.depth, Scope::Local));
-    const std::int64_t each = shape.count() / kernel_.atom().threads * (is_split() ? 2 : 1);
+    const Workload& workload = kernel_.workload();
+    const std::int64_t each = shape.count() / kernel_.atom().threads * (is_split() ? 2 : 1) *
+                              std::ssize(workload.tensors_like(workload.role_of(plan_.tensor)));
     const bool fits = each > 0 && bytes_for(each, plan_.type) <= 4 * kMostConvertedRegisters;
     return fits ? shared.depth : steady_depth(kernel_, plan_.tensor, shared.depth);
   }
@@ -117,7 +119,7 @@ class OperandConverter {
     if (from.scope == Scope::Local) return add_cache("_converted", Scope::Local, from.depth);
     if (!kernel_.tensorized())
       return add_cache("_converted", Scope::Local, steady_depth(kernel_, plan_.tensor, from.depth));
-    if (plan_.tensor == kernel_.column_operand()) return add_cache("_converted", Scope::Shared, from.depth);
+    if (kernel_.along_columns(plan_.tensor)) return add_cache("_converted", Scope::Shared, from.depth);
     const int depth = depth_of_fragments(from);
     // ldmatrix can fetch what keeps its width.
     if (bits_of(stored()) == bits_of(plan_.type)) add_cache("_fragment", Scope::Local, depth);
@@ -144,7 +146,7 @@ class OperandConverter {
     return scales;
   }
 
-  /// From the conversion on, each cache has a twin.
+  /// From the conversion on, each cache has a second one for the low parts.
   void add_low_parts() {
     ViewId source = kernel_.views[chain_.front()].source;
     for (const ViewId id : chain_) {
@@ -184,9 +186,12 @@ TileKernel convert_operands(TileKernel kernel) {
   stage_scales(kernel);
   const ViewId lhs = OperandConverter(kernel, kernel.product().lhs).run();
   const ViewId rhs = OperandConverter(kernel, kernel.product().rhs).run();
+  ViewId twin = kernel.product().twin;
+  if (twin != kNoView) twin = OperandConverter(kernel, twin).run();
   edit_op<op::Mma>(kernel.chain, [&](op::Mma& mma, const Origin&) {
     mma.lhs = lhs;
     mma.rhs = rhs;
+    mma.twin = twin;
   });
   if (!kernel.product_plan().scale_tensors().empty()) fill_scales_first(kernel);
   return kernel;

@@ -75,7 +75,7 @@ ViewId stage_in_registers(TileKernel& kernel, ViewId source) {
   if (last.scope == Scope::Local) return source;
   const std::string& name = kernel.workload().tensors[tensor].name;
   if (kernel.tensorized()) {
-    if (kernel.atom().reads_shared && (last.scope == Scope::Shared || tensor != kernel.row_operand()))
+    if (kernel.atom().reads_shared && (last.scope == Scope::Shared || !kernel.along_rows(tensor)))
       return source;
     // As far out as the fragment stays the same, so that it is read once for all the instructions that use
     // it.
@@ -99,6 +99,16 @@ ViewId stage_in_registers(TileKernel& kernel, ViewId source) {
                       .scope = Scope::Local,
                       .vector = std::min(lanes & -lanes, elements_in(16, last.type))},
                      source, depth_at(kernel, vector) - 1);
+}
+
+/// A cache of A or B, as its twin has it: Bs becomes Us.
+Cache for_twin(const Workload& workload, Cache cache) {
+  const std::string& model = workload.tensors[cache.tensor].name;
+  const Tensor& twin = workload.tensors[cache.tensor = workload.twin()];
+  cache.name = cache.name.starts_with(model) ? twin.name + cache.name.substr(model.size())
+                                             : cache.name + "_" + twin.name;
+  cache.vector = std::min(cache.vector, elements_in(kWidestAccess, twin.type));
+  return cache;
 }
 
 int accumulator_depth(const TileKernel& kernel) {
@@ -135,6 +145,7 @@ ViewId place_accumulators(TileKernel& kernel) {
             .type = workload.accumulator_type(),
             .axes = kernel.views[workload.result].axes,
             .depth = depth};
+  view.products = workload.products();
   view.free = free_loops(kernel, depth, Scope::Local);
   view.shape = shape_of(kernel.nest(), kernel.tree(), view.axes, view.free);
   if (kernel.tensorized()) {
@@ -170,9 +181,10 @@ ViewId place_accumulators(TileKernel& kernel) {
   if (!in_registers.empty()) here.after += tile(op::ReduceRegisters{id}, kernel.new_operation(in_registers));
   if (!in_threads.empty()) here.after += tile(op::ReduceThreads{id}, kernel.new_operation(in_threads));
   if (!in_cluster.empty()) here.after += tile(op::ReduceCluster{id}, kernel.new_operation(in_cluster));
-  const Output output = output_of(kernel, kernel.views[workload.result]);
-  here.after += tile(op::Store{workload.result, id, kernel.product_plan().epilogue, output},
-                     kernel.new_operation({output.step}));
+  for (const auto& [tensor, formula] : kernel.product_plan().results()) {
+    const Output output = output_of(kernel, kernel.views[tensor]);
+    here.after += tile(op::Store{tensor, id, formula, output}, kernel.new_operation({output.step}));
+  }
   return id;
 }
 
@@ -251,7 +263,7 @@ ViewId place_cache(TileKernel& kernel, const Cache& cache, ViewId source, int de
   if (cache.scope == Scope::Local && kernel.tensorized()) {
     const MmaAtom& atom = kernel.atom();
     leave_to_fragment(kernel, view,
-                      (cache.tensor == kernel.row_operand() ? atom.rows_per_warp() : MmaAtom::kColumnStep) *
+                      (kernel.along_rows(cache.tensor) ? atom.rows_per_warp() : MmaAtom::kColumnStep) *
                           atom.depth() / kWarpSize);
   }
   const ViewId id = kernel.add(std::move(view));
@@ -261,14 +273,19 @@ ViewId place_cache(TileKernel& kernel, const Cache& cache, ViewId source, int de
 
 TileKernel place_buffers(TileKernel kernel) {
   build_chain(kernel);
-  const Contraction& product = kernel.workload().product;
+  const Workload& workload = kernel.workload();
+  const Contraction& product = workload.product;
   op::Mma mma{.atom = kernel.tensorized() ? &kernel.atom() : nullptr, .lhs = product.lhs, .rhs = product.rhs};
+  if (workload.second_product) mma.twin = workload.twin();
   for (const Cache& cache : kernel.nest().caches) {
     ViewId& operand = cache.tensor == product.lhs ? mma.lhs : mma.rhs;
     operand = place_cache(kernel, cache, operand, depth_at(kernel, cache.at));
+    if (cache.tensor == workload.role_of(workload.twin()))
+      mma.twin = place_cache(kernel, for_twin(workload, cache), mma.twin, depth_at(kernel, cache.at));
   }
   mma.lhs = stage_in_registers(kernel, mma.lhs);
   mma.rhs = stage_in_registers(kernel, mma.rhs);
+  if (mma.twin != kNoView) mma.twin = stage_in_registers(kernel, mma.twin);
   place_epilogue_inputs(kernel, accumulator_depth(kernel));
   mma.d = place_accumulators(kernel);
   kernel.chain.back().before =

@@ -39,7 +39,7 @@ std::int64_t most_terms(const TileKernel& kernel) {
 }
 
 std::vector<int> tensors_of_scale(const TileKernel& kernel) {
-  std::vector<int> tensors = kernel.product_plan().scale().value_or(Formula{}).tensors();
+  std::vector<int> tensors = kernel.product_plan().tensors_in_scales();
   std::erase_if(tensors, [&](int tensor) { return kernel.views[tensor].axes.empty(); });
   return tensors;
 }
@@ -132,7 +132,10 @@ TileKernel promote_accumulators(TileKernel kernel) {
   } else {
     link.before += tile(op::Clear{part}, origin);
   }
-  link.after = tile(op::Promote{kernel.product().d, part, scale, scales}, origin) + link.after;
+  for (int product = kernel.workload().products() - 1; product >= 0; --product) {
+    const op::Promote promote{kernel.product().d, part, kernel.product_plan().scale(product), scales, product};
+    link.after = tile(promote, origin) + link.after;
+  }
   edit_op<op::Mma>(kernel.chain, [&](op::Mma& mma, const Origin&) {
     mma.d = part;
     mma.accumulate = accumulate;

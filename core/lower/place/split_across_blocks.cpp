@@ -21,39 +21,50 @@ int helpers_for(std::int64_t vectors, std::int64_t parts) {
   return helpers;
 }
 
-Kernel sum_kernel(const TileKernel& kernel, const View& partials, const Expr& parts) {
+/// Adds up one helper's share of the parts of a vector in `sum`, and then the helpers' shares.
+Body add_parts(const Buffer& sum, Access from, const Expr& lane, For parts, const Expr& part_size, const Expr& exists) {
+  const Buffer term = make_buffer({"term", Scope::Local, sum->element, kWidth});
+  const auto each = [](const std::function<Body(const Expr&)>& body) { return repeat("e", kWidth, body); };
+  from.index = (parts.var * part_size) + from.index;
+  parts.body = statement(Alloc{term}) + move_vectors({term, lane}, from, lane) +
+               each([&](const Expr& e) { return statement(Store{{sum, e}, {load(sum, e) + load(term, e)}}); });
+  Body body = statement(Alloc{sum}) +
+              each([&](const Expr& e) { return statement(Store{{sum, e}, {zero(sum->element)}}); }) +
+              when(exists, statement(parts));
+  for (auto mask = static_cast<int>(kWarpSize / parts.step->range.max); mask < kWarpSize; mask *= 2)
+    body += each([&](const Expr& e) { return statement(ShuffleAdd{{sum, e}, mask}); });
+  return body;
+}
+
+/// `products` has the partial sums of each.
+Kernel sum_kernel(const TileKernel& kernel, const std::vector<View>& products, const Expr& parts) {
+  const View& partials = products.front();
   const Expr part_size = padded_count(kernel.nest().sizes, partials);
   const int helpers = helpers_for(kernel.at_sample(part_size) / kWidth, kernel.at_sample(parts));
   const Axis last = partials.axes.back();
   const auto task = [&](PerAxis<Expr> indices, const Expr& helper, const Expr& exists) {
     const Expr lane = counter("e", kWidth);
     indices[last] = indices[last] + lane;
-    const Expr within = less(indices[last], kernel.nest().sizes[last]);
-    const Buffer sum = make_buffer({"sum", Scope::Local, partials.type, kWidth});
-    const Buffer term = make_buffer({"term", Scope::Local, partials.type, kWidth});
-    const auto each = [](const std::function<Body(const Expr&)>& body) { return repeat("e", kWidth, body); };
-
-    const Var part = make_var("part", range_below(parts));
-    Access from = tensor_access(kernel, partials, indices);
-    from.index = (part * part_size) + from.index;
-    from.valid = within;
-    const Body add =
-        statement(Alloc{term}) + move_vectors({term, lane}, from, lane) +
-        each([&](const Expr& e) { return statement(Store{{sum, e}, {load(sum, e) + load(term, e)}}); });
-
-    Body body = statement(Alloc{sum}) +
-                each([&](const Expr& e) { return statement(Store{{sum, e}, {zero(partials.type)}}); });
-    body += when(exists, statement(For{part, helper, parts, helpers, add, 8}));
-    for (int mask = kWarpSize / helpers; mask < kWarpSize; mask *= 2) {
-      body += each([&](const Expr& e) { return statement(ShuffleAdd{{sum, e}, mask}); });
+    const auto element_of = [&](const View& tensor) {
+      Access element = tensor_access(kernel, tensor, indices);
+      element.valid = less(indices[last], kernel.nest().sizes[last]);
+      return element;
+    };
+    Body body;
+    std::vector<Expr> sums;
+    for (const View& product : products) {
+      const Buffer sum = make_buffer({"sum", Scope::Local, partials.type, kWidth});
+      const For own_parts{make_var("part", range_below(parts)), helper, parts, helpers, {}, 8};
+      body += add_parts(sum, element_of(product), lane, own_parts, part_size, exists);
+      sums.push_back(load(sum, lane));
     }
-    const op::Store& store = kernel.store();
-    Access to = tensor_access(kernel, kernel.views[store.to], indices);
-    to.valid = within;
-    const Expr value =
-        epilogue(kernel, store.formula, kernel.views[store.to], load(sum, lane),
-                 [&](int tensor) { return tensor_access(kernel, kernel.views[tensor], indices).value(); });
-    return body + when(logical_and(exists, equal(helper, 0)), store_vectors(to, value, lane));
+    Body stores;
+    for (const auto& [result, formula] : kernel.product_plan().results()) {
+      const Expr value = epilogue(kernel, formula, kernel.views[result], sums,
+                                  [&](int tensor) { return element_of(kernel.views[tensor]).value(); });
+      stores += store_vectors(element_of(kernel.views[result]), value, lane);
+    }
+    return body + when(logical_and(exists, equal(helper, 0)), stores);
   };
   Kernel side = side_kernel(kernel, Side::After, {walk_tensor(kernel, partials, kWidth, helpers, task)});
   side.suffix = "sum";
@@ -78,20 +89,27 @@ WithSideKernels split_across_blocks(TileKernel kernel, Plan& plan) {
   }
   if (parts.is(1)) return {std::move(kernel), {}};
 
-  const View& accumulators = kernel.accumulators();
-  View partials{.name = "partials",
-                .tensor = accumulators.tensor,
-                .type = accumulators.type,
-                .axes = accumulators.axes,
-                .origin = kernel.new_operation(steps)};
-  allocate_in_workspace(plan, partials, kWidth, parts);
-  Kernel side = sum_kernel(kernel, partials, parts);
-  partials.base = part * padded_count(plan.sizes, partials);
-  const ViewId to = kernel.add(std::move(partials));
-  edit_op<op::Store>(kernel.chain, [&](op::Store& store, const Origin&) {
+  const op::Store store = kernel.store();
+  const Origin origin = (*find_statement<op::Store>(kernel.chain))->origin;
+  const View accumulators = kernel.accumulators();
+  std::vector<View> products(accumulators.products, View{.name = "partials",
+                                                         .tensor = accumulators.tensor,
+                                                         .type = accumulators.type,
+                                                         .axes = accumulators.axes,
+                                                         .origin = kernel.new_operation(steps)});
+  if (products.size() > 1) products.back().name += "_" + kernel.views[kernel.workload().twin()].name;
+  for (View& partials : products) allocate_in_workspace(plan, partials, kWidth, parts);
+  Kernel side = sum_kernel(kernel, products, parts);
+
+  Body& after = kernel.chain[accumulators.depth].after;
+  std::erase_if(after, as_op<op::Store>);
+  for (int product = 0; View& partials : products) {
+    partials.base = part * padded_count(plan.sizes, partials);
     // cache_write describes C. Partial sums go straight from registers, in the widest vectors that they have.
-    store = {to, store.from, {}, {.step = store.how.step, .vector = kWidth}};
-  });
+    after += tile(op::Store{kernel.add(std::move(partials)), store.from, {.index = product++},
+                            {.step = store.how.step, .vector = kWidth}},
+                  origin);
+  }
   return {std::move(kernel), {std::move(side)}};
 }
 

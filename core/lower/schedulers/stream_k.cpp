@@ -21,14 +21,19 @@ constexpr std::int64_t kStreamWorkspaceBytes = std::int64_t{64} << 20;
 /// ...but always enough for one on each SM.
 constexpr std::int64_t kFewestStreamBlocks = 160;
 
-/// Puts the fix-up before the store, which only the block that finishes a tile then runs.
+/// Puts the fix-up before the stores, which only the block that finishes a tile then runs.
 void insert_fix_up(TileKernel& kernel, const op::FixUp& fix_up, int step) {
-  op::Store store = kernel.store();
-  store.condition = equal(fix_up.finishes, 1);
-  const Origin origin = kernel.new_operation({step, store.how.step});
+  const Origin origin = kernel.new_operation({step, kernel.store().how.step});
   Body& after = kernel.chain[kernel.accumulators().depth].after;
+  Body stores;
+  for (const Stmt& stmt : after) {
+    if (as_op<op::Store>(stmt) == nullptr) continue;
+    op::Store store = *as_op<op::Store>(stmt);
+    store.condition = equal(fix_up.finishes, 1);
+    stores += tile(std::move(store), origin);
+  }
   std::erase_if(after, as_op<op::Store>);
-  after += tile(fix_up, origin) + tile(std::move(store), origin);
+  after += tile(fix_up, origin) + stores;
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ Body load_matrices(const TileKernel& kernel, const op::Copy& copy, bool transpos
 FragmentLayout fragment_layout(const TileKernel& kernel, const View& view) {
   const Tensorization& instruction = kernel.instruction();
   if (!view.is_cache()) return {kernel.atom().d(), instruction.rows, instruction.columns, true};
-  if (view.tensor == kernel.column_operand())
+  if (kernel.along_columns(view.tensor))
     return {kernel.atom().b(), instruction.columns, instruction.depth, false};
   return {kernel.atom().a(), instruction.rows, instruction.depth, true};
 }
@@ -143,7 +143,7 @@ Body select_register_copy(const TileKernel& kernel, const op::Copy& copy) {
     if (spills && (!kernel.touches(coordinate.loop, view.tensor) || view.shape.ignores(coordinate.loop)))
       writes = logical_and(writes, equal(kernel.values[coordinate.loop], 0));
   }
-  if (spills && kernel.tensorized() && view.tensor == kernel.column_operand()) {
+  if (spills && kernel.tensorized() && kernel.along_columns(view.tensor)) {
     writes = logical_and(writes, equal(first_row_of_warp(kernel), 0));
   }
   const auto move = [&](const IterationPoint& point, const Expr& lane) {

@@ -50,8 +50,11 @@ Body prefetch_tensor_maps(const TileKernel& kernel) {
   for (const View& view : kernel.views) {
     if (view.boxes) body += statement(TmaPrefetch{view.boxes->map});
   }
-  const op::Store& store = kernel.store();
-  return store.tile && store.how.via_tma ? body + statement(TmaPrefetch{store.tile->map}) : body;
+  for (const Stmt& stmt : kernel.chain[kernel.accumulators().depth].after) {
+    const auto* store = as_op<op::Store>(stmt);
+    if (store != nullptr && store->tile && store->how.via_tma) body += statement(TmaPrefetch{store->tile->map});
+  }
+  return body;
 }
 
 Body initialise_mbarriers(const TileKernel& kernel, const op::ReduceCluster& reduce) {

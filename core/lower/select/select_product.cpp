@@ -9,12 +9,12 @@ namespace {
 constexpr std::int64_t kLeastIdleShare = 50;
 
 /// The fields of a shared operand's descriptor, apart from its address.
-std::uint64_t descriptor_bits(const View& view, bool transposed) {
+std::uint64_t descriptor_bits(const View& view, bool transposed, bool is_joined) {
   const int bytes = bytes_of(view.type);
   const Geometry& geometry = view.geometry;
   const std::int64_t width = geometry.panel_columns * bytes;
   const std::int64_t next_panel =
-      view.shape.columns() > geometry.panel_columns ? geometry.panel_pitch * bytes : 0;
+      view.shape.columns() > geometry.panel_columns || (transposed && is_joined) ? geometry.panel_pitch * bytes : 0;
   const std::int64_t next_eight_rows = 8 * width;
   // Without a swizzle, the leading offset steps along k, whichever way the tile lies.
   const bool swapped = transposed && geometry.swizzle_span == 0;
@@ -39,7 +39,7 @@ Operand instruction_operand(const TileKernel& kernel, const View& view, const It
                                                  across.coordinate(kernel.tree(), point.values));
   const bool transposed = across.axis != Axis::K;
   return {{view.buffer, view.base + (view.slot * view.slot_size()) + offset},
-          descriptor_bits(view, transposed),
+          descriptor_bits(view, transposed, kernel.product().is_joined && kernel.along_columns(view.tensor)),
           transposed};
 }
 
@@ -52,19 +52,20 @@ Expr has_work(const TileKernel& kernel, const IterationPoint& first) {
   return pays ? edge(less(start, k)) : boolean(true);
 }
 
-Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const IterationPoint& point) {
-  const Ref d = access(kernel, kernel.views[mma.d], point).ref();
+Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const IterationPoint& point, int product) {
+  const Ref d = access(kernel, kernel.views[mma.d].of_product(product), point).ref();
   const auto issue = [&](ViewId of_rows, ViewId of_columns, const Expr& accumulate) {
     const Operand a = instruction_operand(kernel, kernel.views[of_rows], point);
     const Operand b = instruction_operand(kernel, kernel.views[of_columns], point);
     if (!mma.atom->reads_shared) return statement(Mma{mma.atom, d, a.start, b.start});
-    const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max);
+    const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max) * (mma.is_joined ? 2 : 1);
     return statement(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
                            accumulate});
   };
-  const bool swapped = kernel.views[mma.lhs].tensor != kernel.row_operand();
-  const ViewId a = swapped ? mma.rhs : mma.lhs;
-  const ViewId b = swapped ? mma.lhs : mma.rhs;
+  const auto [lhs, rhs] = kernel.operands_of(product);
+  const bool swapped = !kernel.along_rows(kernel.views[lhs].tensor);
+  const ViewId a = swapped ? rhs : lhs;
+  const ViewId b = swapped ? lhs : rhs;
   if (kernel.views[a].low == kNoView) return issue(a, b, mma.accumulate);
   // The small products come first, while the sum has bits to spare for them.
   Body body = issue(kernel.views[a].low, b, mma.accumulate);
@@ -72,23 +73,32 @@ Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const Iter
   return body + issue(a, b, {});
 }
 
+Body select_multiply_add(const TileKernel& kernel, const op::Mma& mma, const Expr& counts, int product) {
+  const IterationPoint point{kernel.values};
+  const auto [lhs, rhs] = kernel.operands_of(product);
+  const Access a = access(kernel, kernel.views[lhs], point);
+  const Access b = access(kernel, kernel.views[rhs], point);
+  const Access d = access(kernel, kernel.views[mma.d].of_product(product), point);
+  const Expr value = ir::fma(load(a.buffer, a.index), load(b.buffer, b.index), load(d.buffer, d.index));
+  return when(logical_and(counts, logical_and(a.valid, b.valid)), statement(Store{d.ref(), {value}}));
+}
+
 }  // namespace
 
 Body select_op(const TileKernel& kernel, const op::Mma& mma) {
   // A cache holds zeros past a tensor's edge, so only what reads a tensor itself needs to mind that.
   const Expr counts = kernel.tree().avoids_overruns(kAxes, kernel.values);
-  IterationPoint point{kernel.values};
-  if (mma.atom != nullptr) {
-    const Tensorization& instruction = kernel.instruction();
-    for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) point.values[id] = 0;
-    const Expr runs = mma.accumulate.defined() ? counts : logical_and(counts, has_work(kernel, point));
-    return when(runs, select_instruction(kernel, mma, point));
+  const int products = mma.is_joined ? 1 : kernel.workload().products();
+  Body body;
+  if (mma.atom == nullptr) {
+    for (int product = 0; product < products; ++product) body += select_multiply_add(kernel, mma, counts, product);
+    return body;
   }
-  const Access a = access(kernel, kernel.views[mma.lhs], point);
-  const Access b = access(kernel, kernel.views[mma.rhs], point);
-  const Access d = access(kernel, kernel.views[mma.d], point);
-  const Expr value = ir::fma(load(a.buffer, a.index), load(b.buffer, b.index), load(d.buffer, d.index));
-  return when(logical_and(counts, logical_and(a.valid, b.valid)), statement(Store{d.ref(), {value}}));
+  IterationPoint point{kernel.values};
+  const Tensorization& instruction = kernel.instruction();
+  for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) point.values[id] = 0;
+  for (int product = 0; product < products; ++product) body += select_instruction(kernel, mma, point, product);
+  return when(mma.accumulate.defined() ? counts : logical_and(counts, has_work(kernel, point)), body);
 }
 
 }  // namespace tilewright::lowering

@@ -59,9 +59,10 @@ Body select_scale_copy(const TileKernel& kernel, const op::Copy& copy) {
 }
 
 Body select_op(const TileKernel& kernel, const op::Promote& promote) {
-  const View& from = kernel.views[promote.from];
+  const View from = kernel.views[promote.from].of_product(promote.product);
+  const View to = kernel.views[promote.to].of_product(promote.product);
   const auto add = [&](const IterationPoint& point) {
-    const Access total = access(kernel, kernel.views[promote.to], point);
+    const Access total = access(kernel, to, point);
     const Expr part = access(kernel, from, point).value();
     if (!promote.scale) return statement(Store{total.ref(), {total.value() + part}});
     Expr scale = evaluate(kernel, *promote.scale, scale_reader(kernel, promote.scales, point));

@@ -34,9 +34,14 @@ using Held = std::map<int, Access>;
 /// that does not.
 Expr finished(const TileKernel& kernel, const op::Store& store, const IterationPoint& point, bool exists,
               const Held& held = {}) {
-  const Access sum = access(kernel, kernel.views[store.from].reduced(), point);
+  const View accumulators = kernel.views[store.from].reduced();
+  std::vector<Expr> sums;
+  for (int product = 0; product < accumulators.products; ++product) {
+    const Access sum = access(kernel, accumulators.of_product(product), point);
+    sums.push_back(load(sum.buffer, sum.index));
+  }
   return epilogue(
-      kernel, store.formula, kernel.views[store.to], load(sum.buffer, sum.index), [&](int tensor) {
+      kernel, store.formula, kernel.views[store.to], sums, [&](int tensor) {
         const Access element =
             held.contains(tensor) ? held.at(tensor) : access(kernel, kernel.epilogue_input(tensor), point);
         return exists ? element.value() : element.value_or_zero();
@@ -147,7 +152,7 @@ class StagedStore {
     Body body;
     const Expr run = counter("e", kMatrixSide);
     for (const View& view : kernel_.views) {
-      if (!view.for_epilogue || bits_of(view.type) != 16) continue;
+      if (!view.for_epilogue || !store_.formula.reads(view.tensor) || bits_of(view.type) != 16) continue;
       const Access from = access(kernel_, view, point_at(piece, first.row, first.column + run));
       if (!is_one_vector(from, run)) continue;
       const Buffer to =
