@@ -33,7 +33,8 @@ std::string count_of(Bits some, std::int64_t all) {
   return fmt::format("{} of {} elements", with_commas(static_cast<std::int64_t>(some)), with_commas(all));
 }
 
-std::string describe_wrong_element(const Trial& trial, const Findings& findings, std::int64_t compared, int result) {
+std::string describe_wrong_element(const Trial& trial, const Findings& findings, std::int64_t compared,
+                                   int result) {
   const Expected& expected = findings.expected;
   return fmt::format(
       "on {}, {} is {} but should be {:.10g} {} ({} are wrong)", trial.name(),
@@ -116,10 +117,11 @@ Product Judge::product(const Contraction& operands, const Position& at) {
 void Judge::compare(const Position& at, double got) {
   const Trial& trial = *trial_;
   Products products{};
-  for (int i = 0; i < trial.workload().products(); ++i) products.of[i] = product(trial.workload().product_at(i), at);
-  const Expectation expected = expect(trial.rules(result_), trial.formula().data(), products, [&](int tensor) {
-    return trial.value(tensor, trial.offset_of(tensor, at));
-  });
+  for (int i = 0; i < trial.workload().products(); ++i)
+    products.of[i] = product(trial.workload().product_at(i), at);
+  const Expectation expected =
+      expect(trial.rules(result_), trial.formula().data(), products,
+             [&](int tensor) { return trial.value(tensor, trial.offset_of(tensor, at)); });
   const Bits number = number_of(trial, at);
   findings_.add(number, expected, trial.rules(result_).output, got);
   ++compared_;
@@ -134,7 +136,8 @@ void Verdict::add(const Trial& trial, const Findings& findings, std::int64_t com
   report_.relative_error = std::max(report_.relative_error, findings.relative_error);
   has_judged_ = has_judged_ || std::cmp_less(findings.unjudged, compared);
   product_is_hidden_ = product_is_hidden_ && trial.arguments().sizes[Axis::K] > 0 && trial.visibility() == 0;
-  if (findings.wrong > 0 && !has_fault()) add({FaultKind::WrongResult, describe_wrong_element(trial, findings, compared, result)});
+  if (findings.wrong > 0 && !has_fault())
+    add({FaultKind::WrongResult, describe_wrong_element(trial, findings, compared, result)});
   if (findings.overflowed > 0 && !std::exchange(has_told_of_overflow_, true)) {
     report_.warnings.push_back(fmt::format(
         "on {}, {} overflows f32, so {} of {} differ from the exact result; reorder the formula if your "

@@ -13,8 +13,8 @@
 
 namespace tilewright::check {
 
-/// Compares elements that one call left in a result with the reference. It keeps a bounded number of rows of A and
-/// B; the trial must outlive it.
+/// Compares elements that one call left in a result with the reference. It keeps a bounded number of rows of
+/// A and B; the trial must outlive it.
 class Judge {
  public:
   explicit Judge(const Trial& trial, int result = kTensorC) : trial_(&trial), result_(result) {}

@@ -94,7 +94,8 @@ Trial::Trial(Workload workload, ir::Arguments arguments, TrialSettings settings)
   for (const auto& [tensor, formula] : workload_.results()) {
     const std::vector<Operation> steps = operations(formula).steps;
     result_tensors_.push_back(tensor);
-    rules_[tensor] = {.operations = static_cast<int>(steps.size()), .first = static_cast<int>(formula_.size())};
+    rules_[tensor] = {.operations = static_cast<int>(steps.size()),
+                      .first = static_cast<int>(formula_.size())};
     formula_.insert(formula_.end(), steps.begin(), steps.end());
   }
 
@@ -145,7 +146,8 @@ void Trial::poison_what_is_unread() {
   }
   for (std::size_t tensor = 0; tensor < recipes_.size(); ++tensor) {
     // A kernel reads a value on the device to learn that it is zero.
-    if (!is_read[tensor] && !workload_.tensors[tensor].axes.empty()) recipes_[tensor].contents = Contents::Poison;
+    if (!is_read[tensor] && !workload_.tensors[tensor].axes.empty())
+      recipes_[tensor].contents = Contents::Poison;
   }
 }
 
@@ -163,9 +165,7 @@ OperandRule Trial::add_operand(const OperandPlan& operand) {
   return rule;
 }
 
-const OperandRule& Trial::rule_of(int operand) const {
-  return rules().of_operand(operand);
-}
+const OperandRule& Trial::rule_of(int operand) const { return rules().of_operand(operand); }
 
 Term Trial::term(int operand, const Position& at) const {
   return term_of(rule_of(operand), formula_.data(),
@@ -213,17 +213,19 @@ Recipe Trial::make_recipe(int tensor, const ProductPlan& plan) const {
                 .scale = 1,
                 .span = ir::span_of(workload_, arguments_, tensor)};
   const bool small_integers = data == Data::Integers || data == Data::Positive;
-  recipe.largest = format.is_integer()
-                       ? std::min(format.most(), workload_.multiplies(tensor) ? kLargestInOperand : kLargestInteger)
-                       : 2U << format.fraction_bits;
+  recipe.largest =
+      format.is_integer()
+          ? std::min(format.most(), workload_.multiplies(tensor) ? kLargestInOperand : kLargestInteger)
+          : 2U << format.fraction_bits;
   if (small_integers && !(is_operand && has_integer_sums(workload_)))
     recipe.largest =
         std::min(recipe.largest, integer_limit(workload_, sizes[Axis::K], settings_.promotion_depth));
   if (!small_integers && format.is_float()) recipe.contents = Contents::Reals;
   // With such scales the result is the same wherever a kernel applies them.
-  const bool is_scale = !is_operand && std::ranges::any_of(plan.all_operands(), [&](const OperandPlan& operand) {
-    return is_factor(workload_.formula_of(operand.tensor), tensor);
-  });
+  const bool is_scale =
+      !is_operand && std::ranges::any_of(plan.all_operands(), [&](const OperandPlan& operand) {
+        return is_factor(workload_.formula_of(operand.tensor), tensor);
+      });
   if (small_integers && is_scale && format.is_float()) recipe.contents = Contents::Powers;
   if (is_packed(declared.type)) {
     recipe.contents = Contents::AnyBits;
@@ -395,7 +397,8 @@ double Trial::visibility(int product, int result) const {
   constexpr int kSamples = 32;
   const auto sum_at = [](const Distribution& sums, int rank) {
     // The logistic distribution is near enough to the normal one.
-    return Product{sums.mean + (0.6 * sums.deviation * std::log((rank + 0.5) / (kSamples - rank - 0.5))), 1, 0};
+    return Product{sums.mean + (0.6 * sums.deviation * std::log((rank + 0.5) / (kSamples - rank - 0.5))), 1,
+                   0};
   };
   const std::array sums{sums_of(0), sums_of(1)};
   Rules exact = rules(result);

@@ -93,8 +93,8 @@ class Trial {
   /// The tensor's bytes before the call, from element `first` on, and poison past its end.
   void fill(int tensor, std::int64_t first, std::span<std::byte> bytes) const;
 
-  /// The share of C's elements in which an error of a product would show, as opposed to being clipped or rounded
-  /// away: of the product that shows least, in the result where it shows most.
+  /// The share of C's elements in which an error of a product would show, as opposed to being clipped or
+  /// rounded away: of the product that shows least, in the result where it shows most.
   [[nodiscard]] double visibility() const;
 
  private:

@@ -65,7 +65,8 @@ struct Initializer {
   }
   static std::string of(const check::Rules& rules) {
     const auto& [operations, output, exact_up_to, sum_bound, operands, first] = rules;
-    return braces(operations, output, exact_up_to, sum_bound, braces(operands[0], operands[1], operands[2]), first);
+    return braces(operations, output, exact_up_to, sum_bound, braces(operands[0], operands[1], operands[2]),
+                  first);
   }
 
   static std::string of(const void* /*filled_in_later*/) { return "nullptr"; }
@@ -77,10 +78,10 @@ struct Initializer {
   }
 
   static std::string of(const check::Judgement& job) {
-    const auto& [batches, rows, columns, depth, products, left, right, result, rules, c, formula, tensors, findings, kept,
-                 explain] = job;
-    return braces(batches, rows, columns, depth, products, braces(left[0], left[1]), braces(right[0], right[1]), result, rules, c, formula, tensors, findings, kept,
-                  explain);
+    const auto& [batches, rows, columns, depth, products, left, right, result, rules, c, formula, tensors,
+                 findings, kept, explain] = job;
+    return braces(batches, rows, columns, depth, products, braces(left[0], left[1]),
+                  braces(right[0], right[1]), result, rules, c, formula, tensors, findings, kept, explain);
   }
 
   static std::string of(const baseline::Matrix& matrix) {
@@ -122,10 +123,10 @@ std::string problem_initializer(const std::vector<check::Trial>& trials, double 
     std::vector<check::Recipe> recipes(tensors);
     for (int i = 0; i < tensors; ++i) recipes[i] = trial.recipe(i);
     std::vector<check::Rules> rules;
-    for (const int result : trial.result_tensors()) rules.push_back(gpu::loosened(trial.rules(result), slack));
-    text += fmt::format("  {},\n",
-                        Initializer::braces(string_literal(trial.name()), recipes, trial.arguments().scalars,
-                                            trial.formula(), rules));
+    for (const int result : trial.result_tensors())
+      rules.push_back(gpu::loosened(trial.rules(result), slack));
+    text += fmt::format("  {},\n", Initializer::braces(string_literal(trial.name()), recipes,
+                                                       trial.arguments().scalars, trial.formula(), rules));
   }
   return text + " }}\n";
 }

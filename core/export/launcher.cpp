@@ -231,15 +231,17 @@ std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram>
       sizes += fmt::format("size {} = 256 dynamic{}\n", name_of(axis),
                            multiples[axis] > 0 ? fmt::format(" multiple {}", multiples[axis]) : "");
     }
-    return fill("fallback_mma.tw", {{"DECLARATIONS", declarations_of(workload)},
-                                    {"SIZES", sizes},
-                                    {"PACKING", packs ? "pack_constants()\n" : ""},
-                                    {"M_EACH", aligned && bytes_of(workload.input_type()) > 1 && workload.products() == 1 ? "4" : "2"},
-                                    {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""},
-                                    {"A_COPY", a_copy},
-                                    {"B_COPY", b_copy},
-                                    {"STORE", aligned ? "" : ", vector=1"},
-                                    {"STAGES", aligned ? "3" : "2"}});
+    return fill(
+        "fallback_mma.tw",
+        {{"DECLARATIONS", declarations_of(workload)},
+         {"SIZES", sizes},
+         {"PACKING", packs ? "pack_constants()\n" : ""},
+         {"M_EACH", aligned && bytes_of(workload.input_type()) > 1 && workload.products() == 1 ? "4" : "2"},
+         {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""},
+         {"A_COPY", a_copy},
+         {"B_COPY", b_copy},
+         {"STORE", aligned ? "" : ", vector=1"},
+         {"STAGES", aligned ? "3" : "2"}});
   };
   // Nothing is known of a strided operand's alignment.
   for (int index = 0; index < std::ssize(workload.tensors); ++index) {

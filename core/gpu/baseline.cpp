@@ -65,7 +65,8 @@ Workload as_called(Workload workload, const ir::Arguments& arguments) {
     workload.second_product->rhs_formula = plan.operands_of(1)[1].term();
   }
   workload.further_results = plan.further_results;
-  for (ResultFormula& result : workload.further_results) result.formula = with_scalars(result.formula, arguments.scalars);
+  for (ResultFormula& result : workload.further_results)
+    result.formula = with_scalars(result.formula, arguments.scalars);
   return workload;
 }
 
@@ -86,7 +87,8 @@ constexpr std::int64_t kScaleBlock = 128;
 
 /// The scales of A, of B and of the twin, if they lie as that mode wants them.
 std::optional<std::vector<int>> block_scales_of(const Workload& workload, const ir::Arguments& arguments) {
-  if (!is_fp8(operand_type(workload)) || workload.tensors[workload.result].axes != std::vector{Axis::M, Axis::N})
+  if (!is_fp8(operand_type(workload)) ||
+      workload.tensors[workload.result].axes != std::vector{Axis::M, Axis::N})
     return std::nullopt;
   std::vector<int> scales;
   for (const OperandPlan& operand : plan_product(workload).all_operands()) {
@@ -96,7 +98,8 @@ std::optional<std::vector<int>> block_scales_of(const Workload& workload, const 
     const bool is_left = workload.role_of(operand.tensor) == kTensorA;
     if (scale.type != DataType::F32 || scale.strided ||
         scale.axes != (is_left ? std::vector{Axis::K, Axis::M} : std::vector{Axis::N, Axis::K}) ||
-        scale.blocks != Sizes{{1, 1, is_left ? 1 : kScaleBlock, kScaleBlock}} || arguments.strides[index][0] % 4 != 0)
+        scale.blocks != Sizes{{1, 1, is_left ? 1 : kScaleBlock, kScaleBlock}} ||
+        arguments.strides[index][0] % 4 != 0)
       return std::nullopt;
   }
   return scales;
@@ -184,7 +187,8 @@ class PlanBuilder {
       result_ = in_place ? workload_.result : temporary(type, result_axes_);
       products = {result_};
     }
-    for (const auto& [tensor, formula] : results) after_.push_back({tensor, with_products_in(products, formula)});
+    for (const auto& [tensor, formula] : results)
+      after_.push_back({tensor, with_products_in(products, formula)});
     if (!results.empty()) note("element-wise kernel");
   }
 
@@ -212,7 +216,8 @@ class PlanBuilder {
     Plan plan{.kind = kind_.empty() ? kPlainBaseline : kind_, .is_last_resort = copies_ == Copies::Widened};
     for (std::size_t i = workload_.tensors.size(); i < arrays_.size(); ++i) {
       const Array& array = arrays_[i];
-      if (array.whole == kNoBuffer) plan.temporaries.push_back({array.span() * bytes_of(array.type), array.constant});
+      if (array.whole == kNoBuffer)
+        plan.temporaries.push_back({array.span() * bytes_of(array.type), array.constant});
     }
     plan.prepare = kernels.add(arrays_, prepare_);
     plan.before = kernels.add(arrays_, before_);
@@ -225,7 +230,9 @@ class PlanBuilder {
   [[nodiscard]] Axis inner() const { return result_axes_.back(); }
   [[nodiscard]] Axis outer() const { return result_axes_[result_axes_.size() - 2]; }
 
-  [[nodiscard]] Axis stack_axis() const { return workload_.role_of(workload_.twin()) == kTensorA ? Axis::M : Axis::N; }
+  [[nodiscard]] Axis stack_axis() const {
+    return workload_.role_of(workload_.twin()) == kTensorA ? Axis::M : Axis::N;
+  }
 
   /// The parts of arrays have no buffers.
   [[nodiscard]] int buffer_of(int array) const {
@@ -283,7 +290,11 @@ class PlanBuilder {
     const int whole = temporary(type, axes, both);
     for (const int second : {0, 1}) {
       const Sizes strides = arrays_[whole].strides;
-      arrays_.push_back({.type = type, .axes = axes, .extents = extents, .strides = strides, .whole = whole,
+      arrays_.push_back({.type = type,
+                         .axes = axes,
+                         .extents = extents,
+                         .strides = strides,
+                         .whole = whole,
                          .offset = second * extents[stack_axis()] * strides[stack_axis()]});
     }
     return whole;
@@ -295,13 +306,16 @@ class PlanBuilder {
     std::vector<Formula> values;
     bool is_free = true;
     for (const int tensor : tensors) {
-      const Formula& value = values.emplace_back(is_fp8(type) ? array_formula(tensor) : with_scalars(workload_.formula_of(tensor), scalars_));
-      const bool is_copy = value.kind == Formula::Kind::Tensor && stored_as(arrays_[tensor].type) == stored_as(type);
+      const Formula& value = values.emplace_back(
+          is_fp8(type) ? array_formula(tensor) : with_scalars(workload_.formula_of(tensor), scalars_));
+      const bool is_copy =
+          value.kind == Formula::Kind::Tensor && stored_as(arrays_[tensor].type) == stored_as(type);
       is_free = is_free && (is_copy || is_constant(value));
     }
     const int whole = stack(type, operand_axes(first), sizes_);
     arrays_[whole].constant = is_free;
-    for (int half = whole; Formula& value : values) (is_free ? prepare_ : before_).push_back({++half, std::move(value)});
+    for (int half = whole; Formula& value : values)
+      (is_free ? prepare_ : before_).push_back({++half, std::move(value)});
     note(first == kTensorB ? "stacked weights" : "stacked operands");
     if (!is_free) note("converted copies");
     return whole;
@@ -318,7 +332,11 @@ class PlanBuilder {
     const int whole = stack(declared.type, declared.axes, padded);
     arrays_[whole].constant = true;
     for (int half = whole; const int scale : scales) {
-      arrays_.push_back({.type = declared.type, .axes = declared.axes, .extents = given, .strides = arrays_[scale].strides, .whole = scale});
+      arrays_.push_back({.type = declared.type,
+                         .axes = declared.axes,
+                         .extents = given,
+                         .strides = arrays_[scale].strides,
+                         .whole = scale});
       prepare_.push_back({++half, array_formula(static_cast<int>(arrays_.size()) - 1), given});
     }
     return whole;

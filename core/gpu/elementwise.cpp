@@ -103,12 +103,14 @@ std::int64_t ElementwiseKernels::write(const std::vector<Array>& arrays, const A
     if (!from.is_direct()) {
       reads += fmt::format("    const auto x{0} = run.gather((const {1}*){5}, {2}, {3}, {4});\n", i,
                            is_packed(from.type) ? "unsigned char" : info(from.type).cuda.element,
-                           frame.spell(from.strides, 0), frame.spell(from.blocks, 1), is_packed(from.type), address_of(arrays, i));
+                           frame.spell(from.strides, 0), frame.spell(from.blocks, 1), is_packed(from.type),
+                           address_of(arrays, i));
       continue;
     }
     transposes = transposes || frame.pick(from.strides, 0)[2] > 1;
     reads += fmt::format("    const auto x{0} = run.read((const {1}*){4}, {2}, {3});\n", i,
-                         info(from.type).cuda.element, frame.spell(from.strides, 0), from.span(), address_of(arrays, i));
+                         info(from.type).cuda.element, frame.spell(from.strides, 0), from.span(),
+                         address_of(arrays, i));
   }
 
   const ScalarType& type = info(to.type);
@@ -134,7 +136,8 @@ std::int64_t ElementwiseKernels::write(const std::vector<Array>& arrays, const A
       "    run.write(({}*){}, [&](int i) {{ return {}; }});\n"
       "    return;\n  }}\n",
       first_block + blocks, length, first_block, runs, band, frame.spell(to.extents, 1),
-      frame.spell(to.strides, 0), frame.spell(assignment.sizes.value_or(sizes_), 1), reads, type.cuda.element, address_of(arrays, assignment.to), value);
+      frame.spell(to.strides, 0), frame.spell(assignment.sizes.value_or(sizes_), 1), reads, type.cuda.element,
+      address_of(arrays, assignment.to), value);
   return blocks;
 }
 
@@ -145,7 +148,8 @@ baseline::Pass ElementwiseKernels::add(const std::vector<Array>& arrays,
   std::string parameters;
   int least_sm = 0;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
-    if (arrays[i].whole == baseline::kNoBuffer) parameters += fmt::format("{}void* buffer{}", i == 0 ? "" : ", ", i);
+    if (arrays[i].whole == baseline::kNoBuffer)
+      parameters += fmt::format("{}void* buffer{}", i == 0 ? "" : ", ", i);
     least_sm = std::max(least_sm, info(arrays[i].type).least_sm);
   }
   kernels_ +=

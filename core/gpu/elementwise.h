@@ -22,7 +22,8 @@ struct Array {
   Sizes strides;           ///< In elements; 0 for the axes that it lacks.
   bool constant = false;
   Sizes blocks{{1, 1, 1, 1}};  ///< As a Tensor's.
-  /// Of a part of another array, which has no buffer of its own: that array, and the elements before it there.
+  /// Of a part of another array, which has no buffer of its own: that array, and the elements before it
+  /// there.
   int whole = baseline::kNoBuffer;
   std::int64_t offset = 0;
 
@@ -35,7 +36,7 @@ struct Array {
 /// Each element of an array becomes the formula's value at its place, or 0 beyond the problem's sizes.
 struct Assignment {
   int to = 0;
-  Formula value;  ///< With no scalar and no product. Its tensors are arrays.
+  Formula value;               ///< With no scalar and no product. Its tensors are arrays.
   std::optional<Sizes> sizes;  ///< In place of the problem's.
 };
 

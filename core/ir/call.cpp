@@ -33,8 +33,8 @@ void bind_strides(const Program& program, const Arguments& arguments, int index,
   for (std::size_t i = 0; i < vars.size(); ++i)
     outer.at(i) = {tensor.extent(tensor.axes[i], arguments.sizes[tensor.axes[i]]),
                    arguments.strides[index][i]};
-  const Strides verdict =
-      settle_strides(outer[0], outer[1], arguments.sizes[tensor.axes.back()], program.workload.is_result(index));
+  const Strides verdict = settle_strides(outer[0], outer[1], arguments.sizes[tensor.axes.back()],
+                                         program.workload.is_result(index));
   if (verdict == Strides::OutOfRange)
     throw Refusal(tensor.span,
                   fmt::format("the strides of {} must be from 0 to {}", tensor.name, kLargestSize));

@@ -119,7 +119,10 @@ double least_bytes(const ResultRow& row) {
     double bytes = bits_of(tensor.type) / 8.0;
     for (const Axis axis : tensor.axes)
       bytes *= static_cast<double>(tensor.extent(axis, row.measurement.sizes[axis]));
-    total += index++ == workload.result && workload.formula.reads(workload.result) ? 2 * bytes : bytes;
+    for (const auto& [result, formula] : workload.results())
+      total += result == index && formula.reads(result) ? bytes : 0;
+    total += bytes;
+    ++index;
   }
   return total;
 }

@@ -66,7 +66,9 @@ Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wa
   const auto same = [&](const Tensor& one, const Tensor& other) {
     return same_tensor(one, other, wanted.sizes[Axis::B].value != 1);
   };
-  if (result.formula != wanted.formula || result.product != wanted.product ||
+  if (!std::ranges::equal(result.results(), wanted.results(), {}, &ResultFormula::formula,
+                          &ResultFormula::formula) ||
+      result.product != wanted.product || result.second_product != wanted.second_product ||
       !std::ranges::equal(result.tensors, wanted.tensors, same)) {
     throw Refusal(
         {}, fmt::format("{} and {} compute different things, so they cannot compete; tune them one at a time",

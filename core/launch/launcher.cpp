@@ -88,7 +88,8 @@ Result<void> PlannedCall::check(const gpu::Addresses& addresses) const {
       if (i == written || start >= result + bytes_[written] || result >= start + bytes_[i]) continue;
       return fail(FailureKind::Refused,
                   fmt::format("the result{} shares memory with {}, which the kernel {}",
-                              written == kTensorC ? "" : " " + workload.tensors[written].name, workload.tensors[i].name,
+                              written == kTensorC ? "" : " " + workload.tensors[written].name,
+                              workload.tensors[i].name,
                               workload.is_result(static_cast<int>(i)) ? "writes too" : "reads"));
     }
   }

@@ -69,7 +69,7 @@ using ElementReader = std::function<Expr(int tensor)>;
 Expr evaluate(const TileKernel& kernel, const Formula& formula, const ElementReader& read);
 
 /// What is stored to one element of `result`: the formula of the products' `sums`.
-Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const std::vector<Expr>& sums,
-              const ElementReader& read);
+Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result,
+              const std::vector<Expr>& sums, const ElementReader& read);
 
 }  // namespace tilewright::lowering

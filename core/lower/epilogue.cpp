@@ -56,8 +56,8 @@ Expr evaluate(const TileKernel& kernel, const Formula& formula, const ElementRea
   return Evaluation{kernel, {}, read}.of(formula);
 }
 
-Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result, const std::vector<Expr>& sums,
-              const ElementReader& read) {
+Expr epilogue(const TileKernel& kernel, const Formula& formula, const View& result,
+              const std::vector<Expr>& sums, const ElementReader& read) {
   // An integer sum that is stored as it is stays exact.
   if (formula.kind == Formula::Kind::Product && result.type == kernel.product_plan().accumulator_type())
     return sums.at(formula.index);

@@ -109,9 +109,10 @@ class FormulaReader {
 
   Formula read(const Expression& expression) {
     if (!open_values_.empty() && ++terms_of_values_ > kMostTermsOfValues) {
-      throw Refusal(scope_.tree().values[open_values_.front()].span,
-                    fmt::format("with its values written out, the formula has over {} terms; use each less often",
-                                with_commas(kMostTermsOfValues)));
+      throw Refusal(
+          scope_.tree().values[open_values_.front()].span,
+          fmt::format("with its values written out, the formula has over {} terms; use each less often",
+                      with_commas(kMostTermsOfValues)));
     }
     switch (expression.kind) {
       case Expression::Kind::Integer:
@@ -158,7 +159,8 @@ class FormulaReader {
 
   Formula read_value(const Expression& use, int index) {
     if (std::ranges::count(open_values_, index) > 0)
-      throw Refusal(use.span, fmt::format("the value {} is defined by itself; give each part its own name", use.text));
+      throw Refusal(use.span,
+                    fmt::format("the value {} is defined by itself; give each part its own name", use.text));
     open_values_.push_back(index);
     Formula formula = read(scope_.tree().values[index].formula);
     open_values_.pop_back();
@@ -173,10 +175,11 @@ class FormulaReader {
                                 use.text));
     }
     if (index != result_ && written_.contains(index)) {
-      throw Refusal(use.span,
-                    fmt::format("{0} is a result, which only its own formula may read, as it was before the call; "
-                                "name what {0} and {1} share, as in value x = A @ B",
-                                use.text, workload_.tensors[result_].name));
+      throw Refusal(
+          use.span,
+          fmt::format("{0} is a result, which only its own formula may read, as it was before the call; "
+                      "name what {0} and {1} share, as in value x = A @ B",
+                      use.text, workload_.tensors[result_].name));
     }
     const Tensor& tensor = workload_.tensors[index];
     if (!tensor.has(Axis::K)) return;
@@ -264,13 +267,16 @@ class FormulaReader {
   }
 
   Formula read_product(const Expression& expression) {
-    if (operand_) throw Refusal(expression.span, "a product cannot be an operand of another; compute it in a kernel of its own");
+    if (operand_)
+      throw Refusal(expression.span,
+                    "a product cannot be an operand of another; compute it in a kernel of its own");
     has_product_ = true;
     const auto is = [&](int i, std::string_view tensor) {
       return expression.operands[i].is_word() && expression.operands[i].text == tensor;
     };
     if (is(0, "B") || is(1, "A")) refuse_order(expression.span);
-    Contraction product{operand_in(expression.operands[0], kTensorA), operand_in(expression.operands[1], kTensorB)};
+    Contraction product{operand_in(expression.operands[0], kTensorA),
+                        operand_in(expression.operands[1], kTensorB)};
     product.lhs_formula = read_operand(expression.operands[0], product.lhs);
     product.rhs_formula = read_operand(expression.operands[1], product.rhs);
     return {.index = products_.add(workload_, product, expression.span)};

@@ -80,9 +80,13 @@ std::int64_t converted_bits(const Expression& call, const Scope& scope) {
   return 0;
 }
 
-std::int64_t count_like(const Expression& call, const Scope& scope) { return std::ssize(tensors_meant(call, scope)); }
+std::int64_t count_like(const Expression& call, const Scope& scope) {
+  return std::ssize(tensors_meant(call, scope));
+}
 
-std::int64_t products(const Expression& call, const Scope& scope) { return scope.workload(call.span).products(); }
+std::int64_t products(const Expression& call, const Scope& scope) {
+  return scope.workload(call.span).products();
+}
 
 std::int64_t mma_depth(const Expression& call, const Scope& scope) {
   return elements_in(MmaAtom::kDepthBytes, plan_product(scope.workload(call.span)).type());
@@ -106,7 +110,8 @@ std::int64_t row_bytes(const Expression& call, const Scope& scope) {
 
 std::int64_t contiguous(const Expression& call, const Scope& scope) {
   const auto is_contiguous = [&](int tensor) {
-    return as_read(scope.workload(call.span), tensor, scope.packs_constants()).is_contiguous_along(axis_of(call.operands[1], scope));
+    return as_read(scope.workload(call.span), tensor, scope.packs_constants())
+        .is_contiguous_along(axis_of(call.operands[1], scope));
   };
   return std::ranges::all_of(tensors_meant(call, scope), is_contiguous) ? 1 : 0;
 }

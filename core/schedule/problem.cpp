@@ -206,8 +206,7 @@ Rewrites computation_of(const SyntaxTree& tree, bool add_batch = false) {
   for (const auto& tensor : tree.tensors) {
     add(tensor.span);
     std::string& text = statements[tensor.span.line];
-    if (batched.contains(tensor.name.text))
-      text.insert(text.find('[') + 1, "b, ");
+    if (batched.contains(tensor.name.text)) text.insert(text.find('[') + 1, "b, ");
   }
   for (const auto& scalar : tree.scalars) add(scalar.span);
   for (const auto& value : tree.values) add(value.span);

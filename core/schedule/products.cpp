@@ -31,11 +31,11 @@ void check_second_product(const Workload& workload, const Contraction& first, co
   const Tensor& own = workload.tensors[twin];
   const Tensor& model = workload.tensors[first.other_than(shared)];
   if (first.formula_of(shared) != second.formula_of(shared)) {
-    throw Refusal(span, fmt::format("the two products share {0}, so it needs one formula in both, but has {1} "
-                                    "and {2}; apply what differs to {3} and {4}, or outside the products",
-                                    workload.tensors[shared].name,
-                                    formula_text(workload, first.formula_of(shared)),
-                                    formula_text(workload, second.formula_of(shared)), model.name, own.name));
+    throw Refusal(span,
+                  fmt::format("the two products share {0}, so it needs one formula in both, but has {1} "
+                              "and {2}; apply what differs to {3} and {4}, or outside the products",
+                              workload.tensors[shared].name, formula_text(workload, first.formula_of(shared)),
+                              formula_text(workload, second.formula_of(shared)), model.name, own.name));
   }
   if (first.reads(twin)) {
     throw Refusal(span, fmt::format("{0} is an operand here, so it cannot also stand in the formula of {1}; "
@@ -52,12 +52,14 @@ void check_second_product(const Workload& workload, const Contraction& first, co
 void check_further_result(const Tensor& c, const Tensor& tensor) {
   require_axes_of(c, tensor, "is a result");
   if (tensor.constant) {
-    throw Refusal(tensor.span,
-                  fmt::format("every call writes {}, so it cannot be constant; remove 'constant'", tensor.name));
+    throw Refusal(
+        tensor.span,
+        fmt::format("every call writes {}, so it cannot be constant; remove 'constant'", tensor.name));
   }
   if (!can_be_result(tensor.type)) {
-    throw Refusal(tensor.span, fmt::format("{} cannot be {}, which kernels only read; give it a type such as bf16",
-                                           tensor.name, name_of(tensor.type)));
+    throw Refusal(tensor.span,
+                  fmt::format("{} cannot be {}, which kernels only read; give it a type such as bf16",
+                              tensor.name, name_of(tensor.type)));
   }
 }
 
@@ -77,9 +79,10 @@ int ProductList::add(const Workload& workload, const Contraction& product, Span 
                                     product_text(workload, product), product_text(workload, *known)));
   }
   if (known && *known != product) {
-    throw Refusal(span, fmt::format("{} already stands with other formulas of its operands; name it once with "
-                                    "'value', and apply what differs outside it",
-                                    product_text(workload, product)));
+    throw Refusal(span,
+                  fmt::format("{} already stands with other formulas of its operands; name it once with "
+                              "'value', and apply what differs outside it",
+                              product_text(workload, product)));
   }
   if (index == 1) second_span_ = span;
   known = product;
@@ -89,8 +92,9 @@ int ProductList::add(const Workload& workload, const Contraction& product, Span 
 void ProductList::write_to(Workload& workload) const {
   const auto& [first, second] = products_;
   if (!first) {
-    throw Refusal(second_span_, "the formula must hold the product A @ B; a second one may share an operand "
-                                "with it, as in silu(A @ B) * (A @ U)");
+    throw Refusal(second_span_,
+                  "the formula must hold the product A @ B; a second one may share an operand "
+                  "with it, as in silu(A @ B) * (A @ U)");
   }
   if (second) check_second_product(workload, *first, *second, second_span_);
   workload.product = *first;
@@ -113,13 +117,14 @@ std::vector<int> result_tensors(const Scope& scope, const Workload& workload) {
                                            name.text, axes_text(workload.tensors[kTensorC])));
     }
     if (symbol->kind != Symbol::Kind::Tensor || symbol->index < kTensorC) {
-      throw Refusal(name.span,
-                    fmt::format("{} is {}, and a result is a tensor with C's axes; compute another", name.text,
-                                symbol->kind == Symbol::Kind::Tensor ? "an operand" : describe(symbol->kind)));
+      throw Refusal(
+          name.span,
+          fmt::format("{} is {}, and a result is a tensor with C's axes; compute another", name.text,
+                      symbol->kind == Symbol::Kind::Tensor ? "an operand" : describe(symbol->kind)));
     }
     if (const auto earlier = std::ranges::find(tensors, symbol->index); earlier != tensors.end()) {
-      throw Refusal(statement.span, fmt::format("{} is already computed on line {}; write one formula", name.text,
-                                                computes[earlier - tensors.begin()].span.line));
+      throw Refusal(statement.span, fmt::format("{} is already computed on line {}; write one formula",
+                                                name.text, computes[earlier - tensors.begin()].span.line));
     }
     if (symbol->index != kTensorC)
       check_further_result(workload.tensors[kTensorC], workload.tensors[symbol->index]);

@@ -32,9 +32,10 @@ struct Symbol {
   enum class Kind : std::uint8_t { Knob, Tensor, Scalar, Formula, Loop, Cache, Refused };
 
   Kind kind = Kind::Refused;
-  int index = 0;  ///< Into the workload's tensors or scalars, the text's values, or the nest's loops or caches.
-  int line = 0;   ///< Of the definition; 0 for an axis.
-  Value value;    ///< Of a knob, or of a `let`, which counts as one here.
+  int index =
+      0;  ///< Into the workload's tensors or scalars, the text's values, or the nest's loops or caches.
+  int line = 0;  ///< Of the definition; 0 for an axis.
+  Value value;   ///< Of a knob, or of a `let`, which counts as one here.
 };
 
 /// "a knob"

@@ -126,8 +126,9 @@ void resolve_storage(StepArgument& argument, const NestBuilder& builder) {
     if (!is_asked || argument.tensor <= kTensorC) continue;
     if (std::ranges::count(builder.workload().tensors_like(leader), argument.tensor) == 0) continue;
     const std::string& name = builder.workload().tensors[leader].name;
-    throw Refusal(argument.span, fmt::format("every step on {0} applies to {1} too; name {0}, or drop this step",
-                                             name, argument.text));
+    throw Refusal(argument.span,
+                  fmt::format("every step on {0} applies to {1} too; name {0}, or drop this step", name,
+                              argument.text));
   }
   if (kind == ArgumentKind::Output && argument.tensor != kTensorC) {
     throw Refusal(argument.span,

@@ -147,7 +147,9 @@ void GlobalMemory::trap_outside(const char* verb, const GlobalBuffer& buffer, st
 
 void GlobalMemory::check_unwritten(const GlobalBuffer& buffer, std::int64_t offset, int lane) const {
   if (has_gaps_ && buffer.is_scratch) {
-    const auto holds_integers = [&](int result) { return is_integer(trial_->workload().tensors[result].type); };
+    const auto holds_integers = [&](int result) {
+      return is_integer(trial_->workload().tensors[result].type);
+    };
     if (is_integer(buffer.node->element) || std::ranges::any_of(trial_->result_tensors(), holds_integers))
       misled_lanes_ |= lanes_share_ || lane < 0 ? ~0U : 1U << lane;
     return;

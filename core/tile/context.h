@@ -43,7 +43,9 @@ class Context {
 
   /// Whether the tensor is that operand, or its twin.
   [[nodiscard]] bool along_rows(int tensor) const { return workload().role_of(tensor) == row_operand(); }
-  [[nodiscard]] bool along_columns(int tensor) const { return workload().role_of(tensor) == column_operand(); }
+  [[nodiscard]] bool along_columns(int tensor) const {
+    return workload().role_of(tensor) == column_operand();
+  }
 
   [[nodiscard]] bool touches(LoopId id, int tensor) const;
   [[nodiscard]] const Pipeline* pipeline_at(LoopId id) const;

@@ -234,9 +234,11 @@ std::string Describer::describe(const op::Mma& mma) {
   for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) {
     append(shape, fmt::format("{} {}", kernel_.loop(id).name, print(kernel_.loop(id).extent)), " × ");
   }
-  std::string how = fmt::format("{} {}", kernel_.views[mma.lhs].low != kNoView ? "with the low parts, three" : "one", mma.atom->name);
+  std::string how = fmt::format(
+      "{} {}", kernel_.views[mma.lhs].low != kNoView ? "with the low parts, three" : "one", mma.atom->name);
   if (mma.twin != kNoView) how += mma.is_joined ? " for both" : " for each";
-  return noted(text, fmt::format("{}: {}{}", how, shape, mma.accumulate.defined() ? "; the first overwrites" : ""));
+  return noted(text,
+               fmt::format("{}: {}{}", how, shape, mma.accumulate.defined() ? "; the first overwrites" : ""));
 }
 
 std::string Describer::describe(const op::Promote& promote) {

@@ -58,7 +58,7 @@ struct Mma {
   ViewId d;
   ViewId lhs;
   ViewId rhs;
-  Expr accumulate;  ///< If present and false, d is overwritten.
+  Expr accumulate;        ///< If present and false, d is overwritten.
   ViewId twin = kNoView;  ///< A second product, into the same `d`, has this in the place of one operand.
   // join_products
   bool is_joined = false;  ///< One instruction of twice the columns makes both.

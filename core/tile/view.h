@@ -92,7 +92,8 @@ struct View {
   // A tile.
   Shape shape;
   LoopSet free;  ///< Of accumulators: the loops that vary within them.
-  int products = 1;  ///< Of accumulators: each fragment, or each element, is followed by the second product's.
+  int products =
+      1;  ///< Of accumulators: each fragment, or each element, is followed by the second product's.
   Geometry geometry;
   /// Registers under tensorize: a lane's elements of one instruction, which `shape` leaves out.
   int fragment = 0;

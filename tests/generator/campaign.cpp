@@ -33,7 +33,8 @@ std::vector<std::string> simplifications(const std::string& text) {
     }
   }
   for (const auto& compute : tree.computes) replace(compute.formula.span, "A @ B");
-  for (const auto& compute : tree.computes) texts.push_back(language::remove_statement(text, compute.span.line));
+  for (const auto& compute : tree.computes)
+    texts.push_back(language::remove_statement(text, compute.span.line));
   for (const auto& value : tree.values) texts.push_back(language::remove_statement(text, value.span.line));
   for (const auto& scalar : tree.scalars) texts.push_back(language::remove_statement(text, scalar.span.line));
   for (const auto& tensor : tree.tensors) {

@@ -206,7 +206,8 @@ class FreeSchedule {
   /// Partial sums of threads or of a cluster may all pass through shared memory.
   void reserve_for_sums() {
     const Loops loops = sketch_.loops();
-    std::int64_t bytes = 4 * sketch_.products() * tile_elements(loops, accumulator_place(loops), kSpatial, true);
+    std::int64_t bytes =
+        4 * sketch_.products() * tile_elements(loops, accumulator_place(loops), kSpatial, true);
     bool crosses = false;
     for (const LiveLoop& loop : loops) {
       if (!loop.reducing()) continue;
@@ -243,7 +244,9 @@ class FreeSchedule {
     if (moved) sketch_.write("compute_at({}, {})", name, loops[place].name);
     const std::int64_t elements = tile_elements(loops, place, operand.axes, shared);
     if (shared && elements <= 512) lay_out(sketch_, name, tensor);
-    const std::int64_t bytes = shared ? std::max<std::int64_t>(elements, 2048) * sketch_.operand_bytes() * sketch_.tiles_of(tensor) : 0;
+    const std::int64_t bytes =
+        shared ? std::max<std::int64_t>(elements, 2048) * sketch_.operand_bytes() * sketch_.tiles_of(tensor)
+               : 0;
     sketch_.shared_bytes += bytes;
     staged_.push_back({place, bytes});
     source = name;

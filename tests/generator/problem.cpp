@@ -166,7 +166,8 @@ void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   declare("A", (batch & 1) != 0, Axis::M, Axis::K, name_of(a), is_narrow ? 20 : 40);
   declare("B", (batch & 2) != 0, Axis::N, Axis::K, name_of(b), is_narrow ? 25 : 50);
   declare("C", batch != 0, Axis::M, Axis::N, output, 20);
-  std::array operands{draw_operand(sketch, "A", a, (batch & 1) != 0), draw_operand(sketch, "B", b, (batch & 2) != 0)};
+  std::array operands{draw_operand(sketch, "A", a, (batch & 1) != 0),
+                      draw_operand(sketch, "B", b, (batch & 2) != 0)};
   std::string formula = operands[0] + " @ " + operands[1];
   const bool has_values = sketch.products() > 1 || sketch.results > 1 || dice.chance(10);
   if (has_values) sketch.write("value p0 = {}", formula);

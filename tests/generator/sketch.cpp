@@ -176,14 +176,14 @@ void write_extras(Sketch& sketch) {
   const std::int64_t tile = tile_elements(loops, accumulator_place(loops), {Axis::B, Axis::M, Axis::N}, true);
   // Each consumer group may have its own copy, and a narrow tile's rows are padded.
   const std::int64_t staged = std::ssize(epilogue_inputs(workload)) * ((16 * tile) + 1024);
-  const bool has_room =
-      sketch.shared_bytes + staged + (8 * sketch.results * tile) + 16384 <= sketch.target.shared_bytes_per_block;
+  const bool has_room = sketch.shared_bytes + staged + (8 * sketch.results * tile) + 16384 <=
+                        sketch.target.shared_bytes_per_block;
   if (tile > 0 && staged > 0 && has_room && dice.chance(60)) {
     sketch.write("cache_epilogue()");
     sketch.shared_bytes += staged;
   }
-  const bool light =
-      sketch.shared_bytes <= 16 * 1024 && sketch.threads() <= 128 && accumulators * sketch.products() <= 16 * sketch.lanes();
+  const bool light = sketch.shared_bytes <= 16 * 1024 && sketch.threads() <= 128 &&
+                     accumulators * sketch.products() <= 16 * sketch.lanes();
   if (light && dice.chance(20)) sketch.write("occupancy({})", dice.between(1, 2));
   if (sketch.target.has_tma && dice.chance(12)) {
     sketch.write("overlap_launch({})",

@@ -29,7 +29,9 @@ class TiledSchedule {
     stages_ = dice_.pick({0, 2, 3, 2, 3, 4, 1, 5, 7});
     persistent_ = dice_.chance(40);
     const bool stages_scales = sketch_.quantised && sketch_.tensorized() && dice_.chance(50);
-    const std::int64_t elements = ((m_.tile() * sketch_.tiles_of(kTensorA)) + (n_.tile() * sketch_.tiles_of(kTensorB))) * (tile_k_ + 16);
+    const std::int64_t elements =
+        ((m_.tile() * sketch_.tiles_of(kTensorA)) + (n_.tile() * sketch_.tiles_of(kTensorB))) *
+        (tile_k_ + 16);
     const std::int64_t stage_bytes =
         (elements * sketch_.operand_bytes()) + (stages_scales ? 4096 + (elements / 2) : 0);
     // wgmma may need a tile of its own of what is converted, for each group of consumers.
@@ -62,8 +64,7 @@ class TiledSchedule {
       if (shape == 3 && width <= 128) columns.workers = 2;
       if (shape == 4 && width <= 64) rows.workers = 3;
       if (shape == 5 && width <= 64) k_workers_ = 2;
-      if (width <= 64 && rows.workers < 3 && dice_.chance(35))
-        (dice_.chance(50) ? rows : columns).serial = 2;
+      if (width <= 64 && rows.workers < 3 && dice_.chance(35)) (dice_.chance(50) ? rows : columns).serial = 2;
     } else if (sketch_.compute == Compute::Mma) {
       rows = {1, dice_.pick({1, 2, 2, 3}), dice_.pick({1, 2, 1, 3}), 16};
       columns = {1, dice_.pick({1, 2, 4, 3}), dice_.pick({1, 2, 4, 3}), 8};
@@ -223,7 +224,9 @@ class TiledSchedule {
       // A row of the tile must fall into runs of 16 bytes.
       return (each.axes.back() == Axis::K ? tile_k_ : side.tile()) % elements_in(16, each.type) == 0;
     };
-    const auto is_aligned = [&](int index) { return suits_tma(index) || (sketch_.packs && packing_of(workload_, index)); };
+    const auto is_aligned = [&](int index) {
+      return suits_tma(index) || (sketch_.packs && packing_of(workload_, index));
+    };
     const std::vector<int> staged = workload_.tensors_like(tensor);
     const bool by_tma = sketch_.target.has_tma && std::ranges::all_of(staged, has_boxes) && !must_scatter &&
                         dice_.chance(wide ? 70 : 45);

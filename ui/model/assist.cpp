@@ -23,6 +23,7 @@ const std::map<QString, QString> kKeywordHelp{
     {"scalar", "`scalar alpha = 1.0` declares a run-time f32 argument, with the value that checks use."},
     {"compute",
      "`compute C = A @ B` says what is computed. The product may be scaled, added to and activated."},
+    {"value", "`value x = A @ B + bias` names part of a formula."},
     {"size",
      "`size n = 4096` compiles a size in. With `dynamic` it is an argument, and the number is a sample."},
     {"dynamic", "The size is a run-time argument. `multiple 8` and `max 65536` after it are promises."},
@@ -91,7 +92,7 @@ QStringList words_outside_calls(const QString& before, const Schedule& above) {
     for (const ScalarType& type : kTensorTypes) words << qt(type.name);
     return words << "strided" << "constant";
   }
-  if (keyword == "compute") {
+  if (keyword == "compute" || keyword == "value") {
     QStringList functions;
     for (const std::string_view name : element_function_names()) functions << qt(name);
     return functions;

@@ -20,6 +20,7 @@ constexpr std::array kFormulas{
     "gelu(A @ B + bias)",
     "silu(A @ B + bias)",
     "alpha * (A @ B) + beta * C",
+    "silu(A @ B) * (A @ U)",
 };
 
 }  // namespace
@@ -38,6 +39,7 @@ QString starter_text(const Starter& starter) {
                     tensor("A", starter.layout[0] == 'n' ? "m, k" : "k, m", starter.type),
                     tensor("B", starter.layout[1] == 'n' ? "k, n" : "n, k", starter.type),
                     tensor("C", "m, n", result_type)};
+  if (formula.contains('U')) lines << tensor("U", starter.layout[1] == 'n' ? "k, n" : "n, k", starter.type);
   if (formula.contains("bias")) lines << "tensor bias[n] " + result_type;
   if (formula.contains("alpha")) lines << "scalar alpha = 1.0" << "scalar beta = 0.5";
   lines << "compute C = " + formula << "";

@@ -132,8 +132,8 @@ struct OperandRule {
 struct Rules {
   int operations;
   Format output;
-  double exact_up_to;  ///< A product of no greater magnitude has no error.
-  double sum_bound;    ///< The error of any other, as a share of its magnitude.
+  double exact_up_to;       ///< A product of no greater magnitude has no error.
+  double sum_bound;         ///< The error of any other, as a share of its magnitude.
   OperandRule operands[3];  ///< A, B and the twin.
   int first;                ///< Of its operations.
 
@@ -385,7 +385,8 @@ struct Judgement {
   const Operation* formula;
   const View* tensors;  ///< Before the call.
   Findings* findings;
-  Product* kept;  ///< If not null, tilewright_multiply stores each element's here, and tilewright_judge_kept judges.
+  Product* kept;  ///< If not null, tilewright_multiply stores each element's here, and tilewright_judge_kept
+                  ///< judges.
   Bits explain;   ///< The element whose values go into the findings, or kNothing.
 };
 

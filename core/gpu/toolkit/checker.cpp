@@ -57,8 +57,7 @@ void use_packed(Context& context, const check::Trial& trial, std::vector<Memory>
 }
 
 Checker::Checker(Context& context, std::vector<check::Trial> trials, double slack)
-    : context_(&context),
-      findings_(sizeof(check::Findings)) {
+    : context_(&context), findings_(sizeof(check::Findings)) {
   for (const int result : trials.front().result_tensors())
     results_[result] = context.guarded(bytes_in(trials.front(), result));
   for (check::Trial& trial : trials) prepare(rounds_.emplace_back(Round{std::move(trial)}), slack);
@@ -80,7 +79,8 @@ void Checker::prepare(Round& round, double slack) {
   round.views = uploaded(*context_, views);
 
   const check::Judgement first = trial.judgement();
-  const std::int64_t product_bytes = elements_of(first) * first.products * std::int64_t{sizeof(check::Product)};
+  const std::int64_t product_bytes =
+      elements_of(first) * first.products * std::int64_t{sizeof(check::Product)};
   const bool keeps = first.depth > kLongestSumNotKept && product_bytes <= free_memory() / 8;
   if (keeps) round.products = Memory(product_bytes);
   for (const auto& [result, memory] : results_) {
@@ -156,7 +156,7 @@ std::optional<check::Fault> Checker::find_stray_write(const Round& round, const 
         "tilewright_verify_fill", trial.span(tensor), trial.recipe(tensor), memory.address(), int{is_result},
         findings_.address(),
         tag(FaultKind::OutOfBounds, is_result ? "the kernel wrote to the padding between the rows of " + name
-                                         : "the kernel changed its input " + name));
+                                              : "the kernel changed its input " + name));
   }
   if (const Memory* workspace = candidate.workspace) {
     expect_guards(*workspace, "the workspace");

@@ -19,8 +19,8 @@ constexpr std::size_t kKeptProblems = 8;
 
 /// The same for two scripts that compute the same thing on the same sizes.
 std::string problem_key(const Script& script) {
-  std::string key = computes_text(script.workload) +
-                    (is_fast_accumulation(script.promotion_depth) ? " fast" : "");
+  std::string key =
+      computes_text(script.workload) + (is_fast_accumulation(script.promotion_depth) ? " fast" : "");
   for (const std::int64_t size : script.arguments.sizes.values) key += fmt::format(" {}", size);
   for (const Scalar& scalar : script.workload.scalars) key += " " + scalar.name;
   for (const float scalar : script.arguments.scalars) key += fmt::format(" {}", scalar);

@@ -59,7 +59,8 @@ std::string fault_of(const TileKernel& kernel, const View& view) {
                                     : "bind it to blocks, or reorder it outside the loops over k");
     }
   }
-  const std::int64_t count = ir::saturating_multiply(view.shape.count(), std::max(view.fragment, 1) * view.products);
+  const std::int64_t count =
+      ir::saturating_multiply(view.shape.count(), std::max(view.fragment, 1) * view.products);
   if (is_accumulator && count > kMaxAccumulators) {
     return fmt::format(
         "each thread needs {} accumulators ({}), over the limit of {}; bind some of these loops to "

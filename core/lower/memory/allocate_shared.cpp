@@ -62,12 +62,12 @@ void allocate_output_tile(const TileKernel& kernel, op::Store& store) {
   const std::int64_t size = std::int64_t{threads.groups} * teams_in_group * tile.geometry.size;
   // Each result has a tile, and they share the room.
   std::int64_t bytes = 0;
-  for (const int tensor : kernel.workload().tensors_like(kTensorC)) bytes += size * bytes_of(kernel.views[tensor].type);
+  for (const int tensor : kernel.workload().tensors_like(kTensorC))
+    bytes += size * bytes_of(kernel.views[tensor].type);
   const std::int64_t fitting = room_beside(kernel).most / bytes;
   // With a buffer for each piece, none waits for TMA to read another. That is free in the place of dead
   // caches.
-  const bool one_each = phases_overlap(kernel) &&
-                        tile.pieces() * bytes <= lay_out_shared(kernel).bytes &&
+  const bool one_each = phases_overlap(kernel) && tile.pieces() * bytes <= lay_out_shared(kernel).bytes &&
                         tile.pieces() <= fitting;
   const int in_turn = tile.pieces() % 2 == 0 && fitting >= 2 ? 2 : 1;
   if (store.how.via_tma) tile.buffers = one_each ? static_cast<int>(tile.pieces()) : in_turn;

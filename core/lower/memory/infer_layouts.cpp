@@ -115,8 +115,7 @@ void lay_out_for_lanes(const TileKernel& kernel, View& view, ir::Plan& plan, Rep
 
 void lay_out(TileKernel& kernel, ViewId id, ir::Plan& plan, Report& report) {
   View& view = kernel.views[id];
-  if (!kernel.workload().is_operand(view.tensor))
-    return lay_out_for_lanes(kernel, view, plan, report);
+  if (!kernel.workload().is_operand(view.tensor)) return lay_out_for_lanes(kernel, view, plan, report);
   const bool by_descriptor = kernel.read_by_descriptor(id);
   const bool by_tma = view.cache.via == Via::Tma;
   if (by_tma) view.shape.move_last(kernel.views[view.source].axes.back());

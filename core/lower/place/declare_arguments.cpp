@@ -18,7 +18,9 @@ void require_exact_sums(const Context& context, ir::Plan& plan) {
     return is_packed(type) ? kLargestWidenedNibble
                            : std::max(format_of(type).most(), -format_of(type).least());
   };
-  const auto largest_term = [&](const Contraction& product) { return largest(product.lhs) * largest(product.rhs); };
+  const auto largest_term = [&](const Contraction& product) {
+    return largest(product.lhs) * largest(product.rhs);
+  };
   const std::int64_t most = format_of(accumulator).most() /
                             std::max(largest_term(workload.product), largest_term(workload.product_at(1)));
   const Expr holds = less(plan.sizes[Axis::K], most + 1);

@@ -133,7 +133,8 @@ TileKernel promote_accumulators(TileKernel kernel) {
     link.before += tile(op::Clear{part}, origin);
   }
   for (int product = kernel.workload().products() - 1; product >= 0; --product) {
-    const op::Promote promote{kernel.product().d, part, kernel.product_plan().scale(product), scales, product};
+    const op::Promote promote{kernel.product().d, part, kernel.product_plan().scale(product), scales,
+                              product};
     link.after = tile(promote, origin) + link.after;
   }
   edit_op<op::Mma>(kernel.chain, [&](op::Mma& mma, const Origin&) {

@@ -22,12 +22,14 @@ int helpers_for(std::int64_t vectors, std::int64_t parts) {
 }
 
 /// Adds up one helper's share of the parts of a vector in `sum`, and then the helpers' shares.
-Body add_parts(const Buffer& sum, Access from, const Expr& lane, For parts, const Expr& part_size, const Expr& exists) {
+Body add_parts(const Buffer& sum, Access from, const Expr& lane, For parts, const Expr& part_size,
+               const Expr& exists) {
   const Buffer term = make_buffer({"term", Scope::Local, sum->element, kWidth});
   const auto each = [](const std::function<Body(const Expr&)>& body) { return repeat("e", kWidth, body); };
   from.index = (parts.var * part_size) + from.index;
-  parts.body = statement(Alloc{term}) + move_vectors({term, lane}, from, lane) +
-               each([&](const Expr& e) { return statement(Store{{sum, e}, {load(sum, e) + load(term, e)}}); });
+  parts.body = statement(Alloc{term}) + move_vectors({term, lane}, from, lane) + each([&](const Expr& e) {
+                 return statement(Store{{sum, e}, {load(sum, e) + load(term, e)}});
+               });
   Body body = statement(Alloc{sum}) +
               each([&](const Expr& e) { return statement(Store{{sum, e}, {zero(sum->element)}}); }) +
               when(exists, statement(parts));
@@ -106,7 +108,9 @@ WithSideKernels split_across_blocks(TileKernel kernel, Plan& plan) {
   for (int product = 0; View& partials : products) {
     partials.base = part * padded_count(plan.sizes, partials);
     // cache_write describes C. Partial sums go straight from registers, in the widest vectors that they have.
-    after += tile(op::Store{kernel.add(std::move(partials)), store.from, {.index = product++},
+    after += tile(op::Store{kernel.add(std::move(partials)),
+                            store.from,
+                            {.index = product++},
                             {.step = store.how.step, .vector = kWidth}},
                   origin);
   }

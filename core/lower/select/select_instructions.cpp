@@ -52,7 +52,8 @@ Body prefetch_tensor_maps(const TileKernel& kernel) {
   }
   for (const Stmt& stmt : kernel.chain[kernel.accumulators().depth].after) {
     const auto* store = as_op<op::Store>(stmt);
-    if (store != nullptr && store->tile && store->how.via_tma) body += statement(TmaPrefetch{store->tile->map});
+    if (store != nullptr && store->tile && store->how.via_tma)
+      body += statement(TmaPrefetch{store->tile->map});
   }
   return body;
 }

@@ -13,8 +13,9 @@ std::uint64_t descriptor_bits(const View& view, bool transposed, bool is_joined)
   const int bytes = bytes_of(view.type);
   const Geometry& geometry = view.geometry;
   const std::int64_t width = geometry.panel_columns * bytes;
-  const std::int64_t next_panel =
-      view.shape.columns() > geometry.panel_columns || (transposed && is_joined) ? geometry.panel_pitch * bytes : 0;
+  const std::int64_t next_panel = view.shape.columns() > geometry.panel_columns || (transposed && is_joined)
+                                      ? geometry.panel_pitch * bytes
+                                      : 0;
   const std::int64_t next_eight_rows = 8 * width;
   // Without a swizzle, the leading offset steps along k, whichever way the tile lies.
   const bool swapped = transposed && geometry.swizzle_span == 0;
@@ -52,13 +53,15 @@ Expr has_work(const TileKernel& kernel, const IterationPoint& first) {
   return pays ? edge(less(start, k)) : boolean(true);
 }
 
-Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const IterationPoint& point, int product) {
+Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const IterationPoint& point,
+                        int product) {
   const Ref d = access(kernel, kernel.views[mma.d].of_product(product), point).ref();
   const auto issue = [&](ViewId of_rows, ViewId of_columns, const Expr& accumulate) {
     const Operand a = instruction_operand(kernel, kernel.views[of_rows], point);
     const Operand b = instruction_operand(kernel, kernel.views[of_columns], point);
     if (!mma.atom->reads_shared) return statement(Mma{mma.atom, d, a.start, b.start});
-    const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max) * (mma.is_joined ? 2 : 1);
+    const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max) *
+                         (mma.is_joined ? 2 : 1);
     return statement(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
                            accumulate});
   };
@@ -91,13 +94,15 @@ Body select_op(const TileKernel& kernel, const op::Mma& mma) {
   const int products = mma.is_joined ? 1 : kernel.workload().products();
   Body body;
   if (mma.atom == nullptr) {
-    for (int product = 0; product < products; ++product) body += select_multiply_add(kernel, mma, counts, product);
+    for (int product = 0; product < products; ++product)
+      body += select_multiply_add(kernel, mma, counts, product);
     return body;
   }
   IterationPoint point{kernel.values};
   const Tensorization& instruction = kernel.instruction();
   for (const LoopId id : {instruction.rows, instruction.columns, instruction.depth}) point.values[id] = 0;
-  for (int product = 0; product < products; ++product) body += select_instruction(kernel, mma, point, product);
+  for (int product = 0; product < products; ++product)
+    body += select_instruction(kernel, mma, point, product);
   return when(mma.accumulate.defined() ? counts : logical_and(counts, has_work(kernel, point)), body);
 }
 

@@ -40,12 +40,11 @@ Expr finished(const TileKernel& kernel, const op::Store& store, const IterationP
     const Access sum = access(kernel, accumulators.of_product(product), point);
     sums.push_back(load(sum.buffer, sum.index));
   }
-  return epilogue(
-      kernel, store.formula, kernel.views[store.to], sums, [&](int tensor) {
-        const Access element =
-            held.contains(tensor) ? held.at(tensor) : access(kernel, kernel.epilogue_input(tensor), point);
-        return exists ? element.value() : element.value_or_zero();
-      });
+  return epilogue(kernel, store.formula, kernel.views[store.to], sums, [&](int tensor) {
+    const Access element =
+        held.contains(tensor) ? held.at(tensor) : access(kernel, kernel.epilogue_input(tensor), point);
+    return exists ? element.value() : element.value_or_zero();
+  });
 }
 
 /// The threads that share an output tile. Under tensorize each warp is a team, and waits for no other.

@@ -165,10 +165,22 @@ TEST(Baseline, BlockScalesUseCublasLtsModeWhereItTakesThem) {
   EXPECT_THAT(kinds(kRaggedSizes), testing::Each(testing::StartsWith("bf16 operands")));
 }
 
+TEST(Baseline, TwoProductsAreOneCallOnWeightsThatAreStackedBeforehand) {
+  const Baselines baselines = baselines_for(shipped("gated", "size m = 48\nsize n = 60\nsize k = 128\n"));
+  EXPECT_THAT(kinds_of(baselines), ElementsAre("stacked weights, element-wise kernel"));
+  const Plan& plan = baselines.plans.back();
+  EXPECT_EQ(plan.before.blocks, 0);
+  ASSERT_EQ(plan.temporaries.size(), 2U);
+  EXPECT_EQ(std::tuple(plan.temporaries[0].bytes, plan.temporaries[0].is_prepared),
+            std::tuple(128 * 128 * 2, true));
+  const Gemm& gemm = plan.gemms.at(0);
+  EXPECT_EQ(std::tuple(gemm.m, gemm.n, gemm.left.buffer, gemm.result.buffer), std::tuple(128, 48, 4, 5));
+}
+
 TEST(Baseline, ItsKernelsCompileAndKeepToRegisters) {
-  for (const std::string& text :
-       {linear_layer("clamp(A @ B / row + bias, 0, R)", kRaggedSizes), shipped("mxfp4", kRaggedSizes),
-        row_scaled("tensor A[k, m] e4m3\ntensor B[n, k] e5m2\n", kRaggedSizes)}) {
+  for (const std::string& text : {linear_layer("clamp(A @ B / row + bias, 0, R)", kRaggedSizes),
+                                  shipped("mxfp4", kRaggedSizes), shipped("gated", kRaggedSizes),
+                                  row_scaled("tensor A[k, m] e4m3\ntensor B[n, k] e5m2\n", kRaggedSizes)}) {
     const Result<Binary> binary =
         compile({std::string(elementwise_library()) + baselines_for(text).source, "sm_90"});
     if (!binary && binary.error().kind == FailureKind::Missing) GTEST_SKIP() << binary.error().message();

@@ -65,7 +65,6 @@ TEST(Declarations, EachMistakeIsOneError) {
       {"compute", "scalar s = 1e39\ncompute", "beyond the range of f32"},
       {"compute C = A @ B", "", "compute C = A @ B"},
       {"A @ B", "B @ A", "written A @ B"},
-      {"A @ B", "A @ B + A @ B", "only once"},
       {"A @ B", "A @ B + A", "only in the product"},
       {"A @ B", "C", "must hold the product"},
       {"A @ B", "A @ B % 2", "but no '%'"},
