@@ -11,11 +11,16 @@
 #include <nlohmann/json.hpp>
 
 #include "explore/shapes/formats.h"
+#include "language/spelling.h"
 
 namespace tilewright::explore {
 namespace {
 
 constexpr std::int64_t kMostLayers = 1000;
+
+constexpr auto kOtherActivations = std::to_array<std::string_view>(
+    {"gelu", "gelu_10", "gelu_accurate", "gelu_fast", "gelu_new", "gelu_python", "gelu_python_tanh", "gelu_pytorch_tanh", "hardswish", "laplace",
+     "leaky_relu", "linear", "mish", "prelu", "quick_gelu", "relu", "relu2", "relu6", "sigmoid", "sqrtsoftplus", "tanh", "xielu"});
 
 /// A model_type. The numbers stand in for keys that its files leave out; 0 means that there is no such
 /// default.
@@ -210,11 +215,23 @@ class ForwardPass {
     add(linear("o_proj", "self_attn.o_proj", hidden_, heads * value));
   }
 
+  /// A slip in the name would otherwise pass for another activation, and change the problem.
+  [[nodiscard]] bool gates_with_silu() const {
+    const std::string activation = config_.word("hidden_act");
+    if (activation.empty() || activation == "silu" || activation == "swish") return true;
+    if (std::ranges::count(kOtherActivations, activation) > 0) return false;
+    language::Words names{"silu", "swish"};
+    names.insert(names.end(), kOtherActivations.begin(), kOtherActivations.end());
+    const std::optional<std::string_view> meant = language::nearest(activation, names);
+    throw Refusal({}, fmt::format("hidden_act is {}, which is no activation that transformers has; {}", quoted_cell(activation),
+                                  meant ? fmt::format("did you mean '{}'?", *meant)
+                                        : "write 'silu' for the problem gated, or 'linear' for a plain product"));
+  }
+
   /// The problem `gated` is SwiGLU, unquantised. Any other gate is a product with the two weights stacked.
   void add_mlp(const std::string& label, const std::string& module, std::int64_t inner) {
     ShapeRow row = linear(label + "gate_up_proj", module + ".gate_proj", 2 * inner, hidden_);
-    const std::string activation = config_.word("hidden_act");
-    if (!row.problem && !family_.name.starts_with("gemma") && (activation.empty() || activation == "silu")) {
+    if (!row.problem && !family_.name.starts_with("gemma") && gates_with_silu()) {
       row.sizes[Axis::N] = std::to_string(inner);
       row.problem = problem("gated");
     }
