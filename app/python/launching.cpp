@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -56,10 +57,26 @@ nb::dict fixed_sizes_of(const Launcher& launcher) {
   return sizes;
 }
 
-PlannedCall plan_for(Launcher& launcher, int device, const std::vector<std::int64_t>& bmnk,
-                     std::vector<std::vector<std::int64_t>> strides, const std::vector<int>& alignments) {
-  const Sizes sizes{{bmnk.at(0), bmnk.at(1), bmnk.at(2), bmnk.at(3)}};
-  return must(launcher.plan(device, {sizes, std::move(strides), {}}, alignments));
+using Numbers = std::vector<std::int64_t>;
+
+Sizes sizes_from(const Numbers& bmnk) { return {{bmnk.at(0), bmnk.at(1), bmnk.at(2), bmnk.at(3)}}; }
+
+PlannedCall plan_for(Launcher& launcher, int device, const Numbers& bmnk, std::vector<Numbers> strides,
+                     const std::vector<int>& alignments, const std::vector<int>& packed) {
+  return must(launcher.plan(device, {sizes_from(bmnk), std::move(strides), {}}, alignments, packed));
+}
+
+std::optional<PackedTensor> copy_of(const Launcher& launcher, int tensor, const Numbers& bmnk,
+                                    const Numbers& strides) {
+  return launcher.packed_copy(
+      {sizes_from(bmnk), std::vector(launcher.workload().tensors.size(), strides), {}}, tensor);
+}
+
+/// The same for two copies in which each element lies at the same place.
+std::string form_of(const PackedTensor& copy) {
+  const packing_rules::Layout& layout = copy.layout;
+  return fmt::format("{} by {} rows of {}, in order {}", layout.extents[0], layout.extents[1], layout.pitch,
+                     static_cast<int>(layout.order));
 }
 
 /// PyTorch's name.
@@ -103,7 +120,17 @@ void bind_launching(nb::module_& module) {
       .def("declarations", [](const Launcher& self) { return exporting::declarations_of(self.workload()); })
       .def(
           "prepare", [](Launcher& self, int device) { must(self.prepare(device)); }, Unlocked())
+      .def("packed_copy", &copy_of)
+      .def(
+          "pack",
+          [](Launcher& self, int device, const PackedTensor& copy, std::uint64_t declared,
+             std::uint64_t packed,
+             std::uint64_t stream) { must(self.pack(device, copy, declared, packed, stream)); },
+          Unlocked())
       .def("plan", &plan_for, nb::keep_alive<0, 1>(), Unlocked());
+  nb::class_<PackedTensor>(module, "PackedTensor")
+      .def_ro("bytes", &PackedTensor::bytes)
+      .def_prop_ro("form", &form_of);
   nb::class_<PlannedCall>(module, "PlannedCall")
       .def_prop_ro("workspace_bytes", &PlannedCall::workspace_bytes)
       .def_prop_ro("zeroed_bytes", &PlannedCall::zeroed_bytes)

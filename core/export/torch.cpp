@@ -3,9 +3,11 @@
 #include <set>
 
 #include "export/launcher.h"
+#include "export/packed_launcher.h"
 #include "export/portability.h"
 #include "export/signature.h"
 #include "export/text.h"
+#include "ir/packing.h"
 #include "support/version.h"
 
 namespace tilewright {
@@ -69,12 +71,14 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
   const Workload& workload = common_workload(programs);
   const bool reads_c = workload.formula.reads(kTensorC);
   std::string tensors;
+  std::string packed;
   std::vector<std::string> typed;
   std::vector<std::string> operands;
   std::vector<std::string> arguments;
   std::vector<std::string> scalars;
   for (int i = 0; i < std::ssize(workload.tensors); ++i) {
     tensors += tensor_description(workload.tensors[i]);
+    if (reads_packed(programs) && packing_of(workload, i)) packed += fmt::format("{},", i);
     const bool passed = i != kTensorC || reads_c;
     operands.push_back(passed ? tensor_name(workload, i) : "None");
     if (passed) typed.push_back(arguments.emplace_back(operands.back()) + ": torch.Tensor");
@@ -90,6 +94,8 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
                                      {"TAKES", string_literal(sizes_taken(programs))},
                                      {"ZEROED_BYTES", std::to_string(shared_zeroed_bytes(programs))},
                                      {"TENSORS", tensors},
+                                     {"PACKED", packed},
+                                     {"READS_C", reads_c ? "True" : "False"},
                                      {"PARAMETERS", join(typed)},
                                      {"OPERANDS", join(operands)},
                                      {"SCALARS", join(scalars)},

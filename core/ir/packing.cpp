@@ -36,7 +36,8 @@ std::array<long long, 4> as_longs(const Sizes& sizes) {
 
 }  // namespace
 
-ir::Expr Packing::pitch(const ir::Expr& columns) const {
+ir::Expr Packing::pitch(const ir::Expr& elements) const {
+  const ir::Expr columns = ir::round_up(elements, form.bits == 4 ? 2 : 1);
   const int piece = packing_rules::kPieceBits / form.bits;
   const ir::Expr is_long = ir::logical_and(ir::negate(ir::equal(columns % piece, 0)),
                                            ir::less((packing_rules::kLongRowBits / form.bits) - 1, columns));

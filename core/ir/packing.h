@@ -19,7 +19,7 @@ struct Packing {
   packing_rules::Form form{};
 
   /// The distance between rows of so many elements, as packing_rules::lay_out has it.
-  [[nodiscard]] ir::Expr pitch(const ir::Expr& columns) const;
+  [[nodiscard]] ir::Expr pitch(const ir::Expr& elements) const;
   /// Whether it differs from the declared tensor at every size, and not only in padding.
   [[nodiscard]] bool moves_elements() const {
     return form.contiguous != 2 || form.order != packing_rules::Order::Declared;

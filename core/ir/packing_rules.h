@@ -52,7 +52,7 @@ static inline Layout lay_out(const Form& form, const long long* sizes, const lon
     layout.strides[to] = strides != nullptr && exists && i < 2 ? strides[form.axes[0] < 0 ? 0 : i] : dense;
     dense *= i == 2 && form.bits == 4 ? extent + (extent % 2) : extent;
   }
-  const long long bits = layout.extents[2] * form.bits;
+  const long long bits = ((layout.extents[2] * form.bits) + 7) / 8 * 8;
   const int unit = bits % kPieceBits != 0 && bits >= kLongRowBits ? kLineBits : kPieceBits;
   layout.pitch = (bits + unit - 1) / unit * unit / form.bits;
   return layout;
@@ -65,8 +65,8 @@ TW_PORTABLE static inline long long pieces_of(const Layout& layout) {
 // The bytes of the packed copy. There is none, and they are 0, if the tensor lies that way as it is.
 static inline long long copy_bytes(const Form& form, const long long* sizes) {
   const Layout layout = lay_out(form, sizes, nullptr);
-  const bool is_same =
-      form.contiguous == 2 && form.order == Order::Declared && layout.pitch == layout.extents[2];
+  const bool is_same = form.contiguous == 2 && form.order == Order::Declared &&
+                       (layout.pitch - layout.extents[2]) * form.bits < 8;
   return is_same ? 0 : pieces_of(layout) * (kPieceBits / 8);
 }
 

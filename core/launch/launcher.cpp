@@ -243,7 +243,11 @@ Result<void> Launcher::pack(int device, const PackedTensor& copy, std::uint64_t 
   if (!card) return tl::unexpected(card.error());
   if (*card != nullptr) {
     return loaded(**card, kPacker).and_then([&](const gpu::LoadedKernels* packer) {
-      return gpu::enqueue_packing(*packer, copy, declared, packed, stream);
+      return gpu::enqueue_packing(*packer, copy, declared, packed, stream)
+          .and_then([&] { return packer->capture_of(stream); })
+          .and_then([&](std::uint64_t capture) {
+            return capture == 0 ? packer->wait_for(stream) : Result<void>();
+          });
     });
   }
   pack_on_host(copy, reinterpret_cast<const void*>(declared), reinterpret_cast<std::byte*>(packed));

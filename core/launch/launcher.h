@@ -85,7 +85,7 @@ class Launcher {
   /// The copy of a constant tensor that the kernels read, or nothing if they read the tensor itself. It
   /// depends only on the tensor's own sizes and strides.
   [[nodiscard]] std::optional<PackedTensor> packed_copy(const ir::Arguments& arguments, int tensor) const;
-  /// Makes it: at once on the simulator, and else in the stream.
+  /// Makes it in that stream, and waits for it unless the stream is being captured.
   Result<void> pack(int device, const PackedTensor& copy, std::uint64_t declared, std::uint64_t packed,
                     std::uint64_t stream);
 

@@ -16,7 +16,7 @@ if not tilewright._core.has_gpu():
     sys.exit(77)
 
 def call(device, m, stream):
-    plan = kernel._launcher.core.plan(device, [1, m, 24, 16], [[16, 1], [16, 1], [24, 1]], [16] * 3)
+    plan = kernel._launcher.core.plan(device, [1, m, 24, 16], [[16, 1], [16, 1], [24, 1]], [16] * 3, [])
     plan.enqueue([4096, 8192, 16384], [], 0, True, stream)
 
 call(0, 8, 7)

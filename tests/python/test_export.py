@@ -4,6 +4,7 @@ import importlib.util
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 from unittest import mock
 
 import pytest
@@ -14,8 +15,8 @@ import torch
 from torch._subclasses import FakeTensorMode
 
 
-def test_it_plans_a_shape_once_and_stays_an_operator(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    (tmp_path / "gemm.tw").write_text(small("alpha * (A @ B)", "scalar alpha = 1", a="strided"))
+def exported(schedule: str, tmp_path: Path) -> ModuleType:
+    (tmp_path / "gemm.tw").write_text(schedule)
     command = [sys.executable, "-m", "tilewright", "export", "gemm.tw", "--torch", "-o", "gemm.py"]
     subprocess.run(command, cwd=tmp_path, check=True)
     specification = importlib.util.spec_from_file_location("gemm", tmp_path / "gemm.py")
@@ -23,6 +24,11 @@ def test_it_plans_a_shape_once_and_stays_an_operator(tmp_path: Path, monkeypatch
     # torch.compile must not need to import it by name.
     module = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)
+    return module
+
+
+def test_it_plans_a_shape_once_and_stays_an_operator(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    module = exported(small("alpha * (A @ B)", "scalar alpha = 1", a="strided"), tmp_path)
     a, b = torch.empty(3, 20, device="meta")[:, :16], torch.empty(24, 16, device="meta")
 
     compiled = torch.compile(lambda x: module.matmul(x, b, 2.0), fullgraph=True, backend="aot_eager")
@@ -40,3 +46,35 @@ def test_it_plans_a_shape_once_and_stays_an_operator(tmp_path: Path, monkeypatch
     assert library.gemm_workspace_bytes.call_count == 1
     with pytest.raises(ValueError, match="B has k = 15, but an earlier tensor has 16"):
         module._run([a, b[:, 1:], None], [2.0])
+
+
+@pytest.mark.filterwarnings("ignore:.*belongs to another module")
+def test_bind_packs_once_and_calls_the_packed_launcher(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    schedule = small("A @ (B * scale)", "tensor scale[n, k/8] f32 constant") + "pack_constants()\n"
+    module = exported(schedule, tmp_path)
+    library = mock.Mock(**{"gemm_pack.return_value": 0, "gemm_packed.return_value": 0})
+    library.gemm_packed_workspace_bytes.return_value = 0
+    library.gemm_packed_bytes.side_effect = lambda tensor, *sizes: 192 if tensor == 3 else 0
+    monkeypatch.setattr(module, "_library", lambda device: library)
+    monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: None, raising=False)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 7, raising=False)
+    a, b, scale = (torch.empty(shape, device="meta") for shape in ((3, 16), (24, 16), (24, 2)))
+    with pytest.raises(TypeError, match="needs B, scale"):
+        module.bind(B=b)
+    with mock.patch.object(module.torch, "cuda", mock.MagicMock()):
+        layer = module.bind(B=b, scale=scale)
+
+    compiled = torch.compile(lambda x: layer(x + 1), fullgraph=True, backend="aot_eager")
+    assert compiled(a).shape == layer(a).shape == (3, 24)
+    monkeypatch.setattr(module, "_is_plain_call", lambda operands: True)
+    assert layer(a).shape == layer(a).shape == (3, 24)
+    assert library.gemm_packed.call_args.args[4:] == (1, 3, 24, 16, None, 7)
+    assert (library.gemm_pack.call_count, library.gemm_packed.call_count, library.gemm.call_count) == (
+        1,
+        2,
+        0,
+    )
+    with pytest.raises(ValueError, match="B has k = 16, but an earlier tensor has 15"):
+        layer(a[:, 1:])

@@ -1,12 +1,13 @@
 """Plans calls of one set of schedules, and runs those whose arrays are not PyTorch's."""
 
+import copy
 import functools
 import hashlib
 import math
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import _core
@@ -27,6 +28,16 @@ class View(NamedTuple):
     dtype: str
     device: str
     owner: Array = None
+    lease: object = None  # Keeps memory that came through DLPack alive.
+
+
+class Packed(NamedTuple):
+    """The tensor that a packed copy, an array of bytes, stands for."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: str
+    form: str
 
 
 class Plan(NamedTuple):
@@ -57,7 +68,8 @@ def view_of(name: str, array: Array) -> View:
         raise TypeError(
             f"{name} must be a tensor, or an array that supports DLPack, not {type(array).__name__}"
         )
-    return View(*_core.describe_array(array))
+    address, shape, strides, dtype, device, lease = _core.describe_array(array)
+    return View(address, shape, strides, dtype, device, array, lease)
 
 
 def _new_array(like: Array, shape: tuple[int, ...], dtype: str) -> Array:
@@ -86,6 +98,7 @@ class Launcher:
         self.core = _core.open_launcher(runner_named("local"), schedules)
         self.signature = Signature(self.core)
         self.plans: dict[Hashable, Plan] = {}
+        self.packed: dict[str, Packed] = {}  # The tensors that its calls get as copies.
         self._prepared = {SIMULATOR}
 
     @classmethod
@@ -99,6 +112,44 @@ class Launcher:
     @classmethod
     def by_key(cls, key: str) -> "Launcher":
         return cls._all[key]
+
+    def taking(self, packed: Mapping[str, Packed]) -> "Launcher":
+        """The same kernels, for calls that get these packed copies too."""
+        if not packed:
+            return self
+        other = copy.copy(self)
+        other.plans, other.packed = {}, {**self.packed, **packed}
+        other.key = f"{self.key.partition(' ')[0]} {sorted(other.packed.items())}"
+        with self._opening:
+            return self._all.setdefault(other.key, other)
+
+    def as_declared(self, tensor: Declared, view: View) -> View:
+        packed = self.packed.get(tensor.name)
+        return (
+            view._replace(shape=packed.shape, strides=packed.strides, dtype=packed.dtype) if packed else view
+        )
+
+    def pack(self, given: Sequence[tuple[Declared, View]]) -> dict[str, tuple[Array, Packed]]:
+        """Checks the tensors of a `bind`, and copies those that the kernels read in another form."""
+        given = [(tensor, self.as_declared(tensor, view)) for tensor, view in given]
+        device = self.accept(given)
+        geometry = self.signature.geometry([(tensor, view.shape) for tensor, view in given])
+        copies = {}
+        for tensor, view in given:
+            strides = self.signature.strides(tensor, view.shape, view.strides, geometry.has_batch)
+            sizes = self.signature.sizes_of(tensor, view.shape, geometry)
+            wanted = self.core.packed_copy(self.signature.tensors.index(tensor), sizes, strides)
+            if wanted is None or tensor.name in self.packed:
+                continue
+            if _is_tensor(view.owner):
+                torch = sys.modules["torch"]
+                array = view.owner.new_empty(wanted.bytes, dtype=torch.uint8)
+                stream = 0 if device == SIMULATOR else torch._C._cuda_getCurrentRawStream(device)
+            else:
+                array, stream = _new_array(view.owner, (wanted.bytes,), "uint8"), 0
+            self.core.pack(device, wanted, view.address, view_of(tensor.name, array).address, stream)
+            copies[tensor.name] = array, Packed(view.shape, view.strides, view.dtype, wanted.form)
+        return copies
 
     def accept(self, given: Sequence[tuple[Declared, View]]) -> int:
         """Checks types and devices, and gives the device, with the kernels loaded on it."""
@@ -118,7 +169,7 @@ class Launcher:
     def plan(self, key: Hashable, inputs: Sequence[View], out: View | None) -> Plan:
         """Works out a call, and keeps it under `key`, which must tell all but the views' addresses."""
         signature = self.signature
-        given = list(zip(signature.inputs, inputs, strict=True))
+        given = [(each, self.as_declared(each, x)) for each, x in zip(signature.inputs, inputs, strict=True)]
         result = signature.tensors[RESULT]
         named = result._replace(name="out")
         device = self.accept(given + ([(named, out)] if out else []))
@@ -132,8 +183,17 @@ class Launcher:
             signature.strides(each, view.shape, view.strides, geometry.has_batch) for each, view in given
         ]
         alignments = [math.gcd(view.address, ALIGNMENT) for _, view in given]
+        sizes = [geometry.sizes[axis] for axis in "bmnk"]
+        packed = [i for i, tensor in enumerate(signature.tensors) if tensor.name in self.packed]
         try:
-            call = self.core.plan(device, [geometry.sizes[axis] for axis in "bmnk"], strides, alignments)
+            for i in packed:
+                name, wanted = signature.tensors[i].name, self.core.packed_copy(i, sizes, strides[i])
+                if wanted is None or wanted.form != self.packed[name].form:
+                    raise RefusedError(
+                        f"{name} was packed for other sizes, or by another version; "
+                        "bind it again, to a kernel that has its sizes compiled in"
+                    )
+            call = self.core.plan(device, sizes, strides, alignments, packed)
         except RefusedError as error:
             shapes = ", ".join(f"{tensor.name} is {list(view.shape)}" for tensor, view in given)
             raise RefusedError(f"{error} ({shapes})", error.diagnostics) from None

@@ -94,6 +94,15 @@ class Signature:
                 )
         return Geometry({"b": 1} | {axis: size for axis, (size, _) in known.items()}, has_batch, rows)
 
+    def sizes_of(self, tensor: Declared, shape: Shape, geometry: Geometry) -> list[int]:
+        """b, m, n and k. Where the geometry lacks one, it is the largest that suits this tensor."""
+        dimensions = self._dimensions(tensor, shape, geometry.has_batch)
+        own = {
+            axis: block * math.prod(shape[i] for i in where)
+            for axis, block, where in zip(tensor.axes, tensor.divisors(), dimensions, strict=True)
+        }
+        return [geometry.sizes.get(axis, own.get(axis, 1)) for axis in "bmnk"]
+
     def result_shape(self, geometry: Geometry) -> tuple[int, ...]:
         result = self.tensors[RESULT]
         axes = result.axes.removeprefix("" if geometry.has_batch else "b")

@@ -102,10 +102,10 @@ def _operator(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float
 
 
 def _result_like(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> torch.Tensor:
-    signature = Launcher.by_key(key).signature
-    geometry = signature.geometry(
-        [(each, x.shape) for each, x in zip(signature.inputs, tensors, strict=True)]
-    )
+    launcher = Launcher.by_key(key)
+    signature = launcher.signature
+    pairs = zip(signature.inputs, tensors, strict=True)
+    geometry = signature.geometry([(each, launcher.packed.get(each.name, x).shape) for each, x in pairs])
     return tensors[0].new_empty(
         signature.result_shape(geometry), dtype=getattr(torch, signature.tensors[RESULT].dtype)
     )

@@ -52,7 +52,11 @@ class Kernel:
         return self._launcher.core.declarations()
 
     def bind(self, **values: Array) -> "Kernel":
-        """This kernel with some arguments given for good, such as the weights. They are not copied."""
+        """This kernel with some arguments given for good, such as the weights.
+
+        A `constant` tensor that the kernels read in a packed form is packed now, and the copy is kept in its
+        place. No other is copied.
+        """
         bound = copy.copy(self)
         # A module's parameters are bound as data, since a kernel has no backward pass.
         values = {name: x.detach() if hasattr(x, "requires_grad") else x for name, x in values.items()}
@@ -64,14 +68,13 @@ class Kernel:
             for i, tensor in enumerate(signature.inputs)
             if i not in bound._open
         ]
+        copies = self._launcher.pack(given) if given else {}
+        bound._launcher = self._launcher.taking({name: packed for name, (_, packed) in copies.items()})
+        for name, (array, _) in copies.items():
+            bound._values[self._names.index(name)] = array
         # Nobody else has the detached tensors, so only their addresses can change.
         described = {tensor.name: repr(view[1:5]) for tensor, view in given}
         bound._settled = [described.get(tensor.name) for tensor in signature.inputs]
-        if given:
-            self._launcher.accept(given)
-            has_batch = signature.geometry([(tensor, view.shape) for tensor, view in given]).has_batch
-            for tensor, view in given:
-                signature.strides(tensor, view.shape, view.strides, has_batch)
         return bound
 
     def _with_named(self, values: list[Array], named: dict[str, Array], places: Sequence[int]) -> list[Array]:
@@ -132,13 +135,14 @@ class Kernel:
             (path / name).unlink(missing_ok=True)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_launcher"}
+        state = {name: value for name, value in vars(self).items() if name != "_launcher"}
+        return state | {"_packed": self._launcher.packed}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         # A copy's tensors may have been loaded onto another device.
         self._settled = [None] * self._tensor_count
-        self._launcher = Launcher.of(self.schedules)
+        self._launcher = Launcher.of(self.schedules).taking(vars(self).pop("_packed", {}))
 
     def __repr__(self) -> str:
         count = f"{len(self.schedules)} schedule{'s' * (len(self.schedules) > 1)}"

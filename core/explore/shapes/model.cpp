@@ -18,9 +18,13 @@ namespace {
 
 constexpr std::int64_t kMostLayers = 1000;
 
-constexpr auto kOtherActivations = std::to_array<std::string_view>(
-    {"gelu", "gelu_10", "gelu_accurate", "gelu_fast", "gelu_new", "gelu_python", "gelu_python_tanh", "gelu_pytorch_tanh", "hardswish", "laplace",
-     "leaky_relu", "linear", "mish", "prelu", "quick_gelu", "relu", "relu2", "relu6", "sigmoid", "sqrtsoftplus", "tanh", "xielu"});
+constexpr auto kOtherActivations =
+    std::to_array<std::string_view>({"gelu",      "gelu_10",     "gelu_accurate",    "gelu_fast",
+                                     "gelu_new",  "gelu_python", "gelu_python_tanh", "gelu_pytorch_tanh",
+                                     "hardswish", "laplace",     "leaky_relu",       "linear",
+                                     "mish",      "prelu",       "quick_gelu",       "relu",
+                                     "relu2",     "relu6",       "sigmoid",          "sqrtsoftplus",
+                                     "tanh",      "xielu"});
 
 /// A model_type. The numbers stand in for keys that its files leave out; 0 means that there is no such
 /// default.
@@ -223,9 +227,11 @@ class ForwardPass {
     language::Words names{"silu", "swish"};
     names.insert(names.end(), kOtherActivations.begin(), kOtherActivations.end());
     const std::optional<std::string_view> meant = language::nearest(activation, names);
-    throw Refusal({}, fmt::format("hidden_act is {}, which is no activation that transformers has; {}", quoted_cell(activation),
-                                  meant ? fmt::format("did you mean '{}'?", *meant)
-                                        : "write 'silu' for the problem gated, or 'linear' for a plain product"));
+    throw Refusal({},
+                  fmt::format("hidden_act is {}, which is no activation that transformers has; {}",
+                              quoted_cell(activation),
+                              meant ? fmt::format("did you mean '{}'?", *meant)
+                                    : "write 'silu' for the problem gated, or 'linear' for a plain product"));
   }
 
   /// The problem `gated` is SwiGLU, unquantised. Any other gate is a product with the two weights stacked.

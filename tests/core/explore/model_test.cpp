@@ -137,10 +137,14 @@ TEST(ModelShapes, TheQuantisationNamesTheProblem) {
 }
 
 TEST(ModelShapes, OnlyAKnownActivationDecidesWhetherTheMlpIsGated) {
-  const auto rows = [](const std::string& name) { return model_rows(kLlama + R"(, "hidden_act": ")" + name + '"'); };
+  const auto rows = [](const std::string& name) {
+    return model_rows(kLlama + R"(, "hidden_act": ")" + name + '"');
+  };
   EXPECT_THAT(rows("Swish"), HasSubstr("gate_up_proj,1,tokens,14336,4096,bf16,nt,32,gated"));
   EXPECT_THAT(rows("relu2"), HasSubstr("gate_up_proj,1,tokens,28672,4096"));
-  EXPECT_THAT(rows("sliu"), HasSubstr("hidden_act is 'sliu', which is no activation that transformers has; did you mean 'silu'?"));
+  EXPECT_THAT(
+      rows("sliu"),
+      HasSubstr("hidden_act is 'sliu', which is no activation that transformers has; did you mean 'silu'?"));
   EXPECT_THAT(rows("softsign"), HasSubstr("write 'silu' for the problem gated"));
 }
 

@@ -123,7 +123,9 @@ void Launcher::build(std::vector<ScheduledProgram> programs) {
   };
 }
 
-MockGpu& Launcher::gpu() { return *static_cast<MockGpu*>(::dlsym(library_, "mock_gpu")); }
+MockGpu& Launcher::gpu() { return *static_cast<MockGpu*>(symbol("mock_gpu")); }
+
+void* Launcher::symbol(const char* name) { return ::dlsym(library_, name); }
 
 RecordedCall Launcher::call(const ir::Arguments& arguments, const Addresses& addresses) {
   SCOPED_TRACE(testing::PrintToString(arguments.sizes.values) + testing::PrintToString(arguments.strides));

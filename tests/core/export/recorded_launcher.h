@@ -41,6 +41,7 @@ class Launcher : public NvccTest {
   RecordedCall call_at(const Sizes& sizes, const Addresses& addresses = {});
 
   MockGpu& gpu();
+  void* symbol(const char* name);
 
   std::vector<ScheduledProgram> programs_;
 
