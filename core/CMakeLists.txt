@@ -58,7 +58,7 @@ tilewright_module(runner ${basics} tw_ir tw_language tw_schedule tw_lower tw_cud
                   tw_trace nlohmann_json::nlohmann_json)
 
 find_package(SQLite3 REQUIRED)
-tilewright_module(explore ${basics} tw_language tw_schedule tw_runner SQLite::SQLite3 nlohmann_json::nlohmann_json)
+tilewright_module(explore ${basics} tw_ir tw_language tw_schedule tw_runner SQLite::SQLite3 nlohmann_json::nlohmann_json)
 tilewright_embed(tw_explore builtin_schedules ${PROJECT_SOURCE_DIR}/samples/builtin/*.tw)
 
 tilewright_module(jobs ${basics} tw_ir tw_language tw_schedule tw_lower tw_cuda tw_export tw_analyze tw_gpu tw_runner

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "analyze/compile_time.h"
+#include "explore/routings.h"
 #include "explore/shapes/cells.h"
 #include "export/export.h"
 #include "gpu/inventory.h"
@@ -13,6 +14,7 @@
 #include "jobs/jobs.h"
 #include "language/text.h"
 #include "runner/settings.h"
+#include "schedule/groups.h"
 #include "support/file.h"
 
 namespace tilewright::cli {
@@ -55,6 +57,25 @@ std::shared_ptr<const ProblemFile> named_problem(const Options& options) {
   return problem;
 }
 
+std::optional<GroupRouting> named_routing(const Options& options) {
+  if (options.routing.empty()) return std::nullopt;
+  const bool is_file = options.routing.find('=') == std::string::npos;
+  return must(explore::find_routing(options.routing), {is_file ? options.routing : "", ""});
+}
+
+void route(std::vector<explore::Shape>& shapes, const Options& options) {
+  const std::optional<GroupRouting> routing = named_routing(options);
+  if (!routing) return;
+  const bool own_are_grouped = std::ranges::any_of(read_sources(options), has_groups, &Source::text);
+  bool is_used = false;
+  for (explore::Shape& shape : shapes) {
+    if (!(shape.problem ? has_groups(shape.problem->text) : own_are_grouped)) continue;
+    shape = explore::routed(std::move(shape), *routing);
+    is_used = true;
+  }
+  if (!is_used) throw refusal("--routing needs a problem with groups, such as --problem moe");
+}
+
 const Target* named_target(const Options& options) {
   if (options.arch.empty()) return options.card.empty() ? nullptr : must(find_card(options.card)).target;
   if (const Target* target = find_target(options.arch)) return target;
@@ -93,6 +114,9 @@ std::vector<Source> read_sources(const Options& options) {
                          target == nullptr && exported ? targets.at(i - 1) : target});
     }
   }
+  if (const std::optional<GroupRouting> routing = named_routing(options)) {
+    for (Source& source : sources) source.text = write_routing(source.text, *routing);
+  }
   return sources;
 }
 
@@ -107,6 +131,7 @@ void spare_inputs(const std::string& path, const Options& options, Product produ
   }
   spare(options.shapes);
   spare(options.problem);
+  spare(options.routing);
   spare(options.trace);
 }
 
@@ -148,6 +173,7 @@ std::vector<explore::Shape> shapes_of(const Options& options) {
   if (std::ranges::any_of(shapes, differs))
     warn(std::string(problem ? "--problem, " : "") +
          "--dtype and --layout apply only to the rows that give none");
+  route(shapes, options);
   return shapes;
 }
 

@@ -88,6 +88,9 @@ class CommandLine {
     add_repeatable(app, "--set", options_.knobs, "KNOB=VALUE,...", "Knobs");
     app.add_option("--problem", options_.problem, "Compute this in place of the schedule's own problem")
         ->type_name("NAME|FILE");
+    app.add_option("--routing", options_.routing,
+                   "How a grouped problem's rows are dealt; a file gives each group's")
+        ->type_name("random|skew=X,seed=N|FILE");
     app.add_option("--dtype", options_.dtype, "Another type for A and B, and for the other tensors with them")
         ->type_name("TYPE");
     app.add_option("--layout", options_.layout, "nn is A[m,k] B[k,n]; t transposes one")

@@ -16,6 +16,7 @@ struct Options {
   std::vector<std::string> sizes;
   std::vector<std::string> knobs;
   std::string problem;
+  std::string routing;
   std::string dtype;
   std::string layout;
   std::string arch;

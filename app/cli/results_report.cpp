@@ -95,6 +95,7 @@ std::string conditions_text(const jobs::Results& results) {
     const gpu::Comparison& times = row.measurement.times;
     if (times.clock_mhz > 0) clock = clock == 0 ? times.clock_mhz : std::min(clock, times.clock_mhz);
     if (!times.throttle.empty()) notes.insert("The clock was held down: " + times.throttle + ".");
+    if (!row.measurement.routing.empty()) notes.insert("Routing: " + row.measurement.routing + ".");
     notes.insert(times.cublas ? times.cublas->omits : times.why_no_cublas);
   }
   notes.erase("");

@@ -57,7 +57,7 @@ void count_waves(KernelFigures& figures) {
   figures.imbalance = 1 - (each / std::ceil(each));
 }
 
-double dram_bytes_of(const ir::Program& program, const ir::Arguments& arguments, const ir::Call& call,
+double dram_bytes_of(const ir::Program& program, const GroupContents& groups, const ir::Call& call,
                      int kernel, const std::vector<Access>& accesses) {
   const auto directions = [&](const ir::Buffer& buffer) {
     const auto has = [&](bool writes) {
@@ -72,8 +72,7 @@ double dram_bytes_of(const ir::Program& program, const ir::Arguments& arguments,
   for (std::size_t i = 0; i < program.plan.tensors.size(); ++i) {
     const Tensor& tensor = program.workload.tensors[i];
     double bytes = bits_of(tensor.type) / 8.0;
-    for (const Axis axis : tensor.axes)
-      bytes *= static_cast<double>(tensor.extent(axis, arguments.sizes[axis]));
+    for (const Axis axis : tensor.axes) bytes *= static_cast<double>(groups.touched(tensor, axis));
     total += bytes * directions(program.plan.tensors[i].buffer);
   }
   for (const ir::Scratch& scratch : program.plan.scratch) {
@@ -96,14 +95,15 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
                        .sm_count = fillable_sms(analysis.card, kernel.cluster)});
     estimate_registers(program, codes.back(), kMostRegistersForOperands / 2, options, kernels.back());
   }
-  const Result<ir::Call> call = ir::plan_call(program, arguments, [&](int kernel) {
+  Result<ir::Call> call = ir::plan_call(program, arguments, [&](int kernel) {
     return kernels[kernel].sm_count * std::max(kernels[kernel].occupancy.blocks, 1) /
            program.kernels[kernel].cluster;
   });
   if (!call) throw Refusal(call.error().diagnostics);
 
-  analysis.flops = 2.0 * program.workload.products();
-  for (const std::int64_t size : arguments.sizes.values) analysis.flops *= static_cast<double>(size);
+  const GroupContents groups(program, arguments);
+  groups.settle(*call);
+  analysis.flops = 2 * program.workload.products() * program.workload.multiplications(arguments.sizes);
   const MmaAtom* const atom = atom_in(codes.at(program.main_kernel));
   analysis.tensor_cores = atom != nullptr;
   // A split operand takes three instructions for each product.
@@ -125,7 +125,7 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
                         ? ir::evaluate(kernel.walked_tiles, call->bindings) * kernel.cluster
                         : figures.blocks;
     const SampledWork found = sample_kernel(program, analysis.card, *launch, code, options.quick, slices,
-                                            figures.tiles, analysis.accesses);
+                                            figures.tiles, groups, analysis.accesses);
     if (!kernel.resident_clusters.defined()) {
       estimate_registers(program, code, found.first_block.loaded_words, options, figures);
     }
@@ -133,7 +133,7 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
     figures.instructions = found.total.instructions;
     figures.products =
         analysis.tensor_cores ? found.total.tensor_products / passes : found.total.f32_products;
-    const double dram_bytes = dram_bytes_of(program, arguments, *call, figures.kernel, analysis.accesses);
+    const double dram_bytes = dram_bytes_of(program, groups, *call, figures.kernel, analysis.accesses);
     estimate_time(program, analysis.card, found, dram_bytes, figures);
 
     analysis.traffic.dram += dram_bytes;

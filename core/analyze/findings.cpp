@@ -200,6 +200,7 @@ class FindingCollector {
 
   /// With a wave or two, the blocks at the edge set the kernel's time.
   void inspect_edge(int tensor, Axis axis) {
+    if (nest_->groups && axis == Axis::M) return;
     const Split* split = nest_->first_split(axis);
     const auto cache = std::ranges::find_if(
         nest_->caches, [&](const Cache& each) { return each.tensor == tensor && each.via == Via::Tma; });

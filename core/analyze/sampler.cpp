@@ -48,13 +48,14 @@ class WarpSampler {
  public:
   WarpSampler(const ir::Program& program, const CardSpec& card, const simulate::Code& code,
               const CodeStructure& structure, AccessCounter& counter, Integers& integers,
-              const SampleBudget& limits, double copies, bool is_stream_k)
+              const SampleBudget& limits, double copies, bool is_stream_k, const GroupContents& groups)
       : program_(&program),
         card_(&card),
         code_(&code),
         structure_(&structure),
         counter_(&counter),
         integers_(&integers),
+        groups_(&groups),
         limits_(limits),
         copies_(copies),
         irregular_iterations_(is_stream_k ? kMostPieces : 0) {}
@@ -280,6 +281,14 @@ class WarpSampler {
     end_basic_block();
   }
 
+  void load_index(const Instruction& i) {
+    const Place& place = code_->places[i.place];
+    Integers::Values values;
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      values[lane] = groups_->at(place.buffer, integers_->at(place.index, lane) + place.offset);
+    integers_->set(i.to, values);
+  }
+
   void count(const Instruction& i, Mask lanes) {
     switch (i.opcode) {
       case Opcode::Assign: integers_->assign(i.to, i.a, lanes); break;
@@ -299,7 +308,7 @@ class WarpSampler {
       case Opcode::Load:
         access(i, i.place, false, lanes);
         is_stalled_ |= code_->places[i.place].scope == ir::Scope::Global;
-        if (i.opcode == Opcode::LoadIndex) integers_->set(i.to, 0);
+        if (i.opcode == Opcode::LoadIndex) load_index(i);
         break;
       case Opcode::AsyncStore:
       case Opcode::Store: access(i, i.place, true, lanes); break;
@@ -344,6 +353,7 @@ class WarpSampler {
   const CodeStructure* structure_;
   AccessCounter* counter_;
   Integers* integers_;
+  const GroupContents* groups_;
   SampleBudget limits_;
   double copies_;             ///< The warps of the call that this one stands for.
   int irregular_iterations_;  ///< The first ones of the outermost loop, which stand for no others.
@@ -380,7 +390,7 @@ void add_warp(BlockWork& block, const BlockWork& warp, double times) {
 
 SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, const ir::Launch& launch,
                           const simulate::Code& code, bool quick, double times, std::int64_t tiles,
-                          std::vector<Access>& accesses) {
+                          const GroupContents& groups, std::vector<Access>& accesses) {
   const ir::Kernel& kernel = program.kernels[launch.kernel];
   const SampleBudget& limits = quick ? kQuick : kThorough;
   const CodeStructure structure(code);
@@ -403,7 +413,7 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
       Integers integers(code, kernel, launch, number);
       integers.enter_block(block);
       WarpSampler sampler(program, card, code, structure, counter, integers, limits,
-                          times * block_weight * warp.weight, found.is_stream_k);
+                          times * block_weight * warp.weight, found.is_stream_k, groups);
       add_warp(work, sampler.run(simulate::lanes_of_warp(kernel, number), budget), warp.weight);
     }
     if (block == simulate::Index3{}) found.first_block = work;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyze/access_counter.h"
+#include "analyze/group_contents.h"
 
 namespace tilewright::analyze {
 
@@ -40,6 +41,6 @@ struct SampledWork {
 /// Adds the launch's requests to `accesses`, `times` times over. `tiles` is as in KernelFigures.
 SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, const ir::Launch& launch,
                           const simulate::Code& code, bool quick, double times, std::int64_t tiles,
-                          std::vector<Access>& accesses);
+                          const GroupContents& groups, std::vector<Access>& accesses);
 
 }  // namespace tilewright::analyze

@@ -35,6 +35,10 @@ std::string count_of(Bits some, std::int64_t all) {
 
 std::string describe_wrong_element(const Trial& trial, const Findings& findings, std::int64_t compared,
                                    int result) {
+  if (const Position at = position_numbered(trial, findings.first_wrong); !trial.in_group(at)) {
+    return fmt::format("on {}, {} was written, although its row is in no group", trial.name(),
+                       trial.name_of_result(at, result));
+  }
   const Expected& expected = findings.expected;
   return fmt::format(
       "on {}, {} is {} but should be {:.10g} {} ({} are wrong)", trial.name(),
@@ -114,8 +118,15 @@ Product Judge::product(const Contraction& operands, const Position& at) {
   return product;
 }
 
-void Judge::compare(const Position& at, double got) {
+void Judge::compare(const Position& place, double got) {
   const Trial& trial = *trial_;
+  const std::optional<Position> in_group = trial.in_group(place);
+  if (!in_group) {
+    findings_.add_untouched(number_of(trial, place), false);
+    ++compared_;
+    return;
+  }
+  const Position& at = *in_group;
   Products products{};
   for (int i = 0; i < trial.workload().products(); ++i)
     products.of[i] = product(trial.workload().product_at(i), at);

@@ -19,7 +19,7 @@ class Judge {
  public:
   explicit Judge(const Trial& trial, int result = kTensorC) : trial_(&trial), result_(result) {}
 
-  void compare(const Position& at, double got);
+  void compare(const Position& place, double got);
 
   [[nodiscard]] const Findings& findings() const { return findings_; }
   [[nodiscard]] std::int64_t compared() const { return compared_; }

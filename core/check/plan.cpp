@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "check/bounds.h"
+#include "check/routings.h"
 
 namespace tilewright::check {
 namespace {
@@ -67,6 +68,14 @@ class Planner {
       : workload_(workload), arguments_(arguments), promotion_depth_(promotion_depth), seed_(mix(seed)) {}
 
   Trial trial(Data data) { return {workload_, arguments_, settings(data)}; }
+
+  Trial routed(Data data, const TrialRouting& routing) {
+    ir::Arguments changed = arguments_;
+    changed.ends = routing.ends;
+    TrialSettings how = settings(data);
+    how.remark = routing.remark;
+    return brought_into_view({workload_, changed, how});
+  }
 
   /// The sample's zeros hide terms that other calls compute, so this trial has none.
   std::optional<Trial> without_zeros() {
@@ -132,6 +141,11 @@ std::vector<Trial> plan_trials(const Workload& workload, const ir::Arguments& ar
     add(brought_into_view(planner.trial(Data::Positive)));
   add(planner.without_zeros());
   add(planner.with_zeros(false));
+  if (workload.grouped() && options.other_routings) {
+    for (const TrialRouting& routing :
+         trial_routings(arguments.sizes[Axis::B], arguments.sizes[Axis::M], options.seed))
+      add(planner.routed(has_reals ? Data::Integers : Data::Random, routing));
+  }
   if (!options.infinities) return trials;
 
   Trial infinities = planner.trial(Data::Infinities);

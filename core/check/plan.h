@@ -13,6 +13,7 @@ struct CheckOptions {
   std::uint64_t seed = 1;
   bool infinities =
       false;  ///< Adds a call on Data::Infinities, and one in which a zero factor hides NaNs in A and B.
+  bool other_routings = true;  ///< Adds the calls of check/routings.h to those of a grouped problem.
 };
 
 /// In order. They share one workspace, so that state left by one call spoils the next. `promotion_depth` is

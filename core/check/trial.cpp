@@ -149,6 +149,7 @@ void Trial::poison_what_is_unread() {
     if (!is_read[tensor] && !workload_.tensors[tensor].axes.empty())
       recipes_[tensor].contents = Contents::Poison;
   }
+  if (workload_.grouped()) recipes_[workload_.groups.ends].contents = Contents::Ends;
 }
 
 Operations Trial::operations(const Formula& formula) const {
@@ -293,7 +294,7 @@ Judgement Trial::judgement(int result) const {
   const auto left = [&](const Contraction& product) {
     return row_axis(workload_) == Axis::M ? product.lhs : product.rhs;
   };
-  return {.batches = sizes[Axis::B],
+  return {.batches = workload_.grouped() ? 1 : sizes[Axis::B],
           .rows = sizes[row_axis(workload_)],
           .columns = sizes[column_axis(workload_)],
           .depth = sizes[Axis::K],
@@ -303,7 +304,8 @@ Judgement Trial::judgement(int result) const {
           .result = result,
           .rules = rules(result),
           .c = view(result),
-          .explain = kNothing};
+          .explain = kNothing,
+          .groups = {workload_.groups.ends, sizes[Axis::B], column_axis(workload_) == Axis::M}};
 }
 
 std::int64_t Trial::offset_of(int tensor, const Position& at) const {
@@ -340,10 +342,18 @@ std::string Trial::name_of_result(const Position& at, int result) const {
 
 std::int64_t Trial::results() const {
   const Sizes& sizes = arguments_.sizes;
-  return sizes[Axis::B] * sizes[Axis::M] * sizes[Axis::N];
+  return (workload_.grouped() ? 1 : sizes[Axis::B]) * sizes[Axis::M] * sizes[Axis::N];
+}
+
+std::optional<Position> Trial::in_group(Position at) const {
+  if (!workload_.grouped()) return at;
+  const Ends& ends = arguments_.ends;
+  at[Axis::B] = group_of(ends.data(), std::ssize(ends), at[Axis::M]);
+  return at[Axis::B] < std::ssize(ends) ? std::optional(at) : std::nullopt;
 }
 
 unsigned Trial::bits(int tensor, std::int64_t offset) const {
+  if (tensor == workload_.groups.ends) return static_cast<unsigned>(arguments_.ends.at(offset));
   if (settings_.data != Data::Given || !is_input(tensor)) return input_bits(recipe(tensor), offset);
   return encode(recipe(tensor).format,
                 settings_.given(tensor, position_of(tensor, offset).value_or(Position{})));

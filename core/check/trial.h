@@ -81,6 +81,8 @@ class Trial {
   /// "C[m=3, n=40]"
   [[nodiscard]] std::string name_of_result(const Position& at, int result = kTensorC) const;
   [[nodiscard]] std::int64_t results() const;
+  /// A place in C with its group as its b; nothing if its row is in none, and so must be left alone.
+  [[nodiscard]] std::optional<Position> in_group(Position at) const;
 
   /// What a tensor holds before the call, at an offset that is not padding.
   [[nodiscard]] double value(int tensor, std::int64_t offset) const {

@@ -61,7 +61,8 @@ std::string KernelWriter::conversion(std::string_view verb, const Buffer& buffer
 
 std::string KernelWriter::function(const Expr& call) {
   const std::string name = ExprPrinter::function(call);
-  const bool is_ours = call->op == Op::Function || call->op == Op::Unpack || call->op == Op::ToTf32;
+  const bool is_ours =
+      call->op == Op::Function || call->op == Op::Unpack || call->op == Op::ToTf32 || call->op == Op::Search;
   return is_ours ? helpers_.use(name) : name;
 }
 

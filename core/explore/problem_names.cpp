@@ -7,6 +7,7 @@
 #include <set>
 
 #include "language/text.h"
+#include "schedule/groups.h"
 #include "schedule/problem.h"
 #include "support/file.h"
 
@@ -46,7 +47,10 @@ std::string problem_label(std::string_view schedule) {
     for (const EmbeddedFile& file : builtin_problems()) names[problem_key(file.text)] = stem_of(file.name);
     return names;
   }();
-  if (const auto known = built_in.find(problem_key(schedule)); known != built_in.end()) return known->second;
+  const bool may_have_routing = schedule.find("group ") != std::string_view::npos;
+  const auto known =
+      built_in.find(may_have_routing ? problem_key(write_routing(schedule, {})) : problem_key(schedule));
+  if (known != built_in.end()) return known->second;
   constexpr std::string_view kCompute = "compute ";
   for (const std::string_view line : declarations_in(schedule)) {
     if (line.starts_with(kCompute) && line != "compute C = A @ B")

@@ -57,6 +57,7 @@ ALTER TABLE results ADD COLUMN name TEXT;
 ALTER TABLE results ADD COLUMN count INTEGER;
 ALTER TABLE results ADD COLUMN products INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE results ADD COLUMN problem TEXT;
+ALTER TABLE results ADD COLUMN routing TEXT;
 CREATE TEMP TABLE days AS SELECT substr(date, 1, 10) AS day, device, method, min(date) AS date FROM results
   WHERE method NOT LIKE '%quick' GROUP BY 1, 2, 3 ORDER BY 4;
 CREATE INDEX temp.days_by_key ON days (day, device, method);
@@ -73,7 +74,8 @@ PRAGMA user_version = 3;
 /// What stands in for those changes in a store that cannot be written. It shows no runs.
 constexpr const char* kAsLatestVersion = R"(
 CREATE TEMP TABLE runs (id, date, name, device);
-CREATE TEMP VIEW results AS SELECT *, {} NULL AS run_id, NULL AS name, NULL AS count, 1 AS products, NULL AS problem FROM main.results;
+CREATE TEMP VIEW results AS SELECT *, {} NULL AS run_id, NULL AS name, NULL AS count, 1 AS products,
+  NULL AS problem, NULL AS routing FROM main.results;
 )";
 constexpr const char* kColumnsOfVersion2 =
     "CASE WHEN cublas_us IS NOT NULL THEN 'plain' END AS cublas_kind, NULL AS cublas_omits, NULL AS "

@@ -53,11 +53,13 @@ constexpr auto kListedColumns = std::to_array<ListedColumn>({
     {"cublas_us"},
     {"cublas_samples", "cublas_samples", "json(cublas_samples)", true},
     {"cublas_algorithm"},
-    {"tflops", "CASE WHEN us > 0 THEN 2e-6 * products * b * m * n * k / us ELSE 0.0 END"},
+    {"tflops",
+     "CASE WHEN us > 0 THEN 2e-6 * products * iif(routing <> '', 1, b) * m * n * k / us ELSE 0.0 END"},
     {"speedup", "CASE WHEN us > 0 AND cublas_us > 0 THEN cublas_us / us END"},
     {"cublas_kind"},
     {"cublas_plain_us", "json_extract(cublas_labelled_us, '$.plain')"},
     {"cublas_omits"},
+    {"routing"},
 });
 
 std::string_view text_in(sqlite3_stmt* row, int index) {

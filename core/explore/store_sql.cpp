@@ -33,6 +33,7 @@ void for_each_field(Stored& result, const Field& field) {
   field("dtype", measured.dtype);
   field("layout", measured.layout);
   field("products", measured.products);
+  field("routing", measured.routing);
   field("knobs", measured.knobs);
   field("ok", measured.ok);
   field("failure", measured.failure);

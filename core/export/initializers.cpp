@@ -79,9 +79,11 @@ struct Initializer {
 
   static std::string of(const check::Judgement& job) {
     const auto& [batches, rows, columns, depth, products, left, right, result, rules, c, formula, tensors,
-                 findings, kept, explain] = job;
+                 findings, kept, explain, groups] = job;
+    const auto& [ends, count, along_columns] = groups;
     return braces(batches, rows, columns, depth, products, braces(left[0], left[1]),
-                  braces(right[0], right[1]), result, rules, c, formula, tensors, findings, kept, explain);
+                  braces(right[0], right[1]), result, rules, c, formula, tensors, findings, kept, explain,
+                  braces(ends, count, along_columns));
   }
 
   static std::string of(const baseline::Matrix& matrix) {
@@ -125,8 +127,9 @@ std::string problem_initializer(const std::vector<check::Trial>& trials, double 
     std::vector<check::Rules> rules;
     for (const int result : trial.result_tensors())
       rules.push_back(gpu::loosened(trial.rules(result), slack));
-    text += fmt::format("  {},\n", Initializer::braces(string_literal(trial.name()), recipes,
-                                                       trial.arguments().scalars, trial.formula(), rules));
+    text += fmt::format("  {},\n",
+                        Initializer::braces(string_literal(trial.name()), recipes, trial.arguments().scalars,
+                                            trial.formula(), rules, trial.arguments().ends));
   }
   return text + " }}\n";
 }

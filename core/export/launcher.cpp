@@ -69,8 +69,8 @@ std::string plan_row(const Choice& choice, const std::string& plan) {
 bool is_general(const ir::Program& program, const Workload& common) {
   const auto takes_any = [&](Axis axis) {
     const Size& size = program.workload.sizes[axis];
-    return (axis == Axis::B && !common.batched()) ||
-           (size.dynamic && size.multiple == 1 && size.max >= kDefaultMaxSize);
+    return (axis == Axis::B && !common.has_b()) ||
+           (size.dynamic && size.multiple == 1 && size.max >= common.usual_max(axis));
   };
   const auto takes_any_address = [](const ir::TensorArgument& tensor) {
     return tensor.alignment <= bytes_of(tensor.buffer->element);
@@ -204,7 +204,7 @@ std::string fallback_schedule(std::span<const ScheduledProgram> programs) {
   if (std::ranges::any_of(programs, needs_none)) return "";
   return fill("fallback.tw", {{"DECLARATIONS", declarations_of(workload)},
                               {"PACKING", reads_packed(programs) ? "pack_constants()\n" : ""},
-                              {"BATCH_SIZE", workload.batched() ? "size b = 2 dynamic" : ""},
+                              {"BATCH_SIZE", workload.has_b() ? "size b = 2 dynamic" : ""},
                               {"BATCH_STEP", workload.batched() ? "bind(b, blockIdx.z)" : ""}});
 }
 
@@ -226,7 +226,7 @@ std::vector<std::string> tensor_core_fallbacks(std::span<const ScheduledProgram>
     };
     const std::string a_copy = copy_of(workload.product.lhs);
     const std::string b_copy = copy_of(workload.product.rhs);
-    std::string sizes = workload.batched() ? "size b = 2 dynamic\n" : "";
+    std::string sizes = workload.has_b() ? "size b = 2 dynamic\n" : "";
     for (const Axis axis : {Axis::M, Axis::N, Axis::K}) {
       sizes += fmt::format("size {} = 256 dynamic{}\n", name_of(axis),
                            multiples[axis] > 0 ? fmt::format(" multiple {}", multiples[axis]) : "");

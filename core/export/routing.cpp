@@ -148,8 +148,9 @@ void describe_conditions(std::span<const ScheduledProgram> programs, Axis along,
     }
     for (const Axis axis : kAxes) {
       const Size& size = entry.program.workload.sizes[axis];
-      const bool is_open = size.dynamic && size.multiple == 1 && size.max >= kDefaultMaxSize;
-      limited[axis] = limited[axis] || (!is_open && (axis != Axis::B || entry.program.workload.batched()));
+      const bool is_open =
+          size.dynamic && size.multiple == 1 && size.max >= entry.program.workload.usual_max(axis);
+      limited[axis] = limited[axis] || (!is_open && (axis != Axis::B || entry.program.workload.has_b()));
     }
   }
   std::vector<std::string_view> axes;

@@ -138,6 +138,8 @@ std::string declarations_of(const Workload& workload) {
     text += fmt::format("tensor {}[{}] {}{}{}\n", checked(tensor.name), join(axes), name_of(tensor.type),
                         tensor.strided ? " strided" : "", tensor.constant ? " constant" : "");
   }
+  if (workload.grouped())
+    text += fmt::format("group m by {}\n", checked(workload.tensors[workload.groups.ends].name));
   for (const Scalar& scalar : workload.scalars) {
     text += fmt::format("scalar {} = {}\n", checked(scalar.name), scalar.sample);
   }
@@ -157,13 +159,13 @@ void check_name(std::string_view name) {
 const Workload& common_workload(std::span<const ScheduledProgram> programs) {
   ensure(!programs.empty(), "nothing to export");
   const auto batched =
-      std::ranges::find_if(programs, [](const auto& entry) { return entry.program.workload.batched(); });
+      std::ranges::find_if(programs, [](const auto& entry) { return entry.program.workload.has_b(); });
   const Workload& common = (batched != programs.end() ? *batched : programs.front()).program.workload;
   for (const ScheduledProgram& entry : programs) {
     if (entry.program.trace)
       throw Refusal({}, "a kernel with time stamps in it is for tracing, and is not exported");
     const auto comparable = [&](const Workload& workload) {
-      Workload copy = entry.program.workload.batched() ? workload : without_batch(workload);
+      Workload copy = entry.program.workload.has_b() ? workload : without_batch(workload);
       for (Scalar& scalar : copy.scalars) scalar.sample = 1;
       return declarations_of(copy);
     };

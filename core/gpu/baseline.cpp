@@ -465,7 +465,8 @@ class PlanBuilder {
 /// How often cuBLASLt promotes is not documented, so its FP8 is held only to the bound of never doing so.
 std::vector<check::Trial> trials_for_cublas(const Workload& workload, const ir::Arguments& arguments) {
   const bool adds_fewer_bits = check::reduced_sum_bits(workload) < format_of(DataType::F32).fraction_bits;
-  return check::plan_trials(workload, arguments, adds_fewer_bits ? arguments.sizes[Axis::K] : 0, {});
+  return check::plan_trials(workload, arguments, adds_fewer_bits ? arguments.sizes[Axis::K] : 0,
+                            {.other_routings = false});
 }
 
 }  // namespace
@@ -475,7 +476,7 @@ bool is_fast_accumulation(std::int64_t promotion_depth) { return promotion_depth
 Baselines plan_baselines(const Workload& written, const ir::Arguments& arguments,
                          std::int64_t promotion_depth, std::string_view name) {
   Baselines baselines;
-  if (std::ranges::count(arguments.sizes.values, 0) > 0) return baselines;
+  if (std::ranges::count(arguments.sizes.values, 0) > 0 || written.grouped()) return baselines;
   const Workload workload = as_called(written, arguments);
   const Formula& formula = workload.formula;
   const bool is_single = workload.products() == 1 && workload.further_results.empty();

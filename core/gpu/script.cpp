@@ -41,11 +41,7 @@ ScriptedTensorMap shape_of(const ir::TensorMap& map, const ir::Plan& plan, const
 }
 
 /// Time enough for a kernel that keeps a single multiprocessor poorly busy.
-double patience_for(const Sizes& sizes) {
-  double products = 1;
-  for (const std::int64_t size : sizes.values) products *= static_cast<double>(size);
-  return std::min(5 + (products / 5e9), 120.0);
-}
+double patience_for(double products) { return std::min(5 + (products / 5e9), 120.0); }
 
 }  // namespace
 
@@ -76,7 +72,7 @@ Result<Script> write_script(const ir::Program& program, const ir::Arguments& arg
     script.reads_packed = plan.reads_packed;
     script.workspace_bytes = call->workspace_bytes;
     script.zeroed_bytes = std::min(plan.zeroed_bytes, call->workspace_bytes);
-    script.timeout_seconds = patience_for(script.arguments.sizes);
+    script.timeout_seconds = patience_for(program.workload.multiplications(arguments.sizes));
     if (program.trace) {
       script.stamps_offset = address_of(program.trace->buffer, plan, call->bindings).value;
       script.stamp_words = program.trace->records * ir::TraceLayout::kWordsPerRecord;

@@ -222,6 +222,7 @@ Expr with_operands(const Expr& expr, const std::vector<Expr>& operands) {
     case Op::Select: return select(x[0], x[1], x[2]);
     case Op::Unpack: return unpack(static_cast<DataType>(expr->value), x[0], x[1]);
     case Op::Function: return apply_function(static_cast<int>(expr->value), x);
+    case Op::Search: return search(expr->buffer, x[0], x[1]);
     case Op::Load: return is_data(expr->type) ? load(expr->buffer, x[0]) : load_index(expr->buffer, x[0]);
     default: return make_node(expr->op, expr->type, x);
   }

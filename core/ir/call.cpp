@@ -93,6 +93,7 @@ Arguments sample_arguments(const Workload& workload, const Sizes& sizes) {
     arguments.strides.push_back(std::move(strides));
   }
   for (const Scalar& scalar : workload.scalars) arguments.scalars.push_back(scalar.sample);
+  if (workload.grouped()) arguments.ends = deal_rows(workload.groups.routing, sizes[Axis::B], sizes[Axis::M]);
   return arguments;
 }
 

@@ -18,6 +18,8 @@ struct Arguments {
   /// For each of the workload's tensors, the stride of each of its axes in elements; the last is 1.
   std::vector<std::vector<std::int64_t>> strides;
   std::vector<float> scalars;
+  /// What checks and benchmarks put in a grouped problem's tensor of ends. No launch depends on it.
+  Ends ends;
 };
 
 /// The arguments that checks and benchmarks use for those sizes: dense tensors, unless declared `strided`.

@@ -121,6 +121,12 @@ Expr load_index(Buffer buffer, const Expr& index) {
        .range = {std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max()}});
 }
 
+Expr search(Buffer buffer, const Expr& count, const Expr& key) {
+  if (count.is(1)) return 0;
+  const Range range{0, count->range.max - 1};
+  return seal({.op = Op::Search, .operands = {count, key}, .buffer = std::move(buffer), .range = range});
+}
+
 Expr zero(DataType type) { return seal({.type = is_integer(type) ? Type::Word : Type::Real}); }
 
 Expr to_real(const Expr& data) {

@@ -43,6 +43,7 @@ enum class Op : std::uint8_t {
   Edge,    ///< The condition operands[0], which holds in interior tiles. Absent from a finished program.
   Select,  ///< Condition, then, else. Evaluates only the side that it takes.
   Load,    ///< buffer[operands[0]], widened to the node's type.
+  Search,  ///< The last of the first operands[0] places of `buffer` that holds no more than operands[1].
   // Reals. Words add and multiply too.
   ToReal,  ///< A Word, rounded to nearest even.
   Unpack,  ///< Of the Word operands[0], nibble operands[1] as an element of the packed DataType `value`.
@@ -135,6 +136,9 @@ Expr named(std::string name, const Expr& value, Range range = {});
 Expr load(Buffer buffer, const Expr& index);
 /// An element of an I32 buffer as an Int.
 Expr load_index(Buffer buffer, const Expr& index);
+/// In `count` + 1 elements of an I32 buffer, which rise from 0, the last place below `count` that holds no
+/// more than `key`.
+Expr search(Buffer buffer, const Expr& count, const Expr& key);
 /// The 0 of the data that `load` gives for that type.
 Expr zero(DataType type);
 Expr to_real(const Expr& data);

@@ -30,6 +30,7 @@ std::string ExprPrinter::function(const Expr& call) {
   switch (call->op) {
     case Op::Min: return "min";
     case Op::Max: return "max";
+    case Op::Search: return "search";
     case Op::Fma: return "fmaf";
     case Op::Unpack: return fmt::format("unpack_{}", name_of(static_cast<DataType>(call->value)));
     case Op::ToTf32: return "nearest_tf32";
@@ -138,6 +139,12 @@ ExprPrinter::Piece ExprPrinter::spell(const Expr& expr) {
               Grip::Select, then.wide || otherwise.wide};
     }
     case Op::Load: return {loaded(expr->buffer, print(expr->operands[0]))};
+    case Op::Search: {
+      const std::string table = loaded(expr->buffer, "0");
+      const std::string count = print(expr->operands[0]);
+      const std::string key = print(expr->operands[1]);
+      return {fmt::format("{}<{}>(&{}, {}, {})", function(expr), expr->range.max + 1, table, count, key)};
+    }
     default: return spell_call(expr);
   }
 }

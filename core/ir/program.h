@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/group_table.h"
 #include "ir/stmt.h"
 #include "ir/trace_layout.h"
 #include "ir/workload.h"
@@ -55,6 +56,10 @@ struct Kernel {
   /// clamped to the variable's range.
   Var resident_clusters;
   Expr walked_tiles;  ///< If present, the resident clusters share out this many tiles, each one whole.
+  /// Of a grouped problem. `grid` is then for the most row tiles that there can be, while `busy_grid`, the
+  /// part of it that finds work, and `walked_tiles` are in terms of their true number.
+  std::optional<GroupTable> groups;
+  std::array<Expr, 3> busy_grid;
   /// May start before its predecessor in the stream ends (programmatic dependent launch); it then runs
   /// AwaitPredecessor before it touches global memory.
   bool overlaps_predecessor = false;

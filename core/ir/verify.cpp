@@ -33,7 +33,7 @@ class Verifier {
   void check(const Expr& node) const {
     ensure(node->op != Op::Named && node->op != Op::Edge, "a mark is left in a finished kernel");
     if (node->op == Op::Var && node->builtin == Builtin::None) need(node.get(), node->name);
-    if (node->op == Op::Load) need(node->buffer.get(), node->buffer->name);
+    if (node->buffer) need(node->buffer.get(), node->buffer->name);
   }
 
   void check(const Stmt& stmt) {

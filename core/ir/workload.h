@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/buffer.h"
+#include "ir/routing.h"
 #include "support/diagnostic.h"
 
 namespace tilewright {
@@ -149,6 +150,13 @@ struct ResultFormula {
 
 inline constexpr int kNoTensor = -1;
 
+/// `group m by ends`: each row takes its b from the group that it is in.
+struct Grouping {
+  int ends = -1;  ///< Into Workload::tensors, or -1 without groups.
+  GroupRouting routing;
+  Span span;
+};
+
 /// What is computed, apart from how.
 struct Workload {
   std::vector<Tensor> tensors;  ///< A, B, C, then the further tensors as declared.
@@ -186,8 +194,22 @@ struct Workload {
   /// C, then the further results.
   [[nodiscard]] std::vector<ResultFormula> results() const;
   [[nodiscard]] bool is_result(int tensor) const;
+  Grouping groups;
 
   [[nodiscard]] bool batched() const { return tensors[result].axes.front() == Axis::B; }
+  [[nodiscard]] bool grouped() const { return groups.ends >= 0; }
+  /// Whether there is a size b: of a batch, or the number of groups.
+  [[nodiscard]] bool has_b() const { return batched() || grouped(); }
+  /// What a dynamic size may reach unless it says otherwise.
+  [[nodiscard]] std::int64_t usual_max(Axis axis) const {
+    return grouped() && axis == Axis::B ? kMostGroups : kDefaultMaxSize;
+  }
+  /// The multiplications of one product at those sizes.
+  [[nodiscard]] double multiplications(const Sizes& at) const {
+    const auto size = [&](Axis axis) { return static_cast<double>(at[axis]); };
+    return (grouped() ? std::min(size(Axis::B), 1.0) : size(Axis::B)) * size(Axis::M) * size(Axis::N) *
+           size(Axis::K);
+  }
   /// The type by which a product is known: that of its left operand.
   [[nodiscard]] DataType input_type() const { return tensors[product.lhs].type; }
   [[nodiscard]] DataType accumulator_type() const;
@@ -216,6 +238,11 @@ struct Workload {
 
 /// The `compute` statements, a line each.
 std::string computes_text(const Workload& workload);
+/// That of its routing; empty without groups.
+inline std::string routing_text(const Workload& workload) {
+  return workload.grouped() ? routing_text(workload.groups.routing) : "";
+}
+
 /// A formula as the language writes it.
 std::string formula_text(const Workload& workload, const Formula& formula);
 /// The same, with `leaf` to spell the products, the scalars and the tensors.

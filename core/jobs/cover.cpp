@@ -58,11 +58,15 @@ std::int64_t power_of_two_up_to(std::int64_t value) {
 }
 
 /// The size at which the largest tiles fill the GPU once; 0 along k.
-std::int64_t one_wave_size(const Sizes& sizes, Axis along, int sm_count) {
+std::int64_t one_wave_size(const Measurement& problem, Axis along, int sm_count) {
+  constexpr std::int64_t kTallestTile = 256;
+  Sizes sizes = problem.sizes;
+  const std::int64_t groups = problem.routing.empty() ? 0 : std::exchange(sizes[Axis::B], 1);
   double size = along == Axis::K ? 0 : kLargestTile * sm_count;
   for (const Axis axis : {Axis::B, Axis::M, Axis::N})
     size /= axis == along ? 1 : static_cast<double>(std::max<std::int64_t>(sizes[axis], 1));
-  return static_cast<std::int64_t>(size);
+  // Such a tile is full only once each group has its rows.
+  return std::max(static_cast<std::int64_t>(size), along == Axis::M ? groups * kTallestTile : 0);
 }
 
 /// The sizes of the first searches, from the largest: the ends of steps for tiles of any usual height.
@@ -371,7 +375,7 @@ Result<Cover> cover(const TuneMachine& machine, const std::vector<TuneSource>& s
     KernelPool pool(machine, options.search, card, {.wanted = options.wanted, .problem = plan.rows[0]},
                     plan.declared[axis].multiple);
     return CoverSearch(machine, open, largest, options, pool,
-                       one_wave_size(plan.rows[0].measurement.sizes, axis, card.sm_count))
+                       one_wave_size(plan.rows[0].measurement, axis, card.sm_count))
         .run();
   });
 }

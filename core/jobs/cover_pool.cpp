@@ -37,6 +37,13 @@ std::vector<SmLoad> loads_of(const Schedule& schedule, Axis axis, const std::vec
       if (nest.sizes[each]->op == ir::Op::Var)
         sizes.emplace_back(nest.sizes[each], each == axis ? cell.last : schedule.workload.sizes[each].value);
     }
+    if (nest.groups) {
+      Sizes at = schedule.workload.sample_sizes();
+      at[axis] = cell.last;
+      const Ends ends = deal_rows(schedule.workload.groups.routing, at[Axis::B], at[Axis::M]);
+      sizes.emplace_back(nest.groups->table.row_tiles,
+                         count_row_tiles(ends, at[Axis::M], nest.groups->table.height));
+    }
     double blocks = 1;
     double turns = 1;
     int cluster = 1;

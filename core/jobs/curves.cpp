@@ -6,6 +6,8 @@
 #include <set>
 
 #include "explore/problem_names.h"
+#include "explore/routings.h"
+#include "schedule/groups.h"
 #include "support/file.h"
 
 namespace tilewright::jobs {
@@ -24,6 +26,22 @@ std::string knob_value(const Measurement& measurement, const std::string& knob) 
   return found == measurement.knobs.end() ? "" : found->second;
 }
 
+/// Nothing without groups, or with counts.
+std::optional<GroupRouting> dealt_at_random(const Measurement& measurement) {
+  if (measurement.routing.empty()) return std::nullopt;
+  const Result<GroupRouting> routing = explore::parse_routing(measurement.routing);
+  return routing && routing->counts.empty() ? std::optional(*routing) : std::nullopt;
+}
+
+/// Whether each curve is one point of a sweep over skew.
+bool differ_only_in_routing(const std::vector<std::vector<ResultRow>>& curves) {
+  return std::ranges::all_of(curves, [&](const std::vector<ResultRow>& curve) {
+    return curve.size() == 1 && dealt_at_random(curve[0].measurement) &&
+           curve[0].source == curves[0][0].source &&
+           write_routing(curve[0].text, {}) == write_routing(curves[0][0].text, {});
+  });
+}
+
 std::string typed_shape(const Measurement& measurement) {
   std::string text = sizes_text(measurement.sizes);
   for (const std::string& word : {measurement.dtype, measurement.layout})
@@ -39,6 +57,7 @@ std::string SweepAxis::label() const {
     if (sizes[axis]) names += fmt::format("{}{}", names.empty() ? "" : " = ", name_of(axis));
   }
   if (!names.empty()) return names;
+  if (skew) return "skew";
   return knob.empty() ? "shape" : knob;
 }
 
@@ -46,6 +65,7 @@ std::string SweepAxis::value_of(const ResultRow& row) const {
   for (const Axis axis : kAxes) {
     if (sizes[axis]) return std::to_string(row.measurement.sizes[axis]);
   }
+  if (skew) return fmt::format("{}", dealt_at_random(row.measurement).value_or(GroupRouting()).skew);
   if (!knob.empty()) return knob_value(row.measurement, knob);
   if (!row.name.empty()) return row.name;
   return (row.problem.empty() ? "" : stem_of(row.problem) + " ") + typed_shape(row.measurement);
@@ -59,7 +79,10 @@ std::string SweepAxis::setting_of(const ResultRow& row) const {
     if (!sizes[axis] && (axis != Axis::B || measurement.sizes[axis] != 1))
       setting += fmt::format("{} = {}, ", name_of(axis), measurement.sizes[axis]);
   }
-  return setting + measurement.dtype + " " + measurement.layout;
+  const bool names_routing =
+      !skew && !measurement.routing.empty() && measurement.routing != routing_text(GroupRouting());
+  return setting + measurement.dtype + " " + measurement.layout +
+         (names_routing ? ", " + (dealt_at_random(measurement) ? measurement.routing : "given counts") : "");
 }
 
 std::vector<std::vector<ResultRow>> curves_in(const std::vector<ResultRow>& rows) {
@@ -72,7 +95,7 @@ std::vector<std::vector<ResultRow>> curves_in(const std::vector<ResultRow>& rows
     });
     (same == curves.end() ? curves.emplace_back() : *same).push_back(row);
   }
-  if (curves.size() > 1 && shapes.size() == rows.size()) return {rows};
+  if (curves.size() > 1 && (shapes.size() == rows.size() || differ_only_in_routing(curves))) return {rows};
   return curves;
 }
 
@@ -91,6 +114,7 @@ SweepAxis axis_of(const std::vector<ResultRow>& rows) {
     if (!std::ranges::all_of(rows, in_step)) return {};
   }
   if (first) return x_axis;
+  if (varies(rows, [](const Measurement& m) { return m.routing; })) return {.skew = true};
   for (const auto& knob : rows[0].measurement.knobs) {
     if (!varies(rows, [&](const Measurement& m) { return knob_value(m, knob.first); })) continue;
     if (!x_axis.knob.empty()) return {};
@@ -118,7 +142,8 @@ double least_bytes(const ResultRow& row) {
   for (int index = 0; const Tensor& tensor : workload.tensors) {
     double bytes = bits_of(tensor.type) / 8.0;
     for (const Axis axis : tensor.axes)
-      bytes *= static_cast<double>(tensor.extent(axis, row.measurement.sizes[axis]));
+      bytes *= static_cast<double>(
+          tensor.extent(axis, axis == Axis::B ? busy_batches(workload) : row.measurement.sizes[axis]));
     for (const auto& [result, formula] : workload.results())
       total += result == index && formula.reads(result) ? bytes : 0;
     total += bytes;
@@ -128,7 +153,8 @@ double least_bytes(const ResultRow& row) {
 }
 
 bool has_few_rows(const ResultRow& row) {
-  return std::min(row.measurement.sizes[Axis::M], row.measurement.sizes[Axis::N]) <= kFewRows;
+  const auto [b, m, n, k] = row.measurement.sizes.values;
+  return std::min(row.measurement.routing.empty() ? m : m / std::max<std::int64_t>(b, 1), n) <= kFewRows;
 }
 
 }  // namespace tilewright::jobs

@@ -9,10 +9,12 @@
 
 namespace tilewright::jobs {
 
-/// What changes from one point of a curve to the next: some sizes together, a knob, or else the whole shape.
+/// What changes from one point of a curve to the next: some sizes together, a knob, the skew of a routing, or
+/// else the whole shape.
 struct SweepAxis {
   PerAxis<bool> sizes;
   std::string knob;
+  bool skew = false;
 
   bool operator==(const SweepAxis&) const = default;
 

@@ -53,10 +53,13 @@ std::string write_results_csv(const Results& results) {
   const auto figure = [](double value) { return value > 0 ? fmt::format("{:.4f}", value) : ""; };
   const bool has_problems =
       std::ranges::any_of(results.rows, [](const auto& row) { return !row.problem.empty(); });
+  const bool has_groups =
+      std::ranges::any_of(results.rows, [](const auto& row) { return !row.measurement.routing.empty(); });
   std::string text =
       "name,b,m,n,k,dtype,layout,count,ok,us,us_p20,us_p80,total_us,tflops,cublas_us,speedup,source,knobs,"
       "device,method,date,failure";
-  text += fmt::format("{},cublas_kind,cublas_plain_us\n", has_problems ? ",problem" : "");
+  text += fmt::format("{}{},cublas_kind,cublas_plain_us\n", has_problems ? ",problem" : "",
+                      has_groups ? ",routing" : "");
   for (const ResultRow& row : results.rows) {
     const Measurement& measured = row.measurement;
     const auto& [b, m, n, k] = measured.sizes.values;
@@ -70,6 +73,7 @@ std::string write_results_csv(const Results& results) {
                         csv_text(explore::knobs_text(measured.knobs)), csv_text(results.card.name),
                         gpu::name_of(results.method), csv_text(results.date), csv_text(measured.failure));
     if (has_problems) text += "," + csv_text(row.problem);
+    if (has_groups) text += "," + csv_text(measured.routing);
     const gpu::Baseline cublas = measured.times.cublas.value_or(gpu::Baseline{.kind = ""});
     text += fmt::format(",{},{}\n", csv_text(cublas.kind), figure(cublas.plain_us()));
   }

@@ -56,6 +56,7 @@ Json write_row(const ResultRow& row, std::ptrdiff_t source) {
   json["dtype"] = measured.dtype;
   json["layout"] = measured.layout;
   if (measured.products > 1) json["products"] = measured.products;
+  add_text("routing", measured.routing);
   json["count"] = row.count;
   json["ok"] = measured.ok;
   json["us"] = or_null(measured.us());
@@ -154,6 +155,7 @@ ResultRow read_row(const Json& json, const Json& sources) {
   json.at("layout").get_to(measured.layout);
   json.at("ok").get_to(measured.ok);
   read_if_present(json, "products", measured.products);
+  read_if_present(json, "routing", measured.routing);
   read_if_present(json, "knobs", measured.knobs);
   read_if_present(json, "device", measured.device);
   read_if_present(json, "error", measured.failure);

@@ -45,6 +45,7 @@ explore::StoredResult listed_result(const nlohmann::json& row) {
   for (const Axis axis : kAxes) read(std::string(name_of(axis)), measured.sizes[axis]);
   read("dtype", measured.dtype);
   read("layout", measured.layout);
+  read("routing", measured.routing);
   read("knobs", measured.knobs);
   read("device", measured.device);
   read("ok", measured.ok);

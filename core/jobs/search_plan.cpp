@@ -12,14 +12,17 @@
 #include "language/edit.h"
 #include "language/syntax.h"
 #include "schedule/functions.h"
+#include "schedule/groups.h"
 
 namespace tilewright::jobs {
 namespace {
 
-std::vector<TuneSource> builtin_sources() {
+/// Those that are written for groups compete only where there are some.
+std::vector<TuneSource> builtin_sources(bool grouped) {
   std::vector<TuneSource> sources;
-  for (const auto& [name, text] : builtin_schedules())
-    sources.push_back({fmt::format("builtin/{}", name), std::string(text)});
+  for (const auto& [name, text] : builtin_schedules()) {
+    if (grouped || !has_groups(text)) sources.push_back({fmt::format("builtin/{}", name), std::string(text)});
+  }
   ensure(!sources.empty(), "no schedules are built in");
   return sources;
 }
@@ -69,6 +72,7 @@ Overrides fitted(const TuneSource& source, Overrides problem, const Workload& wa
   if (!std::ranges::equal(result.results(), wanted.results(), {}, &ResultFormula::formula,
                           &ResultFormula::formula) ||
       result.product != wanted.product || result.second_product != wanted.second_product ||
+      result.groups.ends != wanted.groups.ends || result.groups.routing != wanted.groups.routing ||
       !std::ranges::equal(result.tensors, wanted.tensors, same)) {
     throw Refusal(
         {}, fmt::format("{} and {} compute different things, so they cannot compete; tune them one at a time",
@@ -99,6 +103,11 @@ Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical,
   for (const Axis axis : kAxes) {
     if (dynamic[axis]) answers[{"size", std::string(name_of(axis))}] = typical[axis];
   }
+  if (dynamic[Axis::B] || dynamic[Axis::M]) {
+    const Workload& usual = *std::ranges::find(problems, typical, &Workload::sample_sizes);
+    answers[{"batches", ""}] = busy_batches(usual);
+    answers[{"batch_rows", ""}] = rows_of_batch(usual);
+  }
   for (const Workload& problem : problems) {
     for (int index = 0; index < std::ssize(problem.tensors); ++index) {
       const Tensor tensor = as_read(problem, index, packed);
@@ -117,8 +126,9 @@ Answers answers_for(const std::vector<Workload>& problems, const Sizes& typical,
 void write_answers(const language::Expression& expression, const Answers& answers, bool plain_axes,
                    std::vector<language::Edit>& edits) {
   using Kind = language::Expression::Kind;
-  if (expression.kind == Kind::Call && expression.operands.size() == 1) {
-    const auto found = answers.find({expression.text, expression.operands[0].text});
+  if (expression.kind == Kind::Call && expression.operands.size() <= 1) {
+    const auto found =
+        answers.find({expression.text, expression.operands.empty() ? "" : expression.operands[0].text});
     if (found != answers.end()) return edits.push_back({expression.span, std::to_string(found->second)});
   }
   // In arithmetic an axis stands for its size; elsewhere it is a word.
@@ -236,7 +246,7 @@ SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector
   if (built_in && !first.problem) problem = plain_product(first.overrides.type.value_or(DataType::F16));
   const bool add_batch =
       dynamic[Axis::B] || (!problem.empty() && first.overrides.sizes[Axis::B].value_or(1) != 1);
-  std::vector<TuneSource> written = built_in ? builtin_sources() : sources;
+  std::vector<TuneSource> written = built_in ? builtin_sources(has_groups(problem)) : sources;
   explore::Settings held = first.overrides.knobs;
   if (survey && survey->start) {
     const RankedSchedule& start = *survey->start;
@@ -258,6 +268,7 @@ SearchPlan plan_search(const std::vector<TuneSource>& sources, const std::vector
     const Workload& wanted = workloads.emplace_back(declared.workload);
     plan.rows.emplace_back(row_for(shape)).measurement = {
         wanted.sample_sizes(), std::string(name_of(wanted.input_type())), wanted.layout()};
+    plan.rows.back().measurement.routing = routing_text(wanted);
     for (std::size_t i = 0; i < all.size(); ++i) {
       given.knobs = problem_settings(all[i], shape.overrides.knobs);
       plan.schedules[i].problems.push_back(fitted(all[i], given, wanted, all[0].name, plan.warnings));

@@ -36,6 +36,7 @@ Measurement describe_point(const Request& request, const Failure& failure) {
     measurement.sizes = draft.schedule.workload.sample_sizes();
     measurement.dtype = name_of(draft.schedule.workload.input_type());
     measurement.layout = draft.schedule.workload.layout();
+    measurement.routing = routing_text(draft.schedule.workload);
   }
   return measurement;
 }

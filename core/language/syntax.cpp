@@ -73,6 +73,27 @@ ComputeStatement compute(LineParser& in) {
   return statement;
 }
 
+GroupStatement group(LineParser& in) {
+  GroupStatement statement{.axis = in.name("m, as in group m by ends")};
+  in.expect("by", "'by' and the tensor of the groups' ends");
+  statement.ends = in.name("the tensor of the groups' ends");
+  if (in.accept("counts")) {
+    for (bool more = true; more; more = in.more_items(statement.counts.size()))
+      statement.counts.push_back(in.expression());
+    return statement;
+  }
+  while (!in.at_end()) {
+    if (!statement.skew && in.accept("skew")) {
+      statement.skew = in.expression();
+    } else if (!statement.seed && in.accept("seed")) {
+      statement.seed = in.expression();
+    } else {
+      in.refuse("'skew X', 'seed N', 'counts N, ...' or the end of the line");
+    }
+  }
+  return statement;
+}
+
 SizeStatement size(LineParser& in) {
   SizeStatement statement{.axis = in.name("an axis (b, m, n or k)")};
   in.expect("=", "'=' and the size");
@@ -175,6 +196,7 @@ class FileParser {
     if (in.peek().kind != Token::Kind::Name || in.sees("if") || in.sees(",", 1) || in.sees("=", 1)) return {};
     const auto* exact = std::ranges::find(kKeywords, in.peek().text);
     if (exact != kKeywords.end()) return *exact;
+    if (in.sees("group") && in.peek(1).kind == Token::Kind::Name) return "group";
     if (in.peek(1).kind != Token::Kind::Name && in.peek(1).kind != Token::Kind::Number) return {};
     return nearest(in.peek().text, {kKeywords.begin(), kKeywords.end()});
   }
@@ -221,6 +243,7 @@ class FileParser {
     if (keyword == "scalar") add(tree_.scalars, scalar(in));
     if (keyword == "value") add(tree_.values, named_value(in));
     if (keyword == "compute") add(tree_.computes, compute(in));
+    if (keyword == "group") add(tree_.groups, group(in));
     if (keyword == "size") add(tree_.sizes, size(in));
     tree_.broken.pop_back();
   }

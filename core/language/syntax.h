@@ -115,6 +115,16 @@ struct ComputeStatement {
   Expression formula;
 };
 
+/// `group m by ends`, with the routing that checks and benchmarks use.
+struct GroupStatement {
+  Span span;
+  Name axis;
+  Name ends;
+  std::optional<Expression> skew;
+  std::optional<Expression> seed;
+  std::vector<Expression> counts;
+};
+
 struct SizeStatement {
   Span span;
   Name axis;
@@ -146,7 +156,7 @@ struct StepStatement {
 
 /// A declaration that did not parse, kept so that its uses raise no further errors.
 struct BrokenDeclaration {
-  std::string_view keyword;  ///< One of kKeywords.
+  std::string_view keyword;  ///< One of kKeywords, or "group".
   std::string name;          ///< May be empty.
 };
 
@@ -161,6 +171,7 @@ struct SyntaxTree {
   std::vector<ScalarStatement> scalars;
   std::vector<ValueStatement> values;
   std::vector<ComputeStatement> computes;
+  std::vector<GroupStatement> groups;
   std::vector<SizeStatement> sizes;
   std::vector<StepStatement> steps;
   std::vector<BrokenDeclaration> broken;

@@ -23,6 +23,7 @@ TW_FIELDS(Diagnostic, span, message, severity, fixes)
 TW_FIELDS(Failure, kind, diagnostics)
 TW_FIELDS(Sizes, values)
 TW_FIELDS(PerAxis<std::optional<std::int64_t>>, values)
+TW_FIELDS(GroupRouting, skew, seed, counts)
 TW_FIELDS(Overrides, sizes, knobs, type, layout, sm_count)
 
 // A card's process takes sizes, strides and scalars from the arguments.
@@ -30,11 +31,12 @@ TW_FIELDS(Tensor, name, axes, type, strided, constant, blocks)
 TW_FIELDS(Formula, kind, number, index, operands)
 TW_FIELDS(Scalar, name)
 TW_FIELDS(Contraction, lhs, rhs, lhs_formula, rhs_formula)
+TW_FIELDS(Grouping, ends, routing)
 TW_FIELDS(ResultFormula, tensor, formula)
-TW_FIELDS(Workload, tensors, scalars, formula, product, result, second_product, further_results)
+TW_FIELDS(Workload, tensors, scalars, formula, product, result, second_product, further_results, groups)
 
 namespace ir {
-TW_FIELDS(Arguments, sizes, strides, scalars)
+TW_FIELDS(Arguments, sizes, strides, scalars, ends)
 TW_FIELDS(Origin, steps, loop, operation)
 }  // namespace ir
 
@@ -91,9 +93,9 @@ TW_FIELDS(CheckSettings, on, seed, infinities)
 TW_FIELDS(CheckOutcome, ok, ran_on, device, arch, sizes, seed, relative_error, bound, failure, notes,
           warnings, compared, elements, inconclusive)
 TW_FIELDS(Measurement, sizes, dtype, layout, knobs, device, ok, failure, relative_error, times, registers,
-          spill_bytes, shared_bytes, warnings, products)
+          spill_bytes, shared_bytes, warnings, products, routing)
 TW_FIELDS(ProfileOptions, cublas)
-TW_FIELDS(ProfileReport, sizes, dtype, layout, device, profile, warnings)
+TW_FIELDS(ProfileReport, sizes, dtype, layout, device, profile, warnings, routing)
 TW_FIELDS(Job<CompileOptions>, request, options)
 TW_FIELDS(Job<CheckSettings>, request, options)
 TW_FIELDS(Job<BenchOptions>, request, options)

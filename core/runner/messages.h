@@ -110,6 +110,7 @@ struct Measurement {
   std::int64_t shared_bytes = 0;
   Diagnostics warnings;
   int products = 1;
+  std::string routing;  ///< Of a grouped problem, as routing_text gives it; else empty.
 
   [[nodiscard]] double us() const { return times.ours.median; }
   /// 0 without a baseline.
@@ -119,7 +120,8 @@ struct Measurement {
   /// The rate of this problem done in that time, or 0.
   [[nodiscard]] double tflops_at(double microseconds) const {
     double flops = 2.0 * products;
-    for (const std::int64_t size : sizes.values) flops *= static_cast<double>(size);
+    for (const Axis axis : kAxes)
+      flops *= axis == Axis::B && !routing.empty() ? 1 : static_cast<double>(sizes[axis]);
     return microseconds > 0 ? flops / microseconds / 1e6 : 0;
   }
   [[nodiscard]] double tflops() const { return tflops_at(us()); }
@@ -136,6 +138,7 @@ struct ProfileReport {
   std::string device;
   gpu::Profile profile;
   Diagnostics warnings;
+  std::string routing;  ///< As a Measurement's.
 };
 
 }  // namespace tilewright

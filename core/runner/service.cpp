@@ -98,6 +98,7 @@ Measurement begin_measurement(const Build& build, const CheckOutcome& outcome) {
   measurement.spill_bytes = used.spill_bytes;
   measurement.shared_bytes = program.kernels[program.main_kernel].shared_bytes;
   measurement.warnings = outcome.warnings;
+  measurement.routing = routing_text(program.workload);
   return measurement;
 }
 
@@ -233,8 +234,8 @@ Result<ProfileReport> Service::profile(const Job<ProfileOptions>& job, const Con
     const Measurement about = begin_measurement(built->first, checked->outcome);
     return slot.process.profile({checked->script, job.options}, control.stop)
         .map([&](gpu::Profile&& profile) {
-          return ProfileReport{about.sizes,  about.dtype,        about.layout,
-                               about.device, std::move(profile), about.warnings};
+          return ProfileReport{about.sizes,        about.dtype,    about.layout, about.device,
+                               std::move(profile), about.warnings, about.routing};
         });
   });
 }

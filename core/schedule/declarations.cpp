@@ -8,6 +8,7 @@
 
 #include "language/text.h"
 #include "schedule/evaluate.h"
+#include "schedule/groups.h"
 #include "target/mma.h"
 
 namespace tilewright {
@@ -85,7 +86,10 @@ class DeclarationReader {
     if (tensors_known_) {
       apply_overrides();
       tensors_known_ = scope_.attempt([&] { check_types(); });
-      tensors_known_ = scope_.attempt([&] { check_batch(); }) && tensors_known_;
+      tensors_known_ = scope_.attempt([&] {
+        read_groups(scope_, workload_);
+        check_batch();
+      }) && tensors_known_;
     }
     read_sizes();
     if (tensors_known_ && std::ranges::count(size_known_.values, false) == 0) {
@@ -94,6 +98,11 @@ class DeclarationReader {
         if (scope_.attempt([&] { check_extent(workload_.tensors[i], as_written[i].axes.back()); })) continue;
         for (const Axis axis : as_written[i].axes) size_known_[axis] = false;
       }
+    }
+    if (workload_.grouped() && size_known_[Axis::B] &&
+        !scope_.attempt([&] { check_groups(scope_, workload_); })) {
+      workload_.sizes[Axis::B] = {};
+      size_known_[Axis::B] = false;
     }
     return {std::move(workload_), size_known_, tensors_known_, batch_added_};
   }
@@ -227,7 +236,7 @@ class DeclarationReader {
 
   void check_batch() const {
     for (const Tensor& tensor : workload_.tensors) {
-      if (workload_.batched() || !tensor.has(Axis::B)) continue;
+      if (workload_.has_b() || !tensor.has(Axis::B)) continue;
       throw Refusal(workload_.tensors[kTensorC].span,
                     fmt::format("{} has the batch axis b, so C needs it too, as its first", tensor.name));
     }
@@ -263,7 +272,7 @@ class DeclarationReader {
     const auto is_this = [&](const language::BrokenDeclaration& broken) {
       return broken.keyword == "size" && (broken.name == name_of(axis) || !parse_axis(broken.name));
     };
-    if (overrides_.sizes[axis] || (axis == Axis::B && !workload_.batched())) return {};
+    if (overrides_.sizes[axis] || (axis == Axis::B && !workload_.has_b())) return {};
     const Symbol* symbol = scope_.peek(name_of(axis));
     if (symbol != nullptr || misnamed_size_ || std::ranges::any_of(scope_.tree().broken, is_this)) {
       throw AlreadyRefused();
@@ -328,7 +337,7 @@ class DeclarationReader {
       throw refuse(fmt::format("breaks the promise 'multiple {}'; use {}, or remove the promise",
                                size.multiple, size.value - (size.value % size.multiple) + size.multiple));
     }
-    if (axis == Axis::B && size.value != 1 && tensors_known_ && !workload_.batched()) {
+    if (axis == Axis::B && size.value != 1 && tensors_known_ && !workload_.has_b()) {
       throw refuse("needs a batch axis, and no tensor has one; write C[b, m, n], and likewise A or B");
     }
   }

@@ -96,6 +96,7 @@ class FormulaReader {
       }
     }
     std::ranges::sort(workload_.further_results, {}, &ResultFormula::tensor);
+    for (const auto& group : tree.groups) used_.insert(group.ends.text);
     for (const auto& tensor : tree.tensors) warn_if_unused(tensor.name);
     for (const auto& scalar : tree.scalars) warn_if_unused(scalar.name);
     for (const auto& value : tree.values) warn_if_unused(value.name);
@@ -200,7 +201,7 @@ class FormulaReader {
     }
     const Tensor& tensor = workload_.tensors[index];
     for (const Axis axis : tensor.axes) {
-      if (own.has(axis)) continue;
+      if (own.has(axis) || (axis == Axis::B && own.has(Axis::M) && workload_.grouped())) continue;
       std::string way_out = fmt::format("give {} that axis too", own.name);
       if (axis != Axis::B) {
         way_out = fmt::format("index it by {} instead, or apply it to {}", own.has(Axis::M) ? "m" : "n",

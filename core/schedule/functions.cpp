@@ -8,10 +8,12 @@
 #include <limits>
 
 #include "ir/call.h"
+#include "ir/group_table.h"
 #include "ir/operands.h"
 #include "ir/packing.h"
 #include "schedule/epilogue_inputs.h"
 #include "schedule/evaluate.h"
+#include "schedule/groups.h"
 #include "schedule/schedule.h"
 
 namespace tilewright {
@@ -149,6 +151,20 @@ std::int64_t scale_bytes(const Expression& call, const Scope& scope) {
   return total;
 }
 
+std::int64_t batches(const Expression& call, const Scope& scope) {
+  return busy_batches(scope.workload(call.span));
+}
+
+std::int64_t batch_rows(const Expression& call, const Scope& scope) {
+  return rows_of_batch(scope.workload(call.span));
+}
+
+std::int64_t group_bytes(const Expression& call, const Scope& scope) {
+  const Workload& workload = scope.workload(call.span);
+  const Size& b = workload.sizes[Axis::B];
+  return workload.grouped() ? ir::GroupTable::bytes_for(b.dynamic ? b.max : b.value) : 0;
+}
+
 std::int64_t sm_count(const Expression& /*call*/, const Scope& scope) { return scope.sm_count(); }
 
 constexpr std::size_t kOneOrMore = std::numeric_limits<std::size_t>::max();
@@ -160,7 +176,7 @@ struct Function {
   std::int64_t (*evaluate)(const Expression&, const Scope&);
 };
 
-constexpr std::array<Function, 18> kFunctions{{
+constexpr auto kFunctions = std::to_array<Function>({
     {"min", "a, b, ...", kOneOrMore, extreme},
     {"max", "a, b, ...", kOneOrMore, extreme},
     {"floor_div", "a, b", 2, rounded_quotient},
@@ -178,8 +194,11 @@ constexpr std::array<Function, 18> kFunctions{{
     {"contiguous", "tensor, axis", 2, contiguous},
     {"epilogue_bytes", "rows, columns", 2, epilogue_bytes},
     {"scale_bytes", "rows, columns, depth", 3, scale_bytes},
+    {"batches", "", 0, batches},
+    {"batch_rows", "", 0, batch_rows},
+    {"group_bytes", "", 0, group_bytes},
     {"sm_count", "", 0, sm_count},
-}};
+});
 
 const Function& look_up(const Expression& call) {
   language::Words names;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/expr.h"
+#include "ir/group_table.h"
 #include "ir/instruction.h"
 #include "ir/workload.h"
 
@@ -142,6 +143,12 @@ struct Persistence {
   std::int64_t least_saving = 0;  ///< In iterations of that loop, below which tiles stay whole.
 };
 
+/// In a grouped problem, the loop b runs once, and m runs over all groups, each padded to whole row tiles.
+struct RowTiles {
+  LoopId loop = kNoLoop;  ///< The outermost piece of m. It counts them, and so picks the group.
+  ir::GroupTable table;
+};
+
 /// A step whose whole effect is a number.
 struct Setting {
   int step = -1;
@@ -164,6 +171,7 @@ struct Nest {
   std::optional<Tensorization> tensorization;
   std::vector<Pipeline> pipelines;  ///< At most one a loop.
   std::optional<Persistence> persistence;
+  std::optional<RowTiles> groups;
   Setting consumers{-1, 1};
   Setting auto_unroll;
   Setting occupancy;

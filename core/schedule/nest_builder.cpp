@@ -45,7 +45,7 @@ NestBuilder::NestBuilder(Schedule& schedule, Scope& scope, const Declarations& d
   for (const Axis axis : kAxes) {
     const Size& size = schedule.workload.sizes[axis];
     const std::string name(name_of(axis));
-    const bool exists = axis != Axis::B || schedule.workload.batched();
+    const bool exists = axis != Axis::B || schedule.workload.has_b();
     const bool dynamic = size.dynamic && exists;
     const ir::Range range{axis == Axis::K ? 0 : size.multiple, size.max - (size.max % size.multiple)};
     nest().sizes[axis] = dynamic ? ir::make_var(name, range, size.multiple) : ir::Expr(size.value);
@@ -53,6 +53,9 @@ NestBuilder::NestBuilder(Schedule& schedule, Scope& scope, const Declarations& d
     if (exists) {
       NewLoop root{.sample = std::max<std::int64_t>(size.value, 1)};
       root.extent = dynamic ? nest().sizes[axis] : ir::Expr(root.sample);
+      if (schedule.workload.grouped() && axis == Axis::B) root = {.extent = 1, .sample = 1};
+      if (schedule.workload.grouped() && axis == Axis::M)
+        root.extent = ir::make_var("rows", {1, kLargestSize});
       root.axes[axis] = true;
       nest().roots[axis] = add_loop({name}, root, -1);
       nest().order.push_back(nest().roots[axis]);
@@ -104,10 +107,12 @@ void NestBuilder::require_unmarked(const StepArgument& loop, std::string_view us
 std::int64_t NestBuilder::require_constant(const StepArgument& loop, std::string_view what) const {
   const ir::Expr& extent = this->loop(loop).extent;
   if (const auto value = extent.constant()) return *value;
-  throw Refusal(loop.span,
-                fmt::format("{} needs a constant extent, but that of {} is known only at run time; split "
-                            "{} by a factor and use the inner loop, or compile the size in",
-                            what, loop.text, loop.text));
+  throw Refusal(
+      loop.span,
+      fmt::format("{} needs a constant extent, but that of {} is known only at run time; split "
+                  "{} by a factor and use the inner loop{}",
+                  what, loop.text, loop.text,
+                  workload().grouped() && this->loop(loop).axes[Axis::M] ? "" : ", or compile the size in"));
 }
 
 void NestBuilder::require_distinct(const std::vector<StepArgument>& loops) {

@@ -20,6 +20,9 @@ namespace {
 using language::Edit;
 using language::Expression;
 using language::SyntaxTree;
+/// For a grouped problem, where neither it nor the schedule has a b.
+constexpr std::int64_t kUsualGroups = 8;
+
 using Renames = std::map<std::string, std::string>;
 /// New statements by the line that they replace. An empty one removes its line.
 using Rewrites = std::map<int, std::string>;
@@ -43,6 +46,11 @@ std::vector<language::Name> names_in_problem(const SyntaxTree& tree) {
   for (const auto& scalar : tree.scalars) collect_names(scalar.value, names);
   for (const auto& value : tree.values) collect_names(value.formula, names);
   for (const auto& compute : tree.computes) collect_names(compute.formula, names);
+  for (const auto& group : tree.groups) {
+    collect_names(group.skew, names);
+    collect_names(group.seed, names);
+    for (const Expression& count : group.counts) collect_names(count, names);
+  }
   for (const auto& size : tree.sizes) {
     collect_names(size.value, names);
     collect_names(size.multiple, names);
@@ -90,9 +98,15 @@ SyntaxTree renamed(const SyntaxTree& tree, const std::vector<language::Name>& pl
 }
 
 bool declares_batch(const SyntaxTree& tree) {
-  return std::ranges::any_of(tree.tensors, [](const language::TensorStatement& tensor) {
-    return !tensor.axes.empty() && tensor.axes[0].text == "b";
-  });
+  return tree.groups.empty() &&
+         std::ranges::any_of(tree.tensors, [](const language::TensorStatement& tensor) {
+           return !tensor.axes.empty() && tensor.axes[0].text == "b";
+         });
+}
+
+/// The groups that the routing has counts for.
+std::int64_t counted_groups(const SyntaxTree& tree) {
+  return tree.groups.empty() ? 0 : std::ssize(tree.groups.front().counts);
 }
 
 /// Reads the declarations, with 1 for each size that is left out.
@@ -102,6 +116,7 @@ Draft read_problem(const SyntaxTree& tree) {
   for (const Axis axis : kAxes) {
     if (tree.size_of(name_of(axis)) == nullptr) open_sizes.sizes[axis] = 1;
   }
+  if (open_sizes.sizes[Axis::B] && counted_groups(tree) > 0) open_sizes.sizes[Axis::B] = counted_groups(tree);
   Draft draft = read_draft(tree.text, open_sizes, 0);
   if (!draft.declared) throw Refusal(std::move(draft.errors));
   return draft;
@@ -210,6 +225,7 @@ Rewrites computation_of(const SyntaxTree& tree, bool add_batch = false) {
   }
   for (const auto& scalar : tree.scalars) add(scalar.span);
   for (const auto& value : tree.values) add(value.span);
+  for (const auto& group : tree.groups) add(group.span);
   for (const auto& compute : tree.computes) add(compute.span);
   return statements;
 }
@@ -242,7 +258,8 @@ std::string with_batch_bound(std::string text, const SyntaxTree& schedule) {
 }
 
 std::string merged(const SyntaxTree& schedule, const SyntaxTree& problem, const ProblemPlacement& placement) {
-  const bool add_batch = placement.add_batch && !declares_batch(problem);
+  const bool grouped = !problem.groups.empty();
+  const bool add_batch = placement.add_batch && !declares_batch(problem) && !grouped;
   const bool batched = add_batch || declares_batch(problem);
   Rewrites rewrites = BatchRemover(schedule, batched).run();
 
@@ -259,10 +276,12 @@ std::string merged(const SyntaxTree& schedule, const SyntaxTree& problem, const 
   for (const Axis axis : kAxes) {
     const language::SizeStatement* own = schedule.size_of(name_of(axis));
     const language::SizeStatement* given = problem.size_of(name_of(axis));
-    const bool is_wanted = axis != Axis::B || batched;
-    const std::string statement(given != nullptr && is_wanted ? language::text_of(problem.text, given->span)
-                                                              : "");
-    if (own != nullptr && (given != nullptr || !is_wanted)) rewrites[own->span.line] = statement;
+    const bool is_wanted = axis != Axis::B || batched || grouped;
+    std::string statement(given != nullptr && is_wanted ? language::text_of(problem.text, given->span) : "");
+    if (const std::int64_t counted = counted_groups(problem);
+        grouped && axis == Axis::B && given == nullptr && (own == nullptr || counted > 0))
+      statement = fmt::format("size b = {}", counted > 0 ? counted : kUsualGroups);
+    if (own != nullptr && (!statement.empty() || !is_wanted)) rewrites[own->span.line] = statement;
     if (own == nullptr && !statement.empty()) write(statement);
   }
 

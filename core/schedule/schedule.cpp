@@ -7,6 +7,7 @@
 #include "language/text.h"
 #include "schedule/declarations.h"
 #include "schedule/evaluate.h"
+#include "schedule/groups.h"
 #include "schedule/nest_builder.h"
 #include "target/card.h"
 
@@ -173,6 +174,7 @@ Draft read_draft(std::string_view text, const Overrides& overrides, std::optiona
   runner.run(tree.complete ? step_limit : 0);
   const bool cut_short = step_limit && std::ssize(draft.schedule.steps) >= *step_limit;
   if (declarations.batch_added && !cut_short) runner.spread_added_batch();
+  if (draft.schedule.workload.grouped()) count_rows_in_tiles(draft.schedule.nest);
   draft.schedule.warnings = in_text_order(scope.warnings());
   // What is missing from a text that was not read to its end is not worth reporting.
   draft.errors = tree.complete && !blank ? in_text_order(scope.errors()) : tree.errors;

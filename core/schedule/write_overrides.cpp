@@ -63,7 +63,7 @@ Result<std::string> write_overrides(std::string_view text, const Overrides& over
     std::string result = language::apply_edits(text, std::move(edits));
     for (const Axis axis : kAxes) {
       const bool declared = workload.sizes[axis].span.line > 0;
-      if (!overrides.sizes[axis] || (axis == Axis::B && !workload.batched() && !declared)) continue;
+      if (!overrides.sizes[axis] || (axis == Axis::B && !workload.has_b() && !declared)) continue;
       result = language::set_size(result, name_of(axis), workload.sizes[axis].value);
     }
     for (const AppliedStep& step : draft.schedule.steps) {

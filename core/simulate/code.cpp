@@ -14,7 +14,7 @@ using ir::Expr;
 using ir::Op;
 
 bool has_load(const Expr& expr) {
-  return expr->op == Op::Load || expr->op == Op::IsZero || std::ranges::any_of(expr->operands, has_load);
+  return expr->buffer || expr->op == Op::IsZero || std::ranges::any_of(expr->operands, has_load);
 }
 
 class Compiler {
@@ -158,6 +158,23 @@ class Compiler {
     return to;
   }
 
+  /// A binary search, as the loads and the arithmetic that it takes.
+  Reg search(const Expr& expr) {
+    const Expr& count = expr->operands[0];
+    const auto held = [&](const Expr& value) {
+      const ir::Var var = ir::make_var("place", value->range);
+      declare(var, integer(value));
+      return var;
+    };
+    const Expr key = held(expr->operands[1]);
+    Expr place = 0;
+    for (auto step = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(expr->range.max)); step > 0;
+         step /= 2)
+      place =
+          held(select(less(key, load_index(expr->buffer, min(place + step, count))), place, place + step));
+    return integer(min(place, count - 1));
+  }
+
   Reg integer(const Expr& expr) {
     if (!expr.defined()) return kAbsent;
     ensure(!is_data(expr->type), "a real stands where an integer should");
@@ -195,6 +212,7 @@ class Compiler {
       case Op::Or: return choose(operands[0], Expr(1), operands[1]);
       case Op::Select: return choose(operands[0], operands[1], operands[2]);
       case Op::Load: return load(expr, out_.fresh());
+      case Op::Search: return search(expr);
       default: internal_error("an integer has an operation of reals");
     }
   }

@@ -32,10 +32,9 @@ Index3 clusters_of(const ir::Program& program, const ir::Launch& launch) {
 }
 
 /// A low estimate for the whole problem, as Options::budget counts.
-double work_of_products(const Code& main, const Sizes& sizes) {
-  double work = main.has(Opcode::Wgmma) || main.has(Opcode::Mma) ? 1 : 4;  // for one multiplication
-  for (const std::int64_t size : sizes.values) work *= static_cast<double>(size);
-  return work;
+double work_of_products(const Code& main, const Workload& workload, const Sizes& sizes) {
+  const double each = main.has(Opcode::Wgmma) || main.has(Opcode::Mma) ? 1 : 4;
+  return each * workload.multiplications(sizes);
 }
 
 /// With few resident clusters, each would have more of a large problem than a sample has time for.
@@ -44,7 +43,8 @@ Result<ir::Call> plan(const ir::Program& program, const ir::Arguments& arguments
   const auto plan_for = [&](std::int64_t residency) {
     return ir::plan_call(program, arguments, [=](int /*kernel*/) { return residency; });
   };
-  if (options.residency || work_of_products(main, arguments.sizes) <= static_cast<double>(options.budget))
+  if (options.residency ||
+      work_of_products(main, program.workload, arguments.sizes) <= static_cast<double>(options.budget))
     return plan_for(options.residency.value_or(kSmallResidency));
 
   return plan_for(ir::kMaxGrid[0]).and_then([&](const ir::Call& widest) {
@@ -83,9 +83,13 @@ class Run {
       check::Judge judge(*trial_, result);
       compare_written(judge, result);
       if (!pace_->proceed()) return 0;
-      verdict.add(*trial_, judge.findings(), judge.compared(), result);
-      if (coverage_.empty() && judge.compared() < trial_->results()) verdict.add(describe_unwritten(result));
-      fewest = std::min(fewest, judge.compared());
+      // Elements that must be left alone are right if nothing wrote them.
+      const std::int64_t compared =
+          std::min(judge.compared() + (coverage_.empty() ? results_in_no_group() : 0), trial_->results());
+      verdict.add(*trial_, judge.findings(), compared, result);
+      if (coverage_.empty() && compared < trial_->results() && !verdict.has_fault())
+        verdict.add(describe_unwritten(result));
+      fewest = std::min(fewest, compared);
     }
     return fewest;
   }
@@ -111,6 +115,13 @@ class Run {
   [[nodiscard]] double work_for_a_result() const { return work_for_a_result_; }
 
  private:
+  [[nodiscard]] std::int64_t results_in_no_group() const {
+    if (!program_->workload.grouped()) return 0;
+    const ir::Arguments& arguments = trial_->arguments();
+    const std::int64_t rows = arguments.sizes[Axis::M];
+    return (rows - count_row_tiles(arguments.ends, rows, 1)) * arguments.sizes[Axis::N];
+  }
+
   void compare_written(check::Judge& judge, int tensor) {
     const DataType type = program_->workload.tensors[tensor].type;
     const int width = bytes_of(type);
@@ -135,7 +146,8 @@ class Run {
         std::memcpy(&bits, page.at(address), width);
         const double got = check::value_of(format_of(type), bits);
         if (fed_by_gaps_ && std::isnan(got)) continue;
-        batch.emplace_back(trial_->position_of(tensor, address / width).value_or(check::Position{}), got);
+        const check::Position at = trial_->position_of(tensor, address / width).value_or(check::Position{});
+        batch.emplace_back(trial_->in_group(at).value_or(at), got);
       }
       if (batch.size() >= kBatchElements) compare_batch();
     }
@@ -186,8 +198,8 @@ class Run {
     fed_by_gaps_ = memory_.has_gaps();
 
     const bool is_main = state.launch->kernel == program_->main_kernel;
-    const double least_work =
-        work_of_products(*state.code, trial_->arguments().sizes) / static_cast<double>(order.count());
+    const double least_work = work_of_products(*state.code, program_->workload, trial_->arguments().sizes) /
+                              static_cast<double>(order.count());
     const bool lanes_share = kernel.shared_bytes > 0 || state.code->has(Opcode::ShuffleAdd) ||
                              state.code->has(Opcode::Mma) || kernel.scheduler == ir::TileScheduler::StreamK;
 
@@ -240,7 +252,9 @@ class Run {
     const int width = bytes_of(program_->workload.tensors[tensor].type);
     for (std::int64_t offset = 0;; ++offset) {
       const std::optional<check::Position> at = trial_->position_of(tensor, offset);
-      if (!at || memory_.tensor(tensor).page(offset * width).is_written(offset * width, width)) continue;
+      if (!at || !trial_->in_group(*at) ||
+          memory_.tensor(tensor).page(offset * width).is_written(offset * width, width))
+        continue;
       return {FaultKind::WrongResult, trial_->name_of_result(*at, tensor) + " was never written"};
     }
   }

@@ -360,6 +360,12 @@ std::string Describer::describe(const op::FixUp& /*fix_up*/) {
   return "acc = sum(acc over the tile's segments)  # the last block to arrive goes on";
 }
 
+std::string Describer::describe(const op::CountRowTiles& /*count*/) const {
+  const Workload& workload = kernel_.workload();
+  return fmt::format("group_rows, group_tiles, row_tiles = cut_groups({}, {})  # where each group starts",
+                     workload.tensors[workload.groups.ends].name, kernel_.nest().groups.value().table.height);
+}
+
 std::string Describer::line(const Stmt& stmt) {
   if (const op::Any* any = as_tile(stmt))
     return std::visit([this](const auto& one) { return this->describe(one); }, *any);

@@ -42,6 +42,7 @@ class Describer : public ir::ExprPrinter {
   static std::string describe(const op::FixUp& fix_up);
   std::string describe(const op::Store& store);
   std::string describe(const op::Stage& stage);
+  [[nodiscard]] std::string describe(const op::CountRowTiles& count) const;
   static std::string describe(const op::Start& /*start*/) { return {}; }
   static std::string describe(const op::Finish& /*finish*/) { return {}; }
 

@@ -58,7 +58,7 @@ std::int64_t TileKernel::at_sample(const Expr& expr) const {
       });
     }
   }
-  return evaluate(expr, sample);
+  return evaluate(nest().groups ? nest().groups->table.at_most(expr) : expr, sample);
 }
 
 PerAxis<Expr> element_indices(const Context& context, const View& tensor, const LoopValues& values) {

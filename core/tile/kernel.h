@@ -49,7 +49,10 @@ struct TileKernel : Context {
   LoopValues values;  ///< Of the schedule's final loops.
   Threads threads;
 
-  Body declarations;         ///< Of shared tiles, once they are pipelined and so outlive their loops.
+  Body declarations;  ///< Of shared tiles, once they are pipelined and so outlive their loops.
+  Body opening;       ///< What the whole block does before it takes a tile.
+  Expr has_tiles =
+      ir::boolean(true);     ///< False in a cluster that was launched for tiles which are not there.
   LoopChain chain;           ///< What the consumers run.
   LoopChain producer_chain;  ///< What the producer runs, if there is one.
   int tile_loop = 0;         ///< The depth of the loop in which a resident grid walks its tiles, or 0.
@@ -72,7 +75,7 @@ struct TileKernel : Context {
   [[nodiscard]] bool repeats(int depth) const;
   /// The outermost loop all of whose iterations a consumer group runs.
   [[nodiscard]] int first_whole_loop() const { return (threads.groups > 1 ? tile_loop : 0) + 1; }
-  /// The value of an expression in the sizes and strides, at their samples.
+  /// The value of an expression in the sizes and strides, at their samples, and with the most row tiles.
   [[nodiscard]] std::int64_t at_sample(const Expr& expr) const;
   /// The loops' values in the iteration that a copy works for.
   [[nodiscard]] IterationPoint point_of(const op::Copy& copy) const;

@@ -76,10 +76,22 @@ Expr LoopTree::part_value(const Fuse& fuse, LoopId part, const LoopValues& value
   return name(part, part == fuse.parts.front() ? number : number % count(part));
 }
 
+LoopTree::GroupedRow LoopTree::grouped_row(LoopValues values) const {
+  const RowTiles& tiles = nest_->groups.value();
+  const ir::GroupTable::Place tile = tiles.table.place_of(value(tiles.loop, values));
+  values[tiles.loop] = 0;
+  return {tile.first_row + value(nest_->roots[Axis::M], values), tile};
+}
+
 PerAxis<Expr> LoopTree::indices(std::span<const Axis> axes, const LoopValues& values) const {
   PerAxis<Expr> result{{0, 0, 0, 0}};
   for (const Axis axis : axes) {
-    if (nest_->roots[axis] != kNoLoop) result[axis] = value(nest_->roots[axis], values);
+    if (nest_->groups && (axis == Axis::B || axis == Axis::M)) {
+      const GroupedRow at = grouped_row(values);
+      result[axis] = axis == Axis::B ? at.tile.group : at.row;
+    } else if (nest_->roots[axis] != kNoLoop) {
+      result[axis] = value(nest_->roots[axis], values);
+    }
   }
   return result;
 }
@@ -109,7 +121,10 @@ Expr LoopTree::within_edges(std::span<const Axis> axes, const LoopValues& values
     const LoopId root = nest_->roots[axis];
     if (root == kNoLoop) continue;
     const Expr& size = nest_->sizes[axis];
-    if (size.is(0) || may_exceed(root, values) || (axis == Axis::K && empty_sum_runs_)) {
+    if (nest_->groups && axis == Axis::M) {
+      const GroupedRow at = grouped_row(values);
+      within = logical_and(within, edge(less(at.row, at.tile.end)));
+    } else if (size.is(0) || may_exceed(root, values) || (axis == Axis::K && empty_sum_runs_)) {
       within = logical_and(within, edge(less(value(root, values), size)));
     }
   }
@@ -194,7 +209,8 @@ void LoopTree::find_pieces(LoopId loop, const LoopSet& free, LoopSet& seen,
 std::vector<LoopId> LoopTree::loops_along(Axis axis, const LoopSet& free) const {
   std::vector<LoopId> found;
   LoopSet seen(nest_->loops.size());
-  if (nest_->roots[axis] != kNoLoop) find_pieces(nest_->roots[axis], free, seen, found);
+  const LoopId root = nest_->groups && axis == Axis::B ? nest_->groups->loop : nest_->roots[axis];
+  if (root != kNoLoop) find_pieces(root, free, seen, found);
   return found;
 }
 

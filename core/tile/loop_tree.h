@@ -21,7 +21,7 @@ class LoopTree {
   [[nodiscard]] ir::Expr value(LoopId loop, const LoopValues& values) const;
   [[nodiscard]] PerAxis<ir::Expr> indices(std::span<const Axis> axes, const LoopValues& values) const;
 
-  /// Whether the indices lie within the tensors' own edges.
+  /// Whether the indices lie within the tensors' own edges, and a row within its group.
   [[nodiscard]] ir::Expr within_edges(std::span<const Axis> axes, const LoopValues& values) const;
 
   struct Overrun {
@@ -49,6 +49,12 @@ class LoopTree {
     ir::Expr overlap;  ///< How far the tile was shifted back.
   };
 
+  /// In a grouped problem: the row, and where its row tile lies.
+  struct GroupedRow {
+    ir::Expr row;
+    ir::GroupTable::Place tile;
+  };
+  [[nodiscard]] GroupedRow grouped_row(LoopValues values) const;
   [[nodiscard]] Position position_in(const Split& split, const LoopValues& values) const;
   [[nodiscard]] ir::Expr part_value(const Fuse& fuse, LoopId part, const LoopValues& values) const;
   [[nodiscard]] bool is_exact(const Split& split) const;

@@ -186,6 +186,9 @@ struct Stage {
   Expr count = 0;
 };
 
+/// The block fills its table of groups, and declares the number of row tiles.
+struct CountRowTiles {};
+
 enum class Role : std::uint8_t { Block, Consumers, Producer };
 
 struct Start {
@@ -197,7 +200,7 @@ struct Finish {
 };
 
 using Any = std::variant<Declare, Clear, Detach, Shift, Copy, Mma, Promote, ReduceRegisters, ReduceThreads,
-                         ReduceCluster, FixUp, Store, Stage, Start, Finish>;
+                         ReduceCluster, FixUp, Store, Stage, CountRowTiles, Start, Finish>;
 
 }  // namespace op
 }  // namespace tilewright::lowering

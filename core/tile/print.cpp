@@ -118,7 +118,7 @@ Listing print(const TileKernel& kernel, const Body& body) { return NestPrinter(k
 
 Listing print(const TileKernel& kernel) {
   const Threads& threads = kernel.threads;
-  return print(kernel, kernel.declarations +
+  return print(kernel, kernel.declarations + kernel.opening +
                            inside(threads.block_loops, inside(threads.thread_loops, assemble(kernel.chain))));
 }
 

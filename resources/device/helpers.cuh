@@ -104,6 +104,18 @@ __device__ __forceinline__ void async_wait() { asm volatile("cp.async.wait_group
 // uniform: tells the compiler that all lanes of the warp have this value.
 __device__ __forceinline__ int uniform(int value) { return __shfl_sync(0xffffffffu, value, 0); }
 
+//@search
+// search: the last place below `count` that holds no more than `key`, in count + 1 numbers that rise from 0.
+template <int most>
+__device__ __forceinline__ int search(const int* rising, int count, long long key) {
+  int place = 0;
+#pragma unroll
+  for (int bit = 10; bit >= 0; --bit) {
+    if ((1 << bit) < most && rising[min(place + (1 << bit), count)] <= (int)min(key, 0x7fffffffLL)) place += 1 << bit;
+  }
+  return min(place, count - 1);
+}
+
 //@elect_one
 // elect_one: true in one lane of the warp, the same each time.
 __device__ __forceinline__ bool elect_one() {

@@ -31,6 +31,12 @@ void expect_no_failure(Campaign campaign, const Judge& judge) {
 
 TEST(RandomSchedules, LegalOnesAreRight) { expect_no_failure(campaign_from_environment(200), must_be_right); }
 
+TEST(RandomSchedules, GroupedOnesAreRight) {
+  Campaign campaign = campaign_from_environment(40);
+  campaign.options.grouped = true;
+  expect_no_failure(campaign, must_be_right);
+}
+
 TEST(RandomSchedules, MutatedOnesAreRightOrRefused) {
   Campaign campaign = campaign_from_environment(100);
   campaign.mutations = 4;

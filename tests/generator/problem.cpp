@@ -149,9 +149,13 @@ void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   const bool is_narrow = bits_of(sketch.type) < 16;
   const std::string_view output =
       is_narrow || dice.chance(35) ? any_type(sketch) : name_of(stored_as(sketch.type));
-  const int batch = dice.chance(25) ? dice.pick({3, 3, 1, 2}) : 0;  // Bit 0: A has b. Bit 1: B has.
+  const int unless_grouped = dice.chance(25) ? dice.pick({3, 3, 1, 2}) : 0;
+  const int batch = sketch.grouped ? 2 : unless_grouped;  // Bit 0: A has b. Bit 1: B has.
   const bool aligned = dice.chance(mostly_aligned ? 60 : 20);
   if (batch == 0) reach[Axis::B] = 1;
+  if (sketch.grouped)
+    reach[Axis::B] =
+        dice.pick({4, 3, 6, sketch.large ? 150 : 8, sketch.tensorized() && !sketch.large ? 5 : 40});
   Sizes sizes;
   for (const Axis axis : kAxes)
     sizes[axis] = draw_size(dice, reach[axis],
@@ -165,7 +169,11 @@ void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   const auto [a, b] = draw_stored_types(sketch, dice.pick(partners));
   declare("A", (batch & 1) != 0, Axis::M, Axis::K, name_of(a), is_narrow ? 20 : 40);
   declare("B", (batch & 2) != 0, Axis::N, Axis::K, name_of(b), is_narrow ? 25 : 50);
-  declare("C", batch != 0, Axis::M, Axis::N, output, 20);
+  declare("C", batch != 0 && !sketch.grouped, Axis::M, Axis::N, output, 20);
+  if (sketch.grouped) {
+    sketch.write("tensor ends[b] i32");
+    sketch.write("group m by ends{}", dice.pick({"", " seed 2", " skew 1", " skew 2.5 seed 7"}));
+  }
   std::array operands{draw_operand(sketch, "A", a, (batch & 1) != 0),
                       draw_operand(sketch, "B", b, (batch & 2) != 0)};
   std::string formula = operands[0] + " @ " + operands[1];
@@ -180,7 +188,7 @@ void declare_problem(Sketch& sketch, Sizes reach, bool mostly_aligned) {
   }
   if (has_values) formula = draw_gate(sketch);
   declare_formula(sketch, formula, batch != 0, sizes);
-  declare_further_results(sketch, batch != 0, sizes);
+  declare_further_results(sketch, batch != 0 && !sketch.grouped, sizes);
   for (const Axis axis : kAxes) {
     if (axis != Axis::B || batch != 0) declare_size(sketch, axis, sizes[axis]);
   }

@@ -23,6 +23,7 @@ RandomSchedule schedule_from(std::vector<std::uint16_t> decisions, const Options
   sketch.packs = sketch.dice.chance(35);
   if (sketch.dice.chance(25)) sketch.twinned = sketch.dice.chance(30) ? kTensorA : kTensorB;
   if (sketch.dice.chance(sketch.products() == 2 ? 35 : 12)) sketch.results = sketch.dice.chance(25) ? 3 : 2;
+  sketch.grouped = sketch.dice.chance(17) || options.grouped;
   sketch.write("# A random schedule for {}.", sketch.target.name);
   (tiled ? write_tiled_schedule : write_free_schedule)(sketch);
   return {sketch.text, &sketch.target, sketch.tensorized()};

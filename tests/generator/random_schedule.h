@@ -14,6 +14,7 @@ struct Options {
   const Target* target = nullptr;  ///< Null draws one, most often sm_90a.
   /// Lets one problem in four have more tiles than a GPU has multiprocessors. Too slow for the simulator.
   bool large = false;
+  bool grouped = false;  ///< Every problem has groups, and not just one in six.
 };
 
 struct RandomSchedule {

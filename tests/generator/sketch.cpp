@@ -20,7 +20,9 @@ bool is_constant(const Nest& nest, LoopId id) {
     const auto has_constant_extent = [&](LoopId piece) {
       return nest.loops[piece].extent.constant().has_value();
     };
-    if (split.pieces.front() == id && !nest.fuses.empty() &&
+    const bool may_stand_for_it =
+        nest.groups ? std::ranges::count(split.pieces, id) > 0 && nest.loops[id].axes[Axis::B] : false;
+    if ((may_stand_for_it || (split.pieces.front() == id && !nest.fuses.empty())) &&
         std::ranges::all_of(split.pieces, has_constant_extent))
       return is_constant(nest, split.whole);
   }
@@ -68,6 +70,9 @@ Loops Sketch::loops() const {
     const std::int64_t sample = std::max<std::int64_t>(schedule.workload.sizes[axis].value, 1);
     if (!nest.sizes[axis].constant()) sizes.emplace_back(nest.sizes[axis], sample);
   }
+  if (nest.groups)
+    sizes.emplace_back(nest.groups->table.row_tiles,
+                       ir::evaluate(nest.groups->table.most_row_tiles(), sizes));
   Loops result;
   for (const LoopId id : nest.order) {
     const Loop& loop = nest.loops[id];

@@ -67,6 +67,7 @@ struct Sketch {
   Compute compute = Compute::Threads;
   DataType type = DataType::F32;  ///< In which the operands meet.
   bool quantised = false;         ///< They may have formulas, and be stored in narrower types.
+  bool grouped = false;
   bool large = false;
   std::string text;
   /// Whether the rows of an instruction come from n.

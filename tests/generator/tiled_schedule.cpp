@@ -221,6 +221,7 @@ class TiledSchedule {
       const Tensor each = as_read(workload_, index, sketch_.packs);
       // What wgmma cannot transpose, neither can TMA.
       if (wide && !in_registers && !sketch_.atom().transposes && each.axes.back() != Axis::K) return false;
+      if (sketch_.grouped && each.axes.back() == Axis::M) return false;
       // A row of the tile must fall into runs of 16 bytes.
       return (each.axes.back() == Axis::K ? tile_k_ : side.tile()) % elements_in(16, each.type) == 0;
     };
@@ -273,6 +274,7 @@ class TiledSchedule {
       const Tensor& c = workload_.tensors[result];
       bytes += m_.tile() * n_.tile() * bytes_of(c.type);
       const bool whole_units = workload_.sizes[c.axes.back()].value * bytes_of(c.type) % 16 == 0;
+      if (sketch_.grouped && c.axes.back() == Axis::M) return false;
       const int inner = (c.axes.back() == Axis::M ? m_ : n_).inner;
       if ((bits_of(c.type) == 8 && inner % 16 != 0) || !suits_tma(result) || !whole_units) return false;
     }

@@ -39,16 +39,14 @@ TEST(RandomSchedules, CompileWithNvrtc) {
   });
 }
 
-using RandomSchedulesOnGpu = GpuTest;
-
-TEST_F(RandomSchedulesOnGpu, AreRight) {
+void expect_right_on_gpu(const gpu::Inventory& inventory, bool grouped) {
   // A fault or a hang stalls its worker, so there are several.
   constexpr std::size_t kWorkers = 4;
   std::deque<Runner> runners;
   while (runners.size() < kWorkers) runners.emplace_back(this_program_as_runner());
   generator::Campaign campaign = generator::campaign_from_environment(100);
-  campaign.threads = inventory().cores + static_cast<int>(kWorkers);
-  campaign.options = {.target = find_target(card().arch), .large = true};
+  campaign.threads = inventory.cores + static_cast<int>(kWorkers);
+  campaign.options = {.target = find_target(inventory.cards.front().arch), .large = true, .grouped = grouped};
   std::atomic<std::size_t> threads = 0;
   expect_no_failure(campaign, [&](const RandomSchedule& schedule) {
     thread_local const std::size_t worker = threads++ % kWorkers;
@@ -58,6 +56,13 @@ TEST_F(RandomSchedulesOnGpu, AreRight) {
     return outcome->ok ? "" : "failed: " + outcome->failure;
   });
 }
+
+using RandomSchedulesOnGpu = GpuTest;
+using RandomGroupsOnGpu = GpuTest;
+
+TEST_F(RandomSchedulesOnGpu, AreRight) { expect_right_on_gpu(inventory(), false); }
+
+TEST_F(RandomGroupsOnGpu, AreRight) { expect_right_on_gpu(inventory(), true); }
 
 }  // namespace
 }  // namespace tilewright

@@ -8,7 +8,18 @@ namespace tilewright::check {
 __device__ inline Index first_index() { return static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline Index index_step() { return static_cast<Index>(gridDim.x) * blockDim.x; }
 
-__device__ inline void judge(Tally& tally, const Judgement& job, const Place& at, Bits index, const Products& products) {
+__device__ inline Index group_at(const Judgement& job, const Place& at) {
+  return group_of(static_cast<const int*>(job.tensors[job.groups.ends].data), job.groups.count,
+                  job.groups.along_columns ? at.column : at.row);
+}
+
+__device__ inline void judge(Tally& tally, const Judgement& job, Place at, Bits index, const Products& products) {
+  if (job.groups.ends >= 0 && (at.batch = group_at(job, at)) == job.groups.count) {
+    // Unless the formula reads it, a result starts as poison.
+    const View& before = job.tensors[job.result];
+    tally.add_untouched(index, job.c.bits_at(at) == (before.data != nullptr ? before.bits_at(at) : before.format.mask()));
+    return;
+  }
   const Expectation expected =
       expect(job.rules, job.formula, products, [&](int tensor) { return job.tensors[tensor].at(at); });
   const double got = job.c.at(at);
@@ -66,7 +77,7 @@ __device__ inline void load_panel(Panel& values, Panel& errors, const Judgement&
 
 /// This thread's elements of the tile at `corner`. `panels` are the left and the right operand, then their errors.
 template <bool has_formulas>
-__device__ inline void multiply_tile(const Judgement& job, int product, const Place& corner, Panel* panels, Products* finished) {
+__device__ __noinline__ void multiply_tile(const Judgement& job, int product, const Place& corner, Panel* panels, Products* finished) {
   const int x = threadIdx.x % kSide;
   const int y = threadIdx.x / kSide;
   const View left = job.tensors[job.left[product]];
@@ -95,6 +106,25 @@ __device__ inline void multiply_tile(const Judgement& job, int product, const Pl
   for (int i = 0; i < kEach * kEach; ++i) finished[i].of[product] = products[i];
 }
 
+/// The same, with each element from its own group.
+template <bool has_formulas>
+__device__ inline void multiply_groups(const Judgement& job, int product, const Place& corner, Panel* panels, Products* finished) {
+  if (job.groups.ends < 0) return multiply_tile<has_formulas>(job, product, corner, panels, finished);
+  const int* ends = static_cast<const int*>(job.tensors[job.groups.ends].data);
+  const Index first = job.groups.along_columns ? corner.column : corner.row;
+  for (Index row = first; row < first + kReferenceTile;) {
+    const Index group = group_of(ends, job.groups.count, row);
+    if (group == job.groups.count) return;
+    Products of_group[kEach * kEach];
+    multiply_tile<has_formulas>(job, product, {group, corner.row, corner.column}, panels, of_group);
+    for (int i = 0; i < kEach * kEach; ++i) {
+      const int own = job.groups.along_columns ? threadIdx.x % kSide + i % kEach * kSide : threadIdx.x / kSide + i / kEach * kSide;
+      if (first + own >= row) finished[i].of[product] = of_group[i].of[product];
+    }
+    row = ends[group];
+  }
+}
+
 extern "C" __global__ void tilewright_fill(Recipe recipe, void* data) {
   for (Index i = first_index(); i < recipe.span; i += index_step()) {
     if (recipe.format.bits == 4 && i % 2 != 0) continue;
@@ -108,6 +138,7 @@ extern "C" __global__ void tilewright_fill(Recipe recipe, void* data) {
 
 extern "C" __global__ void tilewright_verify_fill(Recipe recipe, const void* data, int padding_only,
                                                   Findings* findings, Bits tag) {
+  if (recipe.contents == Contents::Ends) return;
   bool spoiled = false;
   for (Index i = first_index(); i < recipe.span; i += index_step()) {
     if (padding_only && !is_padding(recipe, i)) continue;
@@ -135,12 +166,12 @@ extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(
     const Place corner{tile / (down * across), tile / across % down * kReferenceTile,
                        tile % across * kReferenceTile};
     // Through memory, so that the judge's code is not repeated for every register.
-    Products finished[kEach * kEach];
+    Products finished[kEach * kEach] = {};
     for (int product = 0; product < job.products; ++product) {
       if (job.rules.of_operand(job.left[product]).operations + job.rules.of_operand(job.right[product]).operations > 0) {
-        multiply_tile<true>(job, product, corner, panels, finished);
+        multiply_groups<true>(job, product, corner, panels, finished);
       } else {
-        multiply_tile<false>(job, product, corner, panels, finished);
+        multiply_groups<false>(job, product, corner, panels, finished);
       }
     }
 #pragma unroll 1

@@ -22,6 +22,7 @@ enum class Contents : unsigned char {
   AnyBits,   ///< Every value of a packed type.
   Zero,
   Poison,  ///< All ones: a NaN in every float, and not the NaN that arithmetic makes.
+  Ends,    ///< Of groups. The trial lists them, and whoever fills the tensors copies them in.
 };
 
 /// What one tensor holds before a call. Each element follows from its offset alone.
@@ -92,6 +93,14 @@ TW_PORTABLE inline double as_stored(Format format, double value) {
 }
 
 // ---- What C must hold ----
+
+/// A row belongs to the first group whose end lies past it. For a row that belongs to none, this gives
+/// `groups`.
+TW_PORTABLE inline Index group_of(const int* ends, Index groups, Index row) {
+  Index group = 0;
+  while (group < groups && ends[group] <= row) ++group;
+  return group;
+}
 
 /// One element of A @ B, in float64.
 struct Product {
@@ -315,6 +324,13 @@ struct Tally {
   int overflow = 0;     ///< Where it does, as Expectation::overflow.
   double relative_error = 0;
 
+  /// For an element of a row that is in no group.
+  TW_PORTABLE void add_untouched(Bits element, bool is_untouched) {
+    if (is_untouched) return;
+    ++wrong;
+    if (element < first_wrong) first_wrong = element;
+  }
+
   TW_PORTABLE void add(Bits element, const Expectation& expected, Format output, double got) {
     if (expected.tolerance >= kUnbounded) {
       ++unjudged;
@@ -365,14 +381,25 @@ struct View {
     return index >> 32 == 0 ? static_cast<unsigned>(index) / block : index / block;
   }
   [[nodiscard]] TW_PORTABLE double at(const Place& place, Index k = 0) const {
+    return value_of(format, bits_at(place, k));
+  }
+
+  [[nodiscard]] TW_PORTABLE unsigned bits_at(const Place& place, Index k = 0) const {
     const Index offset = (block_of(place.batch, blocks[0]) * batch) + (block_of(place.row, blocks[1]) * row) +
                          (block_of(place.column, blocks[2]) * column) + (block_of(k, blocks[3]) * depth);
-    return value_of(format, load_bits(format, data, offset));
+    return load_bits(format, data, offset);
   }
 };
 
 constexpr int kCheckThreads = 256;
 constexpr int kReferenceTile = 64;
+
+/// The groups of a problem that has them. It is then one batch, and a place takes its batch from its group.
+struct Groups {
+  int ends = -1;  ///< The tensor, or -1.
+  Index count = 0;
+  bool along_columns = false;  ///< m is C's contiguous axis.
+};
 
 /// Of one result.
 struct Judgement {
@@ -388,6 +415,7 @@ struct Judgement {
   Product* kept;  ///< If not null, tilewright_multiply stores each element's here, and tilewright_judge_kept
                   ///< judges.
   Bits explain;   ///< The element whose values go into the findings, or kNothing.
+  Groups groups;
 };
 
 }  // namespace tilewright::check

@@ -7,6 +7,7 @@ struct Trial {
   std::vector<float> scalars;
   std::vector<Operation> formula;
   std::vector<Rules> rules;  // For each result.
+  std::vector<int> ends;     // Of the groups, if there are any.
 };
 
 struct Problem {
@@ -68,11 +69,14 @@ class Memory {
 
 inline Index bytes_of(const Recipe& recipe) { return (recipe.span * recipe.format.bits + 7) / 8; }
 
-inline void fill(const Recipe& recipe, void* data) { tilewright_fill<<<kBlocks, kCheckThreads, 0, kStream>>>(recipe, data); }
+inline void fill(const Trial& trial, const Recipe& recipe, void* data) {
+  if (recipe.contents == Contents::Ends) return copy_now(data, trial.ends.data(), bytes_of(recipe));
+  tilewright_fill<<<kBlocks, kCheckThreads, 0, kStream>>>(recipe, data);
+}
 
-inline Memory filled(const Recipe& recipe) {
+inline Memory filled(const Trial& trial, const Recipe& recipe) {
   const Memory memory(bytes_of(recipe));
-  fill(recipe, memory.data());
+  fill(trial, recipe, memory.data());
   return memory;
 }
 
@@ -89,13 +93,13 @@ inline Findings findings_of(const Problem& problem, const Trial& trial, const Ca
   std::vector<View> views = problem.tensors;
   std::vector<void*> arguments;
   for (const Recipe& recipe : trial.recipes) {
-    before.push_back(filled(recipe));
+    before.push_back(filled(trial, recipe));
     views[arguments.size()].data = before.back().data();
     arguments.push_back(before.back().data());
   }
   std::vector<Memory> after = before;
   for (const Judgement& job : problem.judgements) {
-    after[job.result] = filled(trial.recipes[job.result]);
+    after[job.result] = filled(trial, trial.recipes[job.result]);
     arguments[job.result] = after[job.result].data();
   }
   must(call(arguments.data(), trial.scalars.data()), "launching");

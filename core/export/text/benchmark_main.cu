@@ -112,7 +112,7 @@ inline int run(const std::vector<std::string>& options, const std::vector<Case>&
     const double time = samples.empty() ? 0 : percentile(samples[0], 0.5);
     if (time > 0) {
       std::printf(" %10.2f %10.2f %10.2f %8.2f", time, percentile(samples[0], 0.2), percentile(samples[0], 0.8),
-                  2e-6 * entry.problem.judgements[0].products * entry.b * entry.m * entry.n * entry.k / time);
+                  2e-6 * entry.problem.judgements[0].products * entry.problem.judgements[0].batches * entry.m * entry.n * entry.k / time);
     }
     if (samples.size() > 1) {
       const double cublas_time = percentile(samples[1], 0.5);

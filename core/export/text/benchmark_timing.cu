@@ -90,7 +90,7 @@ class Bench : public baseline::Testbed {
       for (Recipe recipe : trial_.recipes) {
         recipe.stream += mix(sets_.size());
         set.push_back(start + offsets_[set.size()]);
-        fill(recipe, set.back());
+        fill(trial_, recipe, set.back());
       }
     }
     return sets_[index];

@@ -31,7 +31,9 @@ std::int64_t bytes_in(const check::Trial& trial, int tensor) {
 }
 
 void fill(Context& context, const check::Trial& trial, int tensor, CUdeviceptr address) {
-  if (trial.is_input(tensor)) {
+  if (tensor == trial.workload().groups.ends) {
+    context.upload(address, trial.arguments().ends.data(), bytes_in(trial, tensor));
+  } else if (trial.is_input(tensor)) {
     context.launch("tilewright_fill", trial.span(tensor), trial.recipe(tensor), address);
   } else {
     context.set_bytes(address, bytes_in(trial, tensor), static_cast<unsigned char>(check::kPoison));

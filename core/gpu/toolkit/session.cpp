@@ -22,6 +22,7 @@ std::string problem_key(const Script& script) {
   std::string key =
       computes_text(script.workload) + (is_fast_accumulation(script.promotion_depth) ? " fast" : "");
   for (const std::int64_t size : script.arguments.sizes.values) key += fmt::format(" {}", size);
+  for (const std::int32_t end : script.arguments.ends) key += fmt::format(" <{}", end);
   for (const Scalar& scalar : script.workload.scalars) key += " " + scalar.name;
   for (const float scalar : script.arguments.scalars) key += fmt::format(" {}", scalar);
   for (std::size_t i = 0; i < script.workload.tensors.size(); ++i) {

@@ -28,6 +28,7 @@ class NestChecker {
     for (const Cache& cache : nest_.caches) check_cache(cache);
     for (const Pipeline& pipeline : nest_.pipelines) check_pipeline(pipeline);
     check_persistence();
+    if (nest_.groups) check_groups();
     return errors_;
   }
 
@@ -327,6 +328,27 @@ class NestChecker {
       report_.warn(context_.span_of(pipeline.specialize_step),
                    fmt::format("a producer runs copies from global memory, so the consumers run those at {}",
                                name(pipeline.loop)));
+    }
+  }
+
+  void check_groups() {
+    for (const Split& split : nest_.splits) {
+      if (split.whole != nest_.roots[Axis::B]) continue;
+      refuse(nest_.loops[split.pieces.front()].step,
+             fmt::format("in a grouped problem {} runs once, and the rows pick their group; split m instead",
+                         name(split.whole)));
+    }
+    for (const LoopId id : context_.tree().leaves(nest_.groups.value().loop)) {
+      if (!context_.in_instruction(id)) continue;
+      refuse(context_.instruction().step,
+             fmt::format(
+                 "{} runs over the rows of several groups, and an instruction multiplies those of one; split "
+                 "m by factors first, and tensorize the innermost piece",
+                 name(id)));
+    }
+    if (nest_.prefetch > 0) {
+      report_.warn(context_.span_of(nest_.overlap_launch_step),
+                   "no tile is known until the ends can be read, so prefetch has no effect");
     }
   }
 

@@ -144,7 +144,7 @@ Body prune(const Body& body, std::unordered_set<const void*>& used) {
     visit_operands(stmt, [&](const Expr& expr) {
       visit(expr, [&](const Expr& node) {
         if (node->op == Op::Var) used.insert(node.get());
-        if (node->op == Op::Load) used.insert(node->buffer.get());
+        if (node->buffer) used.insert(node->buffer.get());
       });
     });
     result.push_back(stmt);

@@ -26,6 +26,10 @@ std::vector<SharedBuffer> shared_buffers(const TileKernel& kernel) {
     add(pipeline.full, Phase::Always, pipeline.origin);
     add(pipeline.empty, Phase::Always, pipeline.origin);
   }
+  if (const std::optional<RowTiles>& groups = kernel.nest().groups) {
+    add(groups->table.first_rows, Phase::Always, {});
+    add(groups->table.first_tiles, Phase::Always, {});
+  }
   for (const ir::Stmt& stmt : kernel.chain[kernel.accumulators().depth].after) {
     if (const auto* threads = as_op<op::ReduceThreads>(stmt)) {
       add(threads->scratch.start.buffer, Phase::ThreadReduction, stmt->origin);

@@ -127,6 +127,12 @@ Geometry geometry_for_boxes(const TileKernel& kernel, const BoxRequest& request)
   }
   const std::int64_t widest = longest_run(kernel, request, across, request.columns, unit, unit);
   if (widest == 0) require_whole_shift(kernel, request, across.axis, unit);
+  if (widest == 0 && kernel.nest().groups && across.axis == Axis::M) {
+    kernel.refuse(request.step,
+                  fmt::format("TMA moves runs that start on 16 bytes, and a group may start at any m, along "
+                              "which {} is contiguous; {}",
+                              tensor.name, way_out(request)));
+  }
   if (widest == 0 && longest_run(kernel, request, across, request.columns, unit, 1) > 0) {
     kernel.refuse(request.step,
                   fmt::format("TMA moves runs that start on 16 bytes, and {0} may start at any {1}; split a "

@@ -58,7 +58,7 @@ Body await_predecessor(const TileKernel& kernel) {
   Body prefetches;
   for (const CopyPipeline& pipeline : kernel.pipelines) {
     if (pipeline.kind != CopyPipeline::Kind::Tma || pipeline.depth == 0 || kernel.nest().prefetch == 0 ||
-        kernel.views[pipeline.views.front()].for_epilogue)
+        kernel.nest().groups || kernel.views[pipeline.views.front()].for_epilogue)
       continue;
     const auto prefetch = [&](const Substitution& ahead) {
       Body body;
@@ -95,6 +95,13 @@ Body split_roles(const TileKernel& kernel) {
                                 as_role(op::Role::Producer, copies, origin),
                             statement(Comment{"consumers: multiply and store"}) + body),
                        origin);
+  }
+  // The ends are in global memory, and no tile is known without them.
+  if (kernel.nest().groups) {
+    return as_role(op::Role::Block,
+                   kernel.declarations + await_predecessor(kernel) + kernel.opening +
+                       inside(threads.block_loops, when(kernel.has_tiles, body)),
+                   {});
   }
   return as_role(op::Role::Block,
                  kernel.declarations + inside(threads.block_loops, await_predecessor(kernel) + body), {});

@@ -16,6 +16,15 @@ constexpr std::int64_t kLongRowBytes = 1024;
 
 Walk repack(const TileKernel& kernel, View& packed, Plan& plan) {
   const View& source = kernel.views[packed.source];
+  for (const int tensor : packed.conversion ? packed.conversion->formula.tensors() : std::vector<int>{}) {
+    if (!kernel.workload().tensors[tensor].has(Axis::B) ||
+        kernel.workload().tensors[packed.tensor].has(Axis::B))
+      continue;
+    kernel.refuse(packed.cache.step,
+                  fmt::format("{} differs from group to group, and a global cache knows no groups; "
+                              "convert {} in a shared or local cache",
+                              kernel.views[tensor].name, source.name));
+  }
   const int width = elements_in(kWidestAccess, packed.type);
   const Axis last = packed.axes.back();
   const bool long_rows = bytes_for(kernel.at_sample(kernel.nest().sizes[last]), packed.type) >= kLongRowBytes;

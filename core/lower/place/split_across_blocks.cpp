@@ -1,6 +1,7 @@
 #include "lower/access.h"
 #include "lower/passes.h"
 #include "lower/place/side_kernel.h"
+#include "lower/select/select_groups.h"
 
 namespace tilewright::lowering {
 
@@ -19,6 +20,18 @@ int helpers_for(std::int64_t vectors, std::int64_t parts) {
   int helpers = 1;
   while (helpers < kMostHelpers && vectors < kThreadsWanted / helpers && parts / helpers >= 4) helpers *= 2;
   return helpers;
+}
+
+/// The sum kernel too must know each row's group, and where the last ends.
+void find_groups_first(const TileKernel& kernel, Kernel& side) {
+  const Buffer& first_rows = kernel.nest().groups.value().table.first_rows;
+  side.shared = {{first_rows}};
+  side.shared_bytes = first_rows->count * bytes_of(first_rows->element);
+  const Expr thread = named("thread", make_builtin(Builtin::ThreadX, {0, side.threads() - 1}));
+  const Body fill = fill_group_table(kernel, thread, side.threads(), false);
+  const auto awaited =
+      std::ranges::find_if(side.body, [](const Stmt& stmt) { return stmt->as<Sync>() == nullptr; });
+  side.body.insert(awaited, fill.begin(), fill.end());
 }
 
 /// Adds up one helper's share of the parts of a vector in `sum`, and then the helpers' shares.
@@ -47,9 +60,16 @@ Kernel sum_kernel(const TileKernel& kernel, const std::vector<View>& products, c
   const auto task = [&](PerAxis<Expr> indices, const Expr& helper, const Expr& exists) {
     const Expr lane = counter("e", kWidth);
     indices[last] = indices[last] + lane;
+    Expr within = less(indices[last], kernel.nest().sizes[last]);
+    if (const std::optional<RowTiles>& groups = kernel.nest().groups) {
+      const GroupTable& table = groups->table;
+      indices[Axis::B] = named("group", search(table.first_rows, table.groups, indices[Axis::M]));
+      within = logical_and(
+          within, less(indices[Axis::M], named("last_end", load_index(table.first_rows, table.groups))));
+    }
     const auto element_of = [&](const View& tensor) {
       Access element = tensor_access(kernel, tensor, indices);
-      element.valid = less(indices[last], kernel.nest().sizes[last]);
+      element.valid = within;
       return element;
     };
     Body body;
@@ -69,6 +89,7 @@ Kernel sum_kernel(const TileKernel& kernel, const std::vector<View>& products, c
     return body + when(logical_and(exists, equal(helper, 0)), stores);
   };
   Kernel side = side_kernel(kernel, Side::After, {walk_tensor(kernel, partials, kWidth, helpers, task)});
+  if (kernel.nest().groups) find_groups_first(kernel, side);
   side.suffix = "sum";
   side.body = with_origin(
       statement(Comment{"add the blocks' partial sums in a fixed order, then finish C"}) + side.body,

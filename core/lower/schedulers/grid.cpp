@@ -24,6 +24,8 @@ Scheduled lay_on_grid(TileKernel kernel, Kernel launch, Plan& plan) {
       launch.first_block.at(d) = make_var("first_" + loop.name, range);
       index = launch.first_block.at(d) + index;
     }
+    if (const auto& groups = kernel.nest().groups; groups && uses(extent, groups->table.row_tiles))
+      index = idle_from(kernel, extent, named("launched_" + loop.name, index));
     kernel.threads.bound.emplace_back(link.loop.var, index);
   }
   return {std::move(kernel), std::move(launch)};

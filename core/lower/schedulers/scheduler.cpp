@@ -9,10 +9,13 @@ namespace tilewright::lowering {
 
 using namespace ir;  // NOLINT(*-using-namespace)
 
+Scheduler scheduler_of_tiles(const Nest& nest) {
+  if (!nest.persistence) return lay_on_grid;
+  return nest.persistence->streamed == kNoLoop ? walk_tiles : stream_tiles;
+}
+
 Scheduled schedule_tiles(TileKernel kernel, Plan& plan) {
-  const std::optional<Persistence>& persistence = kernel.nest().persistence;
-  Scheduler scheduler = lay_on_grid;
-  if (persistence) scheduler = persistence->streamed == kNoLoop ? walk_tiles : stream_tiles;
+  const Scheduler scheduler = kernel.nest().groups ? walk_groups : scheduler_of_tiles(kernel.nest());
   Kernel launch{.suffix = "kernel", .block = kernel.threads.block, .cluster = kernel.threads.cluster};
   launch.overlaps_predecessor = kernel.starts_early();
   return scheduler(std::move(kernel), std::move(launch), plan);

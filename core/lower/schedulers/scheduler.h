@@ -15,8 +15,17 @@ using Scheduler = Scheduled (*)(TileKernel kernel, ir::Kernel launch, ir::Plan& 
 Scheduled lay_on_grid(TileKernel kernel, ir::Kernel launch, ir::Plan& plan);
 Scheduled walk_tiles(TileKernel kernel, ir::Kernel launch, ir::Plan& plan);
 Scheduled stream_tiles(TileKernel kernel, ir::Kernel launch, ir::Plan& plan);
+/// Lets one of those three share out the tiles of a grouped problem.
+Scheduled walk_groups(TileKernel kernel, ir::Kernel launch, ir::Plan& plan);
+
+/// The one of the three that the schedule asks for.
+Scheduler scheduler_of_tiles(const Nest& nest);
 
 // What they share.
+
+/// For a grid that may be larger than needed: the clusters whose `number` reaches `count` do nothing. Returns
+/// the number, kept below that.
+Expr idle_from(TileKernel& kernel, const Expr& count, const Expr& number);
 
 /// The range of a count of blocks or tiles. Unless the sample needs more and `may_exceed`, the launcher is to
 /// refuse a count over the limit.

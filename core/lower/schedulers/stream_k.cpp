@@ -51,6 +51,10 @@ Scheduled stream_tiles(TileKernel kernel, Kernel launch, Plan& plan) {
   walk.launch_resident(launch, plain_steps, most_blocks, plan);
 
   const Expr steps = named("steps", plain_steps);
+  if (kernel.nest().groups) {
+    walk.clusters = named("busy", min(walk.clusters, walk.tiles * steps));
+    walk.cluster = named("number", idle_from(kernel, walk.clusters, walk.cluster));
+  }
   const Expr blocks = walk.clusters;
   const Expr waves = named("whole_waves", max((walk.tiles / blocks) - 1, 0));
   const Expr streamed = named("streamed_tiles", walk.tiles - (waves * blocks), {1, 2 * blocks->range.max});

@@ -17,6 +17,7 @@ Body select_op(const TileKernel& kernel, const op::ReduceCluster& reduce);
 Body select_op(const TileKernel& kernel, const op::FixUp& fix_up);
 Body select_op(const TileKernel& kernel, const op::Store& store);
 Body select_op(const TileKernel& kernel, const op::Stage& stage);
+Body select_op(const TileKernel& kernel, const op::CountRowTiles& count);
 
 Body select_register_copy(const TileKernel& kernel, const op::Copy& copy);
 Body select_scale_copy(const TileKernel& kernel, const op::Copy& copy);

@@ -221,10 +221,19 @@ class StagedStore {
     return repeat("row", tile_.rows, along_row, tile_.geometry.run_rows, 16);
   }
 
+  /// TMA clips a box at the tensor's edge, but knows nothing of a group's.
+  [[nodiscard]] Expr ends_in_group(const Piece& piece, const Corner& box) const {
+    if (!kernel_.nest().groups) return boolean(true);
+    const Geometry& sides = tile_.geometry;
+    const IterationPoint last =
+        point_at(piece, box.row + (sides.run_rows - 1), box.column + (sides.panel_columns - 1));
+    return kernel_.tree().within_edges(std::array{Axis::M}, last.values);
+  }
+
   /// A box lies in one tile, so none of it repeats an earlier tile unless its first element does.
   [[nodiscard]] Body store_boxes(const Piece& piece) const {
     return each_box(piece, [&](const Corner& box, const IterationPoint& point) {
-      return when(is_stored(kernel_, result_, point),
+      return when(logical_and(is_stored(kernel_, result_, point), ends_in_group(piece, box)),
                   statement(TmaStore{
                       {tile_.start.buffer, piece.start + tile_.geometry.plain_offset(box.row, box.column)},
                       tile_.map,
@@ -234,10 +243,15 @@ class StagedStore {
 
   /// TMA cannot leave out part of a box, and what is stored twice may differ in its rounding.
   [[nodiscard]] Body copy_overlapping_boxes(const Piece& piece) const {
-    if (kernel_.tree().avoids_repeats(result_.axes, kernel_.values).is(1)) return {};
-    return statement(Comment{"threads store the boxes in which a shifted tile overlaps another"}) +
+    const LoopTree& tree = kernel_.tree();
+    const bool grouped = kernel_.nest().groups.has_value();
+    if (!grouped && tree.avoids_repeats(result_.axes, kernel_.values).is(1)) return {};
+    return statement(Comment{grouped ? "threads store the boxes of which only a part is this tile's"
+                                     : "threads store the boxes in which a shifted tile overlaps another"}) +
            each_box(piece, [&](const Corner& box, const IterationPoint& point) {
-             return when(negate(kernel_.tree().avoids_repeats(result_.axes, point.values)),
+             const Expr is_cut = logical_and(negate(ends_in_group(piece, box)),
+                                             tree.within_edges(std::array{Axis::M}, point.values));
+             return when(logical_or(negate(tree.avoids_repeats(result_.axes, point.values)), is_cut),
                          copy_out(piece, box, tile_.geometry.run_rows, tile_.geometry.panel_columns));
            });
   }
