@@ -43,6 +43,14 @@ nb::list tensors_of(const Launcher& launcher) {
   return tensors;
 }
 
+/// Each one's place among the tensors, and whether its formula reads it.
+nb::list results_of(const Launcher& launcher) {
+  nb::list results;
+  for (const auto& [tensor, formula] : launcher.workload().results())
+    results.append(nb::make_tuple(tensor, formula.reads(tensor)));
+  return results;
+}
+
 nb::list scalars_of(const Launcher& launcher) {
   nb::list names;
   for (const Scalar& scalar : launcher.workload().scalars) names.append(scalar.name);
@@ -116,7 +124,7 @@ void bind_launching(nb::module_& module) {
       .def("tensors", &tensors_of)
       .def("scalars", &scalars_of)
       .def("fixed_sizes", &fixed_sizes_of)
-      .def("reads_c", [](const Launcher& self) { return self.workload().formula.reads(kTensorC); })
+      .def("results", &results_of)
       .def("declarations", [](const Launcher& self) { return exporting::declarations_of(self.workload()); })
       .def(
           "prepare", [](Launcher& self, int device) { must(self.prepare(device)); }, Unlocked())

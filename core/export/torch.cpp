@@ -69,7 +69,16 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
   Result<std::string> source = export_cuda(programs, name);
   if (!source) return source;
   const Workload& workload = common_workload(programs);
-  const bool reads_c = workload.formula.reads(kTensorC);
+  std::string results;
+  std::vector<std::string> result_names;
+  std::set<int> unread;
+  for (const auto& [tensor, formula] : workload.results()) {
+    results += fmt::format("{},", tensor);
+    result_names.push_back(workload.tensors[tensor].name);
+    if (!formula.reads(tensor)) unread.insert(tensor);
+  }
+  const std::string returns = join(std::vector<std::string>(result_names.size(), "torch.Tensor"));
+  std::string passed_tensors;
   std::string tensors;
   std::string packed;
   std::vector<std::string> typed;
@@ -79,7 +88,8 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
   for (int i = 0; i < std::ssize(workload.tensors); ++i) {
     tensors += tensor_description(workload.tensors[i]);
     if (reads_packed(programs) && packing_of(workload, i)) packed += fmt::format("{},", i);
-    const bool passed = i != kTensorC || reads_c;
+    const bool passed = !unread.contains(i);
+    if (passed) passed_tensors += fmt::format("{},", i);
     operands.push_back(passed ? tensor_name(workload, i) : "None");
     if (passed) typed.push_back(arguments.emplace_back(operands.back()) + ": torch.Tensor");
   }
@@ -87,21 +97,25 @@ Result<std::string> export_torch(std::span<const ScheduledProgram> programs, std
     scalars.push_back(scalar_name(scalar));
     typed.push_back(arguments.emplace_back(scalars.back()) + ": float");
   }
-  return fill("torch_module.py.in", {{"VERSION", std::string(version())},
-                                     {"NAME", std::string(name)},
-                                     {"DECLARATIONS", with_margin("    ", declarations_of(workload))},
-                                     {"ARCHITECTURES", architectures_of(programs)},
-                                     {"TAKES", string_literal(sizes_taken(programs))},
-                                     {"ZEROED_BYTES", std::to_string(shared_zeroed_bytes(programs))},
-                                     {"TENSORS", tensors},
-                                     {"PACKED", packed},
-                                     {"READS_C", reads_c ? "True" : "False"},
-                                     {"PARAMETERS", join(typed)},
-                                     {"OPERANDS", join(operands)},
-                                     {"SCALARS", join(scalars)},
-                                     {"ARGUMENTS", join(arguments)},
-                                     {"SCALAR_COUNT", std::to_string(scalars.size())},
-                                     {"SOURCE", python_lines(*source)}});
+  return fill("torch_module.py.in",
+              {{"VERSION", std::string(version())},
+               {"NAME", std::string(name)},
+               {"DECLARATIONS", with_margin("    ", declarations_of(workload))},
+               {"ARCHITECTURES", architectures_of(programs)},
+               {"TAKES", string_literal(sizes_taken(programs))},
+               {"ZEROED_BYTES", std::to_string(shared_zeroed_bytes(programs))},
+               {"TENSORS", tensors},
+               {"PACKED", packed},
+               {"RESULTS", results},
+               {"RESULT_NAMES", join(result_names)},
+               {"RETURNS", result_names.size() == 1 ? returns : "Tuple[" + returns + "]"},
+               {"PASSED", passed_tensors},
+               {"PARAMETERS", join(typed)},
+               {"OPERANDS", join(operands)},
+               {"SCALARS", join(scalars)},
+               {"ARGUMENTS", join(arguments)},
+               {"SCALAR_COUNT", std::to_string(scalars.size())},
+               {"SOURCE", python_lines(*source)}});
 }
 
 }  // namespace tilewright

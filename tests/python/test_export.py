@@ -49,6 +49,21 @@ def test_it_plans_a_shape_once_and_stays_an_operator(tmp_path: Path, monkeypatch
 
 
 @pytest.mark.filterwarnings("ignore:.*belongs to another module")
+def test_further_results_come_in_a_tuple(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    further = "tensor D[n, m] f16\ntensor U[n, k] f32\ncompute D = A @ U"
+    module = exported(small("silu(A @ B) * (A @ U)", further), tmp_path)
+    a, b = torch.empty(3, 16, device="meta"), torch.empty(24, 16, device="meta")
+    library = mock.Mock(**{"gemm.return_value": 0, "gemm_workspace_bytes.return_value": 0})
+    monkeypatch.setattr(module, "_library", lambda device: library)
+    monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: None, raising=False)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 7, raising=False)
+    compiled = torch.compile(lambda x: module.matmul(x, b, b), fullgraph=True, backend="aot_eager")
+    for c, d in (compiled(a), module.bind(B=b, U=b)(a), module._run([a, b, None, None, b], [])):
+        assert (c.shape, d.shape, d.dtype) == ((3, 24), (24, 3), torch.float16)
+    assert library.gemm.call_args.args[5:] == (1, 3, 24, 16, None, 7)
+
+
+@pytest.mark.filterwarnings("ignore:.*belongs to another module")
 def test_bind_packs_once_and_calls_the_packed_launcher(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

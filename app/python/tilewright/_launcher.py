@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import _core
-from tilewright._signature import RESULT, Declared, Signature
+from tilewright._signature import Declared, Signature
 from tilewright._worker import follow, runner_named
 from tilewright.errors import RefusedError
 
@@ -40,14 +40,20 @@ class Packed(NamedTuple):
     form: str
 
 
+class PlannedResult(NamedTuple):
+    place: int  # These two are as in Written.
+    old: int | None
+    shape: tuple[int, ...]
+    dtype: str
+    new_tensor: Callable[[], Array] | None  # Makes it, for PyTorch.
+
+
 class Plan(NamedTuple):
     call: _core.PlannedCall
     device: int
-    shape: tuple[int, ...]  # Of the result.
-    dtype: str
+    results: list[PlannedResult]
     workspace_bytes: int
     zeroed_bytes: int
-    new_tensor: Callable[[], Array] | None  # Makes the result, for PyTorch.
 
 
 def _is_tensor(array: Array) -> bool:
@@ -85,6 +91,16 @@ def _new_array(like: Array, shape: tuple[int, ...], dtype: str) -> Array:
             return library.empty(shape, dtype=dtype)
     place = {"device": like.device} if hasattr(like, "to_device") else {}
     return library.empty(shape, dtype=getattr(library, dtype, dtype), **place)
+
+
+def _tensor_maker(like: Array, view: View) -> Callable[[], Array] | None:
+    if not _is_tensor(like):
+        return None
+    torch = sys.modules["torch"]
+    # This is the quickest of PyTorch's ways to allocate.
+    return functools.partial(
+        torch.empty_strided, view.shape, view.strides, dtype=getattr(torch, view.dtype), device=like.device
+    )
 
 
 class Launcher:
@@ -166,19 +182,27 @@ class Launcher:
             self._prepared.add(device)
         return device
 
-    def plan(self, key: Hashable, inputs: Sequence[View], out: View | None) -> Plan:
+    def plan(self, key: Hashable, inputs: Sequence[View], outs: Sequence[View]) -> Plan:
         """Works out a call, and keeps it under `key`, which must tell all but the views' addresses."""
         signature = self.signature
         given = [(each, self.as_declared(each, x)) for each, x in zip(signature.inputs, inputs, strict=True)]
-        result = signature.tensors[RESULT]
-        named = result._replace(name="out")
-        device = self.accept(given + ([(named, out)] if out else []))
+        named = [each.tensor._replace(name=signature.out_name(i)) for i, each in enumerate(signature.results)]
+        device = self.accept(given + list(zip(named, outs, strict=False)))
         geometry = signature.geometry([(tensor, view.shape) for tensor, view in given])
-        shape = signature.result_shape(geometry)
-        if out and out.shape != shape:
-            raise RefusedError(f"out must have the shape {list(shape)}, not {list(out.shape)}")
-        dense = tuple(math.prod(shape[i + 1 :]) for i in range(len(shape)))
-        given[RESULT : RESULT + signature.reads_c] = [(named, out or View(0, shape, dense, result.dtype, ""))]
+        results = []
+        for i, (result, place, old) in enumerate(signature.results):
+            shape = signature.result_shape(result, geometry)
+            if outs and outs[i].shape != shape:
+                raise RefusedError(
+                    f"{named[i].name} must have the shape {list(shape)}, not {list(outs[i].shape)}"
+                )
+            dense = View(
+                0, shape, tuple(math.prod(shape[j + 1 :]) for j in range(len(shape))), result.dtype, ""
+            )
+            given[place : place + (old is not None)] = [(named[i], outs[i] if outs else dense)]
+            results.append(
+                PlannedResult(place, old, shape, result.dtype, _tensor_maker(inputs[0].owner, dense))
+            )
         strides = [
             signature.strides(each, view.shape, view.strides, geometry.has_batch) for each, view in given
         ]
@@ -197,41 +221,34 @@ class Launcher:
         except RefusedError as error:
             shapes = ", ".join(f"{tensor.name} is {list(view.shape)}" for tensor, view in given)
             raise RefusedError(f"{error} ({shapes})", error.diagnostics) from None
-        if call.is_last_resort and 0 not in shape:
+        if call.is_last_resort and 0 not in results[0].shape:
             warnings.warn("no tuned kernel takes this call, so a slower, general one runs", stacklevel=4)
         if len(self.plans) >= _MOST_PLANS:
             self.plans.clear()
-        new_tensor = None
-        if _is_tensor(first := inputs[0].owner):
-            torch = sys.modules["torch"]
-            # This is the quickest of PyTorch's ways to allocate.
-            new_tensor = functools.partial(
-                torch.empty_strided, shape, dense, dtype=getattr(torch, result.dtype), device=first.device
-            )
-        plan = Plan(call, device, shape, result.dtype, call.workspace_bytes, call.zeroed_bytes, new_tensor)
+        plan = Plan(call, device, results, call.workspace_bytes, call.zeroed_bytes)
         self.plans[key] = plan
         return plan
 
     def run_arrays(self, arrays: Sequence[Array], scalars: Sequence[float], out: Array | None) -> Array:
         """Other libraries do not tell their streams, so this uses the default one, and waits."""
         inputs = [view_of(tensor.name, x) for tensor, x in zip(self.signature.inputs, arrays, strict=True)]
-        given = None if out is None else view_of("out", out)
-        if not getattr(getattr(out, "flags", None), "writeable", True):
+        outs = self.signature.outs(out)
+        given = [view_of(self.signature.out_name(i), x) for i, x in enumerate(outs)]
+        if not all(getattr(getattr(x, "flags", None), "writeable", True) for x in outs):
             raise RefusedError("out is read-only")
-        key = tuple((view.address % ALIGNMENT, view[1:5]) for view in [*inputs, *([given] if given else [])])
+        key = tuple((view.address % ALIGNMENT, view[1:5]) for view in [*inputs, *given])
         plan = self.plans.get(key) or self.plan(key, inputs, given)
-        if out is None:
-            out = _new_array(arrays[0], plan.shape, plan.dtype)
-        if self.signature.reads_c and out is not arrays[RESULT]:
-            out[...] = arrays[RESULT].reshape(plan.shape)
-        result = view_of("out", out)
+        outs = outs or [_new_array(arrays[0], result.shape, result.dtype) for result in plan.results]
         addresses = [view.address for view in inputs]
-        addresses[RESULT : RESULT + self.signature.reads_c] = [result.address]
+        for (place, old, shape, _, _), array in zip(plan.results, outs, strict=True):
+            if old is not None and array is not arrays[old]:
+                array[...] = arrays[old].reshape(shape)
+            addresses[place : place + (old is not None)] = [view_of("out", array).address]
         if plan.device == SIMULATOR:
             follow(lambda job: plan.call.simulate(job, addresses, scalars))
-        elif 0 not in plan.shape:
-            room = _new_array(out, (plan.workspace_bytes,), "uint8") if plan.workspace_bytes else out
+        elif 0 not in plan.results[0].shape:
+            room = _new_array(outs[0], (plan.workspace_bytes,), "uint8") if plan.workspace_bytes else outs[0]
             workspace = view_of("the workspace", room)
             plan.call.enqueue(addresses, scalars, workspace.address, False, 0)
             plan.call.wait_for(0)
-        return out
+        return outs[0] if len(outs) == 1 else tuple(outs)

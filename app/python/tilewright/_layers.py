@@ -87,7 +87,7 @@ def _project(
         tensors.append(stacked)
     if not x.is_contiguous() or x.data_ptr() % 16:
         return None
-    return launch(launcher, tensors, (), keeps_workspace=eager)
+    return launch(launcher, tensors, (), keeps_workspace=eager)[0]
 
 
 def _linear(

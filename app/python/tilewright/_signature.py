@@ -3,12 +3,11 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilewright import _core
 from tilewright.errors import RefusedError
 
-RESULT = 2  # C's place among a problem's tensors
 Shape = Sequence[int]
 
 
@@ -30,6 +29,14 @@ class Declared(NamedTuple):
         ]
 
 
+class Written(NamedTuple):
+    """C, or a further result."""
+
+    tensor: Declared
+    place: int  # Among the problem's tensors.
+    old: int | None  # Its place among the inputs, if its formula reads it.
+
+
 class Geometry(NamedTuple):
     sizes: dict[str, int]
     has_batch: bool
@@ -42,9 +49,26 @@ class Signature:
     def __init__(self, launcher: _core.Launcher) -> None:
         self.tensors = [Declared(*tensor) for tensor in launcher.tensors()]
         self.scalars = launcher.scalars()
-        self.reads_c = launcher.reads_c()
         self._fixed = launcher.fixed_sizes()
-        self.inputs = [tensor for i, tensor in enumerate(self.tensors) if i != RESULT or self.reads_c]
+        is_read = dict(launcher.results())
+        self.inputs = [tensor for i, tensor in enumerate(self.tensors) if is_read.get(i, True)]
+        self.results = [
+            Written(self.tensors[i], i, self.inputs.index(self.tensors[i]) if read else None)
+            for i, read in is_read.items()
+        ]
+
+    def outs(self, out: object) -> Sequence[Any]:
+        """An array for each result, from a call's `out`; none without one."""
+        if out is None:
+            return ()
+        if len(self.results) == 1:
+            return (out,)
+        if not isinstance(out, tuple | list) or len(out) != len(self.results):
+            raise TypeError(f"out must be a tuple of {', '.join(each.tensor.name for each in self.results)}")
+        return out
+
+    def out_name(self, index: int) -> str:
+        return "out" if len(self.results) == 1 else f"out[{index}]"
 
     def check_type(self, tensor: Declared, dtype: str) -> None:
         if tensor.packing == 2 and dtype != "uint8" and not (dtype == tensor.dtype and dtype.endswith("_x2")):
@@ -103,8 +127,7 @@ class Signature:
         }
         return [geometry.sizes.get(axis, own.get(axis, 1)) for axis in "bmnk"]
 
-    def result_shape(self, geometry: Geometry) -> tuple[int, ...]:
-        result = self.tensors[RESULT]
+    def result_shape(self, result: Declared, geometry: Geometry) -> tuple[int, ...]:
         axes = result.axes.removeprefix("" if geometry.has_batch else "b")
         shape = tuple(geometry.sizes[axis] for axis in axes)
         return geometry.rows + shape[1:] if axes[0] == "m" and geometry.rows is not None else shape

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 
 from tilewright._launcher import ALIGNMENT, SIMULATOR, Launcher, Plan, view_of
-from tilewright._signature import RESULT
 from tilewright._worker import follow
 
 # A stream's workspace starts with this many bytes that every call leaves zero. A call's own zeroed bytes end
@@ -14,6 +13,8 @@ from tilewright._worker import follow
 _ZEROED_BYTES = 1 << 16
 _LEAST_KEPT_BYTES = 1 << 20
 _MOST_KEPT_BYTES = 128 << 20
+
+Results = torch.Tensor | tuple[torch.Tensor, ...]
 
 
 class _Workspace(NamedTuple):
@@ -39,7 +40,11 @@ def _kept_workspace(plan: Plan, like: torch.Tensor, stream: int) -> torch.Tensor
 
 
 def _mixed(launcher: Launcher, given: Sequence[object]) -> TypeError:
-    names = [*(tensor.name for tensor in launcher.signature.inputs), "out"]
+    signature = launcher.signature
+    names = [
+        *(tensor.name for tensor in signature.inputs),
+        *map(signature.out_name, range(len(signature.results))),
+    ]
     name, x = next(pair for pair in zip(names, given, strict=False) if not isinstance(pair[1], torch.Tensor))
     return TypeError(f"{name} must be a torch.Tensor, as {names[0]} is, not {type(x).__name__}")
 
@@ -48,10 +53,10 @@ def launch(
     launcher: Launcher,
     tensors: Sequence[torch.Tensor],
     scalars: Sequence[float],
-    out: torch.Tensor | None = None,
+    outs: Sequence[torch.Tensor] = (),
     keeps_workspace: bool = True,
     settled: Sequence[str | None] | None = None,
-) -> torch.Tensor:
+) -> Sequence[torch.Tensor]:
     """`settled` describes, for good, each tensor whose shape, strides, type and device cannot change."""
     key: list[object] = []
     addresses = []
@@ -62,26 +67,29 @@ def launch(
                 key += (settled[i], address % ALIGNMENT)
             else:
                 key += (x.shape, x.stride(), x.dtype, x.device, address % ALIGNMENT)
-        if out is not None:
+        for out in outs:
             key += (out.shape, out.stride(), out.dtype, out.device, out.data_ptr() % ALIGNMENT)
     except AttributeError:
-        raise _mixed(launcher, [*tensors, out]) from None
+        raise _mixed(launcher, [*tensors, *outs]) from None
     plan = launcher.plans.get(tuple(key))
     if plan is None:
         views = [view_of("", x) for x in tensors]
-        plan = launcher.plan(tuple(key), views, None if out is None else view_of("out", out))
-    if out is None:
-        assert plan.new_tensor is not None
-        out = plan.new_tensor()
-    else:
-        torch.autograd.graph.increment_version(out)
-    if not launcher.signature.reads_c:
-        addresses.insert(RESULT, out.data_ptr())
-    elif out is not tensors[RESULT]:
-        addresses[RESULT] = out.copy_(tensors[RESULT].reshape(plan.shape)).data_ptr()
+        plan = launcher.plan(tuple(key), views, [view_of("out", x) for x in outs])
+    results = []
+    for i, (place, old, shape, _, new_tensor) in enumerate(plan.results):
+        if outs:
+            torch.autograd.graph.increment_version(out := outs[i])
+        else:
+            assert new_tensor is not None
+            out = new_tensor()
+        if old is None:
+            addresses.insert(place, out.data_ptr())
+        elif out is not tensors[old]:
+            addresses[place] = out.copy_(tensors[old].reshape(shape)).data_ptr()
+        results.append(out)
     if plan.device == SIMULATOR:
         follow(lambda job: plan.call.simulate(job, addresses, scalars))
-        return out
+        return results
     stream = torch._C._cuda_getCurrentRawStream(plan.device)
     if not plan.workspace_bytes:
         plan.call.enqueue(addresses, scalars, 0, True, stream)
@@ -93,22 +101,23 @@ def launch(
     else:
         memory = out.new_empty(plan.workspace_bytes, dtype=torch.uint8)
         plan.call.enqueue(addresses, scalars, memory.data_ptr(), False, stream)
-    return out
+    return results
 
 
-def _operator(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> torch.Tensor:
+def _operator(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> Sequence[torch.Tensor]:
     """The graphs of torch.compile's "reduce-overhead" mode allow no memory to outlive a call."""
     return launch(Launcher.by_key(key), tensors, scalars, keeps_workspace=False)
 
 
-def _result_like(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> torch.Tensor:
+def _results_like(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> list[torch.Tensor]:
     launcher = Launcher.by_key(key)
     signature = launcher.signature
     pairs = zip(signature.inputs, tensors, strict=True)
     geometry = signature.geometry([(each, launcher.packed.get(each.name, x).shape) for each, x in pairs])
-    return tensors[0].new_empty(
-        signature.result_shape(geometry), dtype=getattr(torch, signature.tensors[RESULT].dtype)
-    )
+    return [
+        tensors[0].new_empty(signature.result_shape(result, geometry), dtype=getattr(torch, result.dtype))
+        for result, _, _ in signature.results
+    ]
 
 
 def _refuse_backward(*_: object) -> None:
@@ -117,9 +126,9 @@ def _refuse_backward(*_: object) -> None:
 
 # torch.library.custom_op would cost several times the host time of a launch.
 library = torch.library.Library("tilewright_package", "DEF")
-library.define("call(str key, Tensor[] tensors, float[] scalars) -> Tensor")
+library.define("call(str key, Tensor[] tensors, float[] scalars) -> Tensor[]")
 library.impl("call", _operator, "CompositeExplicitAutograd")
-torch.library.register_fake("tilewright_package::call", _result_like, lib=library)
+torch.library.register_fake("tilewright_package::call", _results_like, lib=library)
 torch.library.register_autograd("tilewright_package::call", _refuse_backward, lib=library)
 
 
@@ -134,15 +143,21 @@ def run(
     launcher: Launcher,
     tensors: Sequence[torch.Tensor],
     scalars: Sequence[float],
-    out: torch.Tensor | None,
+    out: Results | None,
     settled: Sequence[str | None],
-) -> torch.Tensor:
+) -> Results:
     """Under autograd it goes through the operator too, so that a backward pass fails rather than misleads."""
+    outs = () if out is None else launcher.signature.outs(out)
     if not is_traced() and not (torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)):
-        return launch(launcher, tensors, scalars, out, True, settled)
+        results = launch(launcher, tensors, scalars, outs, True, settled)
+        return results[0] if len(results) == 1 else tuple(results)
     if not all([isinstance(x, torch.Tensor) for x in tensors]):
         raise _mixed(launcher, tensors)
-    result = torch.ops.tilewright_package.call.default(launcher.key, tensors, scalars)
-    if out is not None and (out.shape != result.shape or out.dtype != result.dtype):
-        raise ValueError(f"out must be {result.dtype}, with the shape {list(result.shape)}")
-    return result if out is None else out.copy_(result)
+    results = torch.ops.tilewright_package.call.default(launcher.key, tensors, scalars)
+    for i, given in enumerate(outs):
+        if given.shape != results[i].shape or given.dtype != results[i].dtype:
+            name = launcher.signature.out_name(i)
+            raise ValueError(f"{name} must be {results[i].dtype}, with the shape {list(results[i].shape)}")
+        given.copy_(results[i])
+    results = outs or results
+    return results[0] if len(results) == 1 else tuple(results)

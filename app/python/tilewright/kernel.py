@@ -44,7 +44,7 @@ class Kernel:
 
     @property
     def arguments(self) -> list[str]:
-        """In order: A, B, the old C if the formula reads it, further tensors, then scalars."""
+        """In order: the tensors, then scalars. A result is an argument only if its formula reads it."""
         return [self._names[i] for i in self._open]
 
     @property
@@ -87,7 +87,10 @@ class Kernel:
         return values
 
     def __call__(self, /, *arguments: Array, out: Array | None = None, **named: Array) -> Array:
-        """Returns C, in `out` if that is given. For PyTorch, it is queued on the current stream."""
+        """Returns C, or a tuple of C and the further results; in `out` if that is given.
+
+        For PyTorch, it is queued on the current stream.
+        """
         places = self._open
         if len(arguments) + len(named) != len(places):
             count = len(arguments) + len(named)
@@ -146,7 +149,7 @@ class Kernel:
 
     def __repr__(self) -> str:
         count = f"{len(self.schedules)} schedule{'s' * (len(self.schedules) > 1)}"
-        formula = self.problem.rstrip().rpartition("compute ")[2]
+        formula = "; ".join(part.strip() for part in self.problem.split("\ncompute ")[1:])
         return f"<Kernel({', '.join(self.arguments)}): {formula}; {count}, {self.evidence or 'not searched'}>"
 
 
