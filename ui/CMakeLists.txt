@@ -15,3 +15,6 @@ file(GLOB_RECURSE samples CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/samples/shapes/*.csv)
 qt_add_resources(tw_ui samples PREFIX / BASE ${PROJECT_SOURCE_DIR}
   FILES ${samples} ${PROJECT_SOURCE_DIR}/resources/tilewright.svg)
+
+file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+qt_add_resources(tw_ui manual PREFIX / BASE ${PROJECT_SOURCE_DIR} FILES ${manual})

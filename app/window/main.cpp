@@ -10,7 +10,8 @@ namespace {
 
 constexpr auto kUsage =
     "Usage: tilewright [FILE...]\n"
-    "Opens schedules (.tw), exported kernels (.cu), results or traces (.json) in the window.\n"
+    "Opens schedules (.tw), exported kernels (.cu), reports (.html), models (config.json, .csv),\n"
+    "and whatever tilewright-cli saves or prints as JSON.\n"
     "For the command line, see tilewright-cli --help.\n";
 
 bool has_display() {

@@ -62,7 +62,8 @@ std::vector<PlotGroup> plot_groups(const std::vector<Results>& runs) {
       if (const int use = ++uses[name]; use > 1) name += fmt::format(" ({})", use);
       const auto same = std::ranges::find_if(groups, [&](const PlotGroup& group) {
         const Results& other = *group.curves[0].run;
-        return group.axis == axis && other.card.name == run.card.name && other.method == run.method;
+        return group.axis == axis && other.card.name == run.card.name && other.method == run.method &&
+               axis.setting_of(group.curves[0].rows[0]) == axis.setting_of(rows[0]);
       });
       (same == groups.end() ? groups.emplace_back(PlotGroup{axis, {}}) : *same)
           .curves.push_back({name, &run, std::move(rows)});
@@ -102,10 +103,10 @@ std::string plot_figure(const PlotGroup& group, const std::string& title, const 
       name_of(run.method));
 }
 
-/// Ours, and then cuBLAS once for each run and setting.
+/// Ours, and then cuBLAS once for each run.
 std::vector<PlotLine> plot_lines(const PlotGroup& group, const PlotMetric& metric) {
   std::vector<PlotLine> lines;
-  std::map<std::pair<const Results*, std::string>, PlotLine> baselines;
+  std::map<const Results*, PlotLine> baselines;
   for (const PlotCurve& curve : group.curves) {
     PlotLine& line = lines.emplace_back(PlotLine{curve.name, plot_style(lines.size()), {}});
     for (const ResultRow& row : curve.rows) {
@@ -116,9 +117,7 @@ std::vector<PlotLine> plot_lines(const PlotGroup& group, const PlotMetric& metri
                           ours.p20 > 0 ? metric(row, ours.p20) : y};
       if (row.measurement.cublas_us() <= 0) continue;
       const double theirs = metric(row, row.measurement.cublas_us());
-      baselines
-          .try_emplace({curve.run, group.axis.setting_of(row)},
-                       PlotLine{"cuBLAS, beside " + curve.name, "base", {}})
+      baselines.try_emplace(curve.run, PlotLine{"cuBLAS, beside " + curve.name, "base", {}})
           .first->second.points[x] = {theirs, theirs, theirs};
     }
   }
@@ -164,11 +163,9 @@ std::string line_plot(const PlotGroup& group, const std::string& title, const st
                        kPlotBottom + 16, x);
   }
   const std::string setting = group.axis.setting_of(group.curves[0].rows[0]);
-  const bool is_shared =
-      all_rows(group, [&](const ResultRow& row) { return group.axis.setting_of(row) == setting; });
   svg +=
       fmt::format("<text x=\"{}\" y=\"{}\" text-anchor=\"middle\">{}</text>\n", (kPlotLeft + kPlotRight) / 2,
-                  kPlotHeight - 5, html_text(group.axis.label() + (is_shared ? " (" + setting + ")" : "")));
+                  kPlotHeight - 5, html_text(group.axis.label() + " (" + setting + ")"));
   for (const PlotLine& line : lines) {
     std::string middle;
     std::string band;

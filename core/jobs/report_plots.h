@@ -14,7 +14,7 @@ std::string html_text(std::string_view text);
 /// Three significant digits, and never an exponent.
 std::string brief_number(double value);
 
-/// Figures with inline SVG. Curves share one if they have the same card, method and x axis.
+/// Figures with inline SVG. Curves share one if they have the same card, method, x axis and setting.
 std::string report_plots(const std::vector<Results>& runs);
 
 }  // namespace tilewright::jobs

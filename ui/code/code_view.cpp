@@ -76,7 +76,7 @@ void CodeView::show_text(const QString& text) {
   const QScopedValueRollback replacing(replacing_, true);
   const int top = firstVisibleLine();
   message_ = false;
-  setWrapMode(syntax_ == Syntax::Nest ? WrapWhitespace : WrapNone);
+  setWrapMode(WrapNone);
   badges_.clear();  // Their margin keeps its width, so that the code does not jump at each keystroke.
   clearMarginText();
   markerDeleteAll();
@@ -170,8 +170,10 @@ QPoint CodeView::point_of(int line, int index) const {
 }
 
 QString CodeView::tip_at(const QPoint& point) const {
-  const auto badge = badges_.find(line_at(point));
-  return badge == badges_.end() ? QString() : as_tip(badge->second.tip);
+  const int line = line_at(point);
+  if (const auto badge = badges_.find(line); badge != badges_.end()) return as_tip(badge->second.tip);
+  const bool is_cut = point_of(line, static_cast<int>(text(line).size()) - 1).x() > viewport()->width();
+  return is_cut ? as_tip(text(line).trimmed()) : QString();
 }
 
 int CodeView::position_at(const QPoint& point) const {

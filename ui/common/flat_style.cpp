@@ -5,6 +5,7 @@
 #include <QStyleOption>
 
 #include "ui/common/theme.h"
+#include "ui/common/widgets.h"
 
 namespace tilewright::ui {
 namespace {
@@ -24,8 +25,16 @@ void paint_rounded(QPainter& painter, const QRectF& area, const QColor& fill, co
   painter.restore();
 }
 
-void paint_button(QPainter& painter, const QStyleOption& option) {
+bool is_marked(const QWidget* widget, const char* property) {
+  return widget != nullptr && widget->property(property).toBool();
+}
+
+void paint_button(QPainter& painter, const QStyleOption& option, const QWidget* widget) {
   const Theme& colors = theme();
+  if (is_marked(widget, kIsPrimary) && option.state.testFlag(QStyle::State_Enabled)) {
+    const QColor fill = blend(colors.accent, colors.text, hovered(option) ? 0.2 : 0);
+    return paint_rounded(painter, option.rect, fill, fill);
+  }
   const bool down = option.state.testAnyFlags(QStyle::State_On | QStyle::State_Sunken);
   const bool lit = down || hovered(option) ||
                    option.state.testFlags(QStyle::State_HasFocus | QStyle::State_KeyboardFocusChange);
@@ -50,7 +59,14 @@ class FlatStyle : public QProxyStyle {
   void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
                      const QWidget* widget) const override {
     switch (element) {
-      case PE_PanelButtonCommand: return paint_button(*painter, *option);
+      case PE_PanelButtonCommand: return paint_button(*painter, *option, widget);
+      case PE_PanelMenu:
+      case PE_FrameMenu:
+        if (element == PE_PanelMenu)
+          painter->fillRect(option->rect, theme().dark ? theme().window : theme().base);
+        painter->setPen(blend(theme().border, theme().muted, 0.5));
+        painter->setBrush(Qt::NoBrush);
+        return painter->drawRect(option->rect.adjusted(0, 0, -1, -1));
       case PE_IndicatorTabClose: return paint_cross(*painter, *option);
       case PE_FrameTabBarBase:
       case PE_PanelScrollAreaCorner: return;
@@ -71,6 +87,16 @@ class FlatStyle : public QProxyStyle {
           painter->fillRect(area, blend(colors.window, colors.base, 0.5));
         }
         return;
+      case CE_ToolButtonLabel: {
+        QStyleOptionToolButton label = *qstyleoption_cast<const QStyleOptionToolButton*>(option);
+        if (is_marked(widget, kIsPrimary) && label.state.testFlag(State_Enabled))
+          label.palette.setColor(QPalette::ButtonText, colors.base);
+        if (is_marked(widget, kNeedsGpu) && !is_marked(widget->window(), kHasGpu)) {
+          label.state.setFlag(State_Enabled, false);
+          label.palette.setCurrentColorGroup(QPalette::Disabled);
+        }
+        return QProxyStyle::drawControl(element, &label, painter, widget);
+      }
       case CE_HeaderSection:
       case CE_HeaderEmptyArea:
       case CE_ToolBar:
@@ -103,6 +129,7 @@ class FlatStyle : public QProxyStyle {
 
   int styleHint(StyleHint hint, const QStyleOption* option, const QWidget* widget,
                 QStyleHintReturn* extra) const override {
+    if (hint == SH_EtchDisabledText) return 0;
     return hint == SH_DialogButtonBox_ButtonsHaveIcons ? 0
                                                        : QProxyStyle::styleHint(hint, option, widget, extra);
   }

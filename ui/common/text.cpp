@@ -15,7 +15,13 @@ QString figure(double value) {
   return QString::number(value, 'f', std::clamp(2 - magnitude, 0, 9));
 }
 
+QString call_time_text(double us) {
+  if (us >= 1e6) return figure(us / 1e6) + " s";
+  return us >= 1e4 ? figure(us / 1e3) + " ms" : figure(us) + " µs";
+}
+
 QString ratio_text(double ratio) {
+  if (ratio >= 10) return figure(ratio) + "×";
   return (ratio < 0.1 ? QString::number(ratio, 'g', 2) : QString::number(ratio, 'f', 2)) + "×";
 }
 

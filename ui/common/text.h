@@ -14,6 +14,9 @@ inline QString qt(std::string_view text) { return QString::fromUtf8(text.data(),
 /// Three significant digits, and never an exponent: "741", "12.3", "0.0456".
 QString figure(double value);
 
+/// "173 µs", "35.3 ms", "152 s"
+QString call_time_text(double us);
+
 /// "0.98×"
 QString ratio_text(double ratio);
 

@@ -24,7 +24,7 @@ Theme light_theme() {
           .keyword = 0x8a3ba8,
           .call = 0x0b62a4,
           .number = 0x00785a,
-          .series = {0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0xb8a900}};
+          .series = {0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0xb8a900, 0x7a55c8}};
 }
 
 Theme dark_theme() {
@@ -43,7 +43,7 @@ Theme dark_theme() {
           .keyword = 0xd2a0f0,
           .call = 0x79c0f5,
           .number = 0x62d2ac,
-          .series = {0x56b4e9, 0xe69f00, 0x1fbf92, 0xcc79a7, 0x3d8fd1, 0xe8752a, 0xf0e442}};
+          .series = {0x56b4e9, 0xe69f00, 0x1fbf92, 0xcc79a7, 0x3d8fd1, 0xe8752a, 0xf0e442, 0xa98bf0}};
 }
 
 Theme& current() {
@@ -78,6 +78,13 @@ void apply_theme(bool dark) {
   }
   QApplication::setPalette(palette);
   QToolTip::setPalette(palette);
+}
+
+QFont scaled_font(double scale, bool bold) {
+  QFont font = QApplication::font();
+  font.setPointSizeF(font.pointSizeF() * scale);
+  font.setBold(bold);
+  return font;
 }
 
 QFont code_font() {

@@ -13,8 +13,8 @@ struct Theme {
   QColor good, warning, error;
   QColor stall;  ///< Time lost waiting for data.
   QColor keyword, call, number;
-  /// Okabe and Ito's palette. Grey is left for cuBLAS.
-  std::array<QColor, 7> series;
+  /// Okabe and Ito's palette, and a violet. Grey is left for cuBLAS.
+  std::array<QColor, 8> series;
 
   [[nodiscard]] QColor series_color(int index) const { return series[index % series.size()]; }
   /// A wash of `color` over the background of a pane.
@@ -31,5 +31,7 @@ void apply_theme(bool dark);
 QColor blend(const QColor& from, const QColor& to, double share);
 
 QFont code_font();
+/// The application's font, at that multiple of its size.
+QFont scaled_font(double scale, bool bold = false);
 
 }  // namespace tilewright::ui

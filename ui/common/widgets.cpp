@@ -113,6 +113,30 @@ QTreeWidget* table(const QString& name, const QStringList& headers) {
   return result;
 }
 
+QLabel* placeholder(const QString& words) {
+  auto* label = named("Placeholder", new QLabel(words));
+  label->setTextFormat(Qt::PlainText);
+  label->setAlignment(Qt::AlignCenter);
+  label->setWordWrap(true);
+  label->setForegroundRole(QPalette::PlaceholderText);
+  label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Expanding);
+  return label;
+}
+
+void set_placeholder(QTreeWidget* table, const QString& words) {
+  if (auto* known = table->viewport()->findChild<QLabel*>("Placeholder")) return known->setText(words);
+  QLabel* label = placeholder(words);
+  (new QVBoxLayout(table->viewport()))->addWidget(label);
+  const auto follow = [label, table] { label->setVisible(table->topLevelItemCount() == 0); };
+  QObject::connect(table->model(), &QAbstractItemModel::rowsInserted, label, follow);
+  QObject::connect(table->model(), &QAbstractItemModel::modelReset, label, follow);
+}
+
+QToolButton* needing_gpu(QToolButton* tool) {
+  tool->setProperty(kNeedsGpu, true);
+  return tool;
+}
+
 void add_heading_note(QTabWidget* tabs, Note* note) {
   note->setContentsMargins(0, 3, 8, 3);
   note->setAlignment(Qt::AlignRight | Qt::AlignVCenter);

@@ -63,6 +63,19 @@ void fit_columns(QTreeWidget* table);
 /// Lets the rows grow to hold all the words of the last column.
 void wrap_last_column(QTreeWidget* table);
 
+/// What a table says while it has no rows.
+void set_placeholder(QTreeWidget* table, const QString& words);
+
+/// The same look, for a pane that is made of labels.
+QLabel* placeholder(const QString& words);
+
+/// The style fills the window's primary button, and greys one that needs a GPU while its window has none.
+/// That one can still be pressed, to learn why.
+inline constexpr auto kIsPrimary = "isPrimary";
+inline constexpr auto kNeedsGpu = "needsGpu";
+inline constexpr auto kHasGpu = "hasGpu";
+QToolButton* needing_gpu(QToolButton* tool);
+
 /// Puts a note at the right end of a pane's tabs.
 void add_heading_note(QTabWidget* tabs, Note* note);
 

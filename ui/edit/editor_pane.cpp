@@ -4,7 +4,9 @@
 #include <QTabWidget>
 
 #include "language/edit.h"
+#include "language/foreign.h"
 #include "ui/common/banner.h"
+#include "ui/common/help.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
 #include "ui/edit/problems_pane.h"
@@ -16,9 +18,12 @@ namespace {
 
 constexpr std::size_t kMostOffers = 2;
 
-std::vector<Banner::Offer> offers_for(Session& session) {
+std::vector<Banner::Offer> offers_for(Session& session, QWidget* pane) {
   std::vector<Banner::Offer> offers;
   for (const Diagnostic& problem : problems_of(session)) {
+    if (problem.message.find(language::kTranslationPage) != std::string::npos)
+      offers.push_back(
+          {"Open the translation page", [pane] { show_help(pane, qt(language::kTranslationPage)); }});
     for (const Fix& fix : problem.fixes) {
       if (offers.size() == kMostOffers) break;
       offers.push_back({qt(fix.title), [&session, fix, basis = session.document().latest()] {
@@ -53,7 +58,10 @@ EditorPane::EditorPane(Session& session, Runs& runs, std::function<void(Document
     if (index >= 0) session_.select(document_at(index));
   });
   connect(&session, &Session::opened, this, [this](Document* document) { add_tab(*document); });
-  connect(&session, &Session::closing, this, [this](Document* document) { delete editor_of(document); });
+  connect(&session, &Session::closing, this, [this](Document* document) {
+    delete editor_of(document);
+    show_titles();
+  });
   connect(&session, &Session::switched, this, [this] {
     tabs_->setCurrentWidget(&editor());
     editor().setFocus();
@@ -80,7 +88,7 @@ ScheduleEditor* EditorPane::editor_of(const Document* document) const {
 }
 
 void EditorPane::apply_first_fix() {
-  if (const auto offers = offers_for(session_); !offers.empty()) offers.front().take();
+  if (const auto offers = offers_for(session_, this); !offers.empty()) offers.front().take();
 }
 
 void EditorPane::add_tab(Document& document) {
@@ -96,10 +104,18 @@ void EditorPane::add_tab(Document& document) {
   });
 }
 
+void EditorPane::show_titles() {
+  for (const auto& document : session_.documents()) {
+    const int index = tabs_->indexOf(editor_of(document.get()));
+    const QString title =
+        session_.title_of(*document).replace("&", "&&") + (document->modified() ? " •" : "");
+    if (title != tabs_->tabText(index)) tabs_->setTabText(index, title);
+    tabs_->setTabToolTip(index, as_tip(document->path()));
+  }
+}
+
 void EditorPane::show_state(Document& document) {
-  const int index = tabs_->indexOf(editor_of(&document));
-  tabs_->setTabText(index, QString(document.name()).replace("&", "&&") + (document.modified() ? " •" : ""));
-  tabs_->setTabToolTip(index, as_tip(document.path()));
+  show_titles();
   if (&document != &session_.document()) return;
   if (!document.conflict()) return conflict_->announce({}, {});
   conflict_->announce("The file has changed on disk.",
@@ -110,7 +126,7 @@ void EditorPane::show_state(Document& document) {
 void EditorPane::show_problems(bool spelt_out) {
   if (session_.document().building()) return;
   editor().show_problems(problems_of(session_), spelt_out);
-  const auto offers = offers_for(session_);
+  const auto offers = offers_for(session_, this);
   fixes_->announce(offers.empty() || !spelt_out ? "" : "Fix:", offers);
 }
 

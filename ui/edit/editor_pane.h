@@ -26,6 +26,7 @@ class EditorPane : public QWidget {
  private:
   [[nodiscard]] ScheduleEditor* editor_of(const Document* document) const;
   void add_tab(Document& document);
+  void show_titles();
   void show_state(Document& document);
   void show_problems(bool spelt_out);
   void show_focus();

@@ -116,12 +116,8 @@ void KnobsPane::lay_out() {
   form->setVerticalSpacing(4);
   form->setFieldGrowthPolicy(QFormLayout::FieldsStayAtSizeHint);
   for (const Knob& knob : knobs_) form->addRow(qt(knob.name), control_for(knob));
-  if (knobs_.empty()) {
-    auto* hint = new QLabel("No knobs yet. Right-click any number in the text to make it one.");
-    hint->setWordWrap(true);
-    hint->setForegroundRole(QPalette::PlaceholderText);
-    form->addRow(hint);
-  }
+  if (knobs_.empty())
+    form->addRow(placeholder("No knobs yet. Right-click any number in the text to make it one."));
   wrap_choices();
   setWidget(sheet);
 }

@@ -11,6 +11,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
+#include "ui/edit/step_dialog.h"
 #include "ui/model/assist.h"
 #include "ui/model/loop_edits.h"
 #include "ui/model/session.h"
@@ -131,6 +132,10 @@ void LoopTree::open_menu(int row, const QPoint& where) {
   }
   for (const auto& [title, submenu] : submenus) grey_if_useless(submenu);
   submenus.at("Split by")->addAction("Another factor…", this, [this, row] { ask_number(row, true); });
+  menu->addSeparator();
+  menu->addAction("Another step…", this, [this, loop = qt(shown_->schedule->nest.loops[loop_in(row)].name)] {
+    ask_for_step(session_, loop, this);
+  });
   menu->popup(where);
 
   // A step may be legal and yet leave no kernel until others follow. It stays on offer, with a warning.

@@ -7,6 +7,8 @@
 #include <QSpinBox>
 
 #include "numeric/types.h"
+#include "schedule/problem.h"
+#include "support/file.h"
 #include "ui/code/code_view.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
@@ -37,31 +39,42 @@ QComboBox* layout_box() {
 
 NewDialog::NewDialog(QWidget* parent)
     : QDialog(parent),
-      dynamic_(named("Dynamic", new QCheckBox("m is known only at run time"))),
+      problem_(named("New problem", new QComboBox)),
       type_(type_box()),
       layout_(layout_box()),
       epilogue_(named("Epilogue", new QComboBox)) {
   setWindowTitle("New schedule");
   auto* preview = new CodeView(Syntax::Schedule);
   preview->setMinimumWidth(preview->fontMetrics().averageCharWidth() * 60);
-  const auto show_preview = [this, preview] { preview->show_text(starter_text(starter())); };
+  const auto show_preview = [this, preview] {
+    preview->show_text(starter_text(starter()));
+    for (QComboBox* box : {type_, layout_, epilogue_}) box->setEnabled(problem_->currentIndex() == 0);
+  };
 
   auto* form = new QFormLayout;
+  problem_->addItem("A plain product");
+  for (const EmbeddedFile& file : builtin_problems())
+    problem_->addItem(qt(stem_of(file.name)), qt(file.text));
+  problem_->setMaxVisibleItems(problem_->count());
+  form->addRow("Problem", problem_);
   const PerAxis<const char*> labels{{"Batch, b", "Rows, m", "Columns, n", "Depth, k"}};
   for (const Axis axis : kAxes) {
     QSpinBox* size = sizes_[axis] = named(labels[axis], new QSpinBox);
     size->setRange(1, static_cast<int>(kDefaultMaxSize));
     size->setValue(static_cast<int>(Starter().sizes[axis]));
-    form->addRow(labels[axis], size);
+    dynamic_[axis] = named("Dynamic " + qt(name_of(axis)), new QCheckBox("at run time"));
+    dynamic_[axis]->setToolTip("The kernel takes this size as an argument; the value here is a sample");
+    QHBoxLayout* fields = row({size, dynamic_[axis]});
+    fields->setContentsMargins({});
+    form->addRow(labels[axis], fields);
+    connect(dynamic_[axis], &QCheckBox::toggled, this, show_preview);
     connect(size, &QSpinBox::valueChanged, this, show_preview);
   }
   epilogue_->addItems(epilogue_names());
-  form->addRow("", dynamic_);
   form->addRow("Type", type_);
   form->addRow("Layout", layout_);
   form->addRow("C =", epilogue_);
-  connect(dynamic_, &QCheckBox::toggled, this, show_preview);
-  for (const QComboBox* box : {type_, layout_, epilogue_})
+  for (const QComboBox* box : {problem_, type_, layout_, epilogue_})
     connect(box, &QComboBox::currentIndexChanged, this, show_preview);
   show_preview();
 
@@ -75,11 +88,14 @@ NewDialog::NewDialog(QWidget* parent)
 }
 
 Starter NewDialog::starter() const {
-  Starter chosen{.dynamic_m = dynamic_->isChecked(),
-                 .type = type_->currentText(),
+  Starter chosen{.type = type_->currentText(),
                  .layout = layout_->currentText(),
-                 .epilogue = epilogue_->currentIndex()};
-  for (const Axis axis : kAxes) chosen.sizes[axis] = sizes_[axis]->value();
+                 .epilogue = epilogue_->currentIndex(),
+                 .problem = problem_->currentData().toString()};
+  for (const Axis axis : kAxes) {
+    chosen.sizes[axis] = sizes_[axis]->value();
+    chosen.dynamic[axis] = dynamic_[axis]->isChecked();
+  }
   return chosen;
 }
 

@@ -19,7 +19,8 @@ class NewDialog : public QDialog {
 
  private:
   PerAxis<QSpinBox*> sizes_;
-  QCheckBox* dynamic_;
+  PerAxis<QCheckBox*> dynamic_;
+  QComboBox* problem_;
   QComboBox* type_;
   QComboBox* layout_;
   QComboBox* epilogue_;

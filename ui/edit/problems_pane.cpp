@@ -31,7 +31,8 @@ Diagnostics problems_of(const Session& session) {
   }
   if (const Version* version = document.version()) {
     if (version->check && !version->check->ok) add({{{}, version->check->failure}});
-    if (version->measurement && !version->measurement->ok) add({{{}, version->measurement->failure}});
+    if (version->measurement && !version->recalled && !version->measurement->ok)
+      add({{{}, version->measurement->failure}});
     if (version->measurement) add(version->measurement->warnings);
   }
   return problems;
@@ -39,11 +40,12 @@ Diagnostics problems_of(const Session& session) {
 
 ProblemsPane::ProblemsPane(Session& session, Runs& runs, std::function<void(Span)> go_to,
                            std::function<void(int)> counted)
-    : session_(session), table_(table("Problems", {"", "Line", "Message"})), counted_(std::move(counted)) {
+    : session_(session), table_(table("Messages", {"", "Line", "Message"})), counted_(std::move(counted)) {
   column(this)->addWidget(table_);
   wrap_last_column(table_);
+  set_placeholder(table_, "No errors or warnings.");
   connect(table_, &QTreeWidget::itemClicked, this, [this, show = std::move(go_to)](QTreeWidgetItem* item) {
-    if (!problems_.empty()) show(problems_[table_->indexOfTopLevelItem(item)].span);
+    show(problems_[table_->indexOfTopLevelItem(item)].span);
   });
   connect(&session, &Session::built, this, [this] { show_problems(); });
   connect(&session, &Session::compiled, this, [this] { show_problems(); });
@@ -63,7 +65,6 @@ void ProblemsPane::show_problems() {
     auto* item = new QTreeWidgetItem(table_, {error ? "error" : "warning", line, qt(problem.message)});
     item->setForeground(0, error ? theme().error : theme().warning);
   }
-  if (problems_.empty()) new QTreeWidgetItem(table_, {"", "", "No problems."});
   fit_columns(table_);
   counted_(static_cast<int>(problems_.size()));
 }

@@ -16,6 +16,7 @@
 #include "ui/common/widgets.h"
 #include "ui/model/assist.h"
 #include "ui/model/document.h"
+#include "ui/model/option_edits.h"
 
 namespace tilewright::ui {
 namespace {
@@ -228,6 +229,19 @@ void ScheduleEditor::contextMenuEvent(QContextMenuEvent* event) {
       setCursorPosition(at.line - 1, at.column - 1);
       make_knob();
     });
+  }
+  QMenu* values = nullptr;
+  for (const LoopEdit& edit : option_edits(source, line + 1)) {
+    if (values == nullptr || values->title() != edit.menu) {
+      values = new QMenu(edit.menu, menu);
+      values->setToolTipsVisible(true);
+      menu->insertMenu(first, values);
+    }
+    QAction* action = values->addAction(edit.title, this, [this, edit] { document_.edit(qt(*edit.text)); });
+    action->setCheckable(true);
+    action->setChecked(edit.applied);
+    action->setEnabled(edit.text.has_value());
+    if (!edit.text) action->setToolTip(as_tip(qt(edit.text.error().message())));
   }
   menu->insertSeparator(first);
   menu->popup(event->globalPos());

@@ -119,7 +119,7 @@ QVBoxLayout* AdvicePane::new_sheet(const QString& heading) {
   sheet->setBackgroundRole(QPalette::Base);
   auto* layout = new QVBoxLayout(sheet);
   layout->setSpacing(9);
-  if (!heading.isEmpty()) layout->addWidget(paragraph(heading.toHtmlEscaped(), QPalette::PlaceholderText));
+  if (!heading.isEmpty()) layout->addWidget(placeholder(heading), 1);
   layout->addStretch();
   scroll_->setWidget(sheet);
   scroll_->setEnabled(true);

@@ -41,8 +41,10 @@ CountersPane::CountersPane(Session& session, Runs& runs)
       table_(table("Counters", {"Counter", "Ours", "cuBLAS"})),
       stalls_(named("Stalls", new Chart)) {
   auto* layout = column(this);
-  layout->addLayout(row({button("Profile", "Read the hardware's counters (F9)", [&runs] { runs.profile(); }),
-                         new QLabel("against"), rival_, note_}));
+  layout->addLayout(
+      row({needing_gpu(button("Profile", "Read the hardware's counters (F9)", [&runs] { runs.profile(); })),
+           new QLabel("against"), rival_, note_}));
+  set_placeholder(table_, "This version has not been profiled.");
   auto* sides = new QHBoxLayout;
   sides->addWidget(table_, 3);
   sides->addWidget(stalls_, 2);
@@ -66,7 +68,7 @@ void CountersPane::refresh() {
   table_->headerItem()->setText(1, recorded ? "Recorded" : "Ours");
   table_->headerItem()->setText(2, rival_->currentText());
   if (profile == nullptr) {
-    note_->say("This version has not been profiled.");
+    note_->say({});
     return stalls_->set_data({});
   }
   if (recorded) {

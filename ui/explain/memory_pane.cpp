@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ui/common/picture.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/explain/badges.h"
@@ -118,6 +119,7 @@ QString paint_sectors(QPainter& painter, QRectF area, const analyze::Access& acc
 
 MemoryPane::MemoryPane(Session& session) : session_(session), chooser_(named("Access", new QComboBox)) {
   chooser_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  offer_picture(this);
   auto* layout = column(this);
   layout->addLayout(row({chooser_}));
   layout->addStretch();

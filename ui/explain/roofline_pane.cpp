@@ -75,6 +75,7 @@ void RooflinePane::refresh() {
   }
   plot.series = {{"ours by DRAM" + kind, 0, Series::Shape::Dots, {point("Ours" + kind, at_dram, ours)}},
                  {"ours by L2" + kind, 1, Series::Shape::Dots, {point("Ours" + kind, at_l2, ours)}}};
+  for (Series& series : plot.series) series.estimated = measured == nullptr;
   if (measured != nullptr && measured->cublas_us() > 0) {
     plot.series.push_back({"cuBLAS by DRAM" + kind,
                            Series::kBaseline,

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "ui/common/picture.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
@@ -62,6 +63,7 @@ void add_rung(QTreeWidget& ladder, const Lesson& lesson) {
 
 QTreeWidget* new_ladder(std::function<void(const Lesson&)> chosen) {
   QTreeWidget* ladder = table("Ladder", {"Lessons, as recorded", "TFLOPS", "Gain"});
+  offer_picture(ladder);
   ladder->setItemDelegate(new RungDelegate(ladder));
   ladder->headerItem()->setToolTip(kRungSpeed, "A full bar is cuBLAS's speed on the same problem");
   ladder->headerItem()->setTextAlignment(kRungGain, Qt::AlignRight | Qt::AlignVCenter);

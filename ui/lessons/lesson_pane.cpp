@@ -123,6 +123,7 @@ QWidget* LessonPane::new_page(std::function<void(const QString& title)> raise) {
   before_->setCheckable(true);
   measure_ = button("Measure both", "Time the schedules, as written, on your GPU",
                     [this] { live_.measure(*lesson_); });
+  needing_gpu(measure_);
   QHBoxLayout* buttons = row({view_, before_, measure_, nullptr});
   buttons->setContentsMargins({});
 

@@ -2,15 +2,11 @@
 
 #include <qcustomplot.h>
 
-#include <QBuffer>
-#include <QPdfWriter>
-#include <QSvgGenerator>
 #include <QToolTip>
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "support/file.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/common/widgets.h"
@@ -128,6 +124,11 @@ class BandItem : public QCPItemRect {
   QString label_;
 };
 
+QColor color_of(const Series& series) {
+  if (series.color == Series::kLimit) return theme().text;
+  return series.color == Series::kBaseline ? theme().muted : theme().series_color(series.color);
+}
+
 QCPTextElement* caption_of(QCustomPlot* plot) {
   return static_cast<QCPTextElement*>(plot->plotLayout()->element(2, 0));
 }
@@ -137,6 +138,7 @@ QCPTextElement* caption_of(QCustomPlot* plot) {
 Chart::Chart() : plot_(new QCustomPlot) {
   column(this)->addWidget(plot_);
   plot_->setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
+  offer_picture(plot_, [this] { return picture(); });
   plot_->setNoAntialiasingOnDrag(true);
   plot_->setMinimumSize(120, 90);
 
@@ -267,7 +269,7 @@ void Chart::style_axes() {
 }
 
 void Chart::add_series(const Series& series) {
-  const QColor color = series.color == Series::kBaseline ? theme().muted : theme().series_color(series.color);
+  const QColor color = color_of(series);
   QVector<double> x;
   QVector<double> y;
   QVector<double> low;
@@ -290,7 +292,7 @@ void Chart::add_series(const Series& series) {
   }
 
   if (series.shape == Series::Shape::Bars) {
-    const auto count = static_cast<double>(data_.series.size());
+    const auto count = static_cast<double>(std::ranges::count(data_.series, series.shape, &Series::shape));
     const double shift =
         (static_cast<double>(&series - data_.series.data()) - ((count - 1) / 2)) * 0.8 / count;
     for (double& key : x) key += shift;
@@ -298,8 +300,8 @@ void Chart::add_series(const Series& series) {
     bars->setName(series.name);
     bars->setWidth(0.72 / count);
     bars->setAntialiased(false);
-    bars->setPen(Qt::NoPen);
-    bars->setBrush(color);
+    bars->setPen(series.estimated ? QPen(color) : QPen(Qt::NoPen));
+    bars->setBrush(QBrush(color, series.estimated ? Qt::BDiagPattern : Qt::SolidPattern));
     bars->setData(x, y);
     return;
   }
@@ -327,13 +329,14 @@ void Chart::add_series(const Series& series) {
   const bool dots = series.shape == Series::Shape::Dots;
   const bool baseline = series.color == Series::kBaseline;
   graph->setPen(QPen(color, many || guide ? 1 : 1.8, baseline && !many ? Qt::DashLine : Qt::SolidLine));
+  if (series.estimated) graph->setPen(QPen(color, 1.5, Qt::DotLine));
   if (dots) graph->setLineStyle(QCPGraph::lsNone);
   if (dots || (!many && !guide)) {
     // Shapes differ as well as colours.
     const std::array shapes{QCPScatterStyle::ssSquare, QCPScatterStyle::ssCircle, QCPScatterStyle::ssDiamond,
                             QCPScatterStyle::ssTriangle, QCPScatterStyle::ssTriangleInverted};
-    graph->setScatterStyle(
-        QCPScatterStyle(shapes[(series.color + 1) % shapes.size()], color, color, many ? 3 : 6));
+    graph->setScatterStyle(QCPScatterStyle(shapes[(series.color + 1) % shapes.size()], color,
+                                           series.estimated ? theme().base : color, many ? 3 : 6));
   }
 }
 
@@ -391,35 +394,13 @@ std::optional<int> Chart::id_near(const QPoint& pixel) const {
   return nearest;
 }
 
-Result<void> Chart::save(const QString& path) const {
-  QBuffer file;
-  file.open(QIODevice::WriteOnly);
-  const auto draw_on = [this](QPaintDevice* device) {
-    QCPPainter painter(device);
-    painter.setModes(QCPPainter::pmVectorized | QCPPainter::pmNoCaching);
-    plot_->toPainter(&painter, kSavedSize.width(), kSavedSize.height());
-  };
-  const QString ending = QFileInfo(path).suffix().toLower();
-  if (ending == "png") {
-    plot_->toPixmap(kSavedSize.width(), kSavedSize.height(), 2).save(&file, "PNG");
-  } else if (ending == "svg") {
-    QSvgGenerator svg;
-    svg.setOutputDevice(&file);
-    svg.setResolution(logicalDpiX());
-    svg.setViewBox(QRect({}, kSavedSize));
-    draw_on(&svg);
-  } else if (ending == "pdf") {
-    QPdfWriter pdf(&file);
-    pdf.setResolution(logicalDpiX());
-    pdf.setPageSize(
-        QPageSize(QSizeF(kSavedSize) / logicalDpiX(), QPageSize::Inch, {}, QPageSize::ExactMatch));
-    pdf.setPageMargins({});
-    draw_on(&pdf);
-  } else {
-    return fail(FailureKind::Refused, "a picture's name must end in .png, .svg or .pdf");
-  }
-  plot_->replot(QCustomPlot::rpQueuedReplot);
-  return save_file(path.toStdString(), file.data().toStdString());
+Picture Chart::picture() const {
+  return {kSavedSize, [this](QPaintDevice& device) {
+            QCPPainter painter(&device);
+            painter.setModes(QCPPainter::pmVectorized | QCPPainter::pmNoCaching);
+            plot_->toPainter(&painter, kSavedSize.width(), kSavedSize.height());
+            plot_->replot(QCustomPlot::rpQueuedReplot);
+          }};
 }
 
 }  // namespace tilewright::ui

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "support/result.h"
+#include "ui/common/picture.h"
 
 class QCustomPlot;
 
@@ -24,11 +24,13 @@ struct ChartPoint {
 struct Series {
   enum class Shape : std::uint8_t { Curve, Guide, Dots, Bars };
   static constexpr int kBaseline = -1;
+  static constexpr int kLimit = -2;
 
   QString name;
-  int color = 0;  ///< Into the theme's series, or kBaseline for cuBLAS's grey.
+  int color = 0;  ///< Into the theme's series, kBaseline for cuBLAS's grey, or kLimit for a roof.
   Shape shape = Shape::Curve;
   std::vector<ChartPoint> points;
+  bool estimated = false;  ///< Dotted, hollow or hatched.
 };
 
 /// A stretch of the x axis that is shaded, with a short label where that fits.
@@ -65,8 +67,7 @@ class Chart : public QWidget {
   void on_described(std::function<QString(int id)> describe) { describe_ = std::move(describe); }
   void on_clicked(std::function<void(int id)> clicked) { clicked_ = std::move(clicked); }
 
-  /// Writes a PNG, an SVG or a PDF, by the path's ending.
-  [[nodiscard]] Result<void> save(const QString& path) const;
+  [[nodiscard]] Picture picture() const;
 
   /// Where a point is drawn in canvas().
   [[nodiscard]] QPoint pixel_of(const ChartPoint& point) const;

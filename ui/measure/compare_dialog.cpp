@@ -12,31 +12,33 @@
 namespace tilewright::ui {
 namespace {
 
-QString name_of(const Version& version) {
-  return version.number > 0 ? QString("v%1").arg(version.number) : "the text";
+QString name_of(const Compared& side) {
+  if (!side.name.isEmpty()) return side.name;
+  return side.version.number > 0 ? QString("v%1").arg(side.version.number) : "the text";
 }
 
-bool timed(const Version& version) { return version.measurement && version.measurement->ok; }
+bool timed(const Compared& side) { return side.version.measurement && side.version.measurement->ok; }
 
-QString summary_of(const Version& version) {
-  return name_of(version) + ": " + (timed(version) ? speed_text(*version.measurement) : "not measured");
+QString summary_of(const Compared& side) {
+  return name_of(side) + ": " + (timed(side) ? speed_text(*side.version.measurement) : "not measured");
 }
 
-}  // namespace
-
-QString verdict(const Version& before, const Version& after) {
+/// Which is faster. Overlapping bands, or medians within 1%, get no winner.
+QString verdict(const Compared& before, const Compared& after) {
   if (!timed(before) || !timed(after)) return {};
-  const Measurement& a = *before.measurement;
-  const Measurement& b = *after.measurement;
+  const Measurement& a = *before.version.measurement;
+  const Measurement& b = *after.version.measurement;
   if (shape_text(a) != shape_text(b) || a.device != b.device)
     return "They ran different problems, or on different cards.";
-  if (before.measured_by != after.measured_by) return "They were timed by different methods.";
+  if (before.version.measured_by != after.version.measured_by) return "They were timed by different methods.";
   const double factor = std::max(a.us(), b.us()) / std::min(a.us(), b.us());
   if (is_tie(a, b)) return "A tie: the measurements cannot tell them apart.";
   return QString("%1 is %2 as fast.").arg(name_of(a.us() < b.us() ? before : after), ratio_text(factor));
 }
 
-CompareDialog::CompareDialog(const Version& before, const Version& after, const CardSpec& card,
+}  // namespace
+
+CompareDialog::CompareDialog(const Compared& before, const Compared& after, const CardSpec& card,
                              QWidget* parent)
     : QDialog(parent) {
   named("Comparison", this);
@@ -55,8 +57,8 @@ CompareDialog::CompareDialog(const Version& before, const Version& after, const 
   layout->addLayout(row({heading, button("Close", {}, [this] { close(); })}));
   layout->addWidget(tabs);
 
-  schedule->show_diff(qt(before.text), qt(after.text));
-  job_thread_.start([=, from = before.text, to = after.text](const JobThread::Job& job) {
+  schedule->show_diff(qt(before.version.text), qt(after.version.text));
+  job_thread_.start([=, from = before.version.text, to = after.version.text](const JobThread::Job& job) {
     job.post([=, a = build(from, card), b = build(to, card)] {
       nest->show_diff(qt(a->nest.text), qt(b->nest.text));
       cuda->show_diff(qt(a->cuda.listing.text), qt(b->cuda.listing.text));

@@ -8,13 +8,15 @@
 
 namespace tilewright::ui {
 
-/// Which of two versions is faster. Overlapping bands, or medians within 1%, get no winner.
-QString verdict(const Version& before, const Version& after);
+struct Compared {
+  Version version;
+  QString name;  ///< By default, its number.
+};
 
 /// Two versions as diffs of schedule, loop nest and CUDA.
 class CompareDialog : public QDialog {
  public:
-  CompareDialog(const Version& before, const Version& after, const CardSpec& card, QWidget* parent);
+  CompareDialog(const Compared& before, const Compared& after, const CardSpec& card, QWidget* parent);
 
  private:
   JobThread job_thread_;

@@ -4,6 +4,8 @@
 #include <QPainter>
 #include <algorithm>
 
+#include "jobs/estimate.h"
+#include "ui/common/picture.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
@@ -25,7 +27,10 @@ QStringList values_of(const std::vector<const Trial*>& trials, const std::string
 }  // namespace
 
 HeatMap::HeatMap(std::function<void(const Trial&)> adopt) : adopt_(std::move(adopt)) {
-  setToolTip("The least microseconds found for each pair; stronger is faster. Double-click to adopt.");
+  setToolTip(
+      "The least microseconds found for each pair; stronger is faster. Double-click to adopt.\n"
+      "A hatched pair was not tried: ≈ is the cost model's time for it, and ✕ means that it is refused.");
+  offer_picture(this);
 }
 
 void HeatMap::show_trials(const std::vector<Trial>& trials, const std::string& across,
@@ -36,12 +41,50 @@ void HeatMap::show_trials(const std::vector<Trial>& trials, const std::string& a
   }
   columns_ = values_of(kin, across);
   rows_ = values_of(kin, down);
+  job_thread_.cancel();
   cells_.clear();
+  best_ = kin.empty() ? Trial() : *kin.front();
+  across_ = across;
+  down_ = down;
   for (const Trial* trial : kin) {
     cells_.try_emplace({columns_.indexOf(value_of(*trial, across)), rows_.indexOf(value_of(*trial, down))},
                        *trial);
   }
   update();
+}
+
+void HeatMap::estimate_gaps(const CardSpec& card) {
+  std::map<std::pair<int, int>, Trial> gaps;
+  for (int column = 0; column < columns_.size(); ++column) {
+    for (int row = 0; row < rows_.size() && across_ != down_; ++row) {
+      if (cells_.contains({column, row})) continue;
+      Trial& gap = gaps[{column, row}] = {
+          .source = best_.source, .text = best_.text, .knobs = best_.knobs, .skipped = true};
+      gap.knobs[across_] = columns_[column].toStdString();
+      gap.knobs[down_] = rows_[row].toStdString();
+    }
+  }
+  job_thread_.start([this, gaps, card](const JobThread::Job& job) {
+    for (std::pair<std::pair<int, int>, Trial> cell : gaps) {
+      if (job.cancelled()) return;
+      Trial& gap = cell.second;
+      const Result<double> us =
+          write_overrides(gap.text, {.knobs = gap.knobs}).and_then([&](const std::string& text) {
+            return jobs::estimate_us(gap.text = text, {}, card);
+          });
+      gap.us = us.value_or(0);
+      if (!us) gap.failure = qt(us.error().message());
+      job.post([this, cell] {
+        cells_.insert(cell);
+        update();
+      });
+    }
+  });
+}
+
+const Trial* HeatMap::trial_at(int column, int row) const {
+  const auto found = cells_.find({column, row});
+  return found == cells_.end() ? nullptr : &found->second;
 }
 
 QRectF HeatMap::cell_area(int column, int row) const {
@@ -67,13 +110,26 @@ void HeatMap::paintEvent(QPaintEvent* /*event*/) {
     painter.drawText(QRectF(0, left.top(), left.left() - 5, left.height()), Qt::AlignRight | Qt::AlignVCenter,
                      rows_[row]);
   }
-  const auto [fastest, slowest] =
-      std::ranges::minmax_element(cells_, {}, [](const auto& cell) { return cell.second.us; });
+  double fastest = best_.us;
+  double slowest = best_.us;
+  for (const auto& [place, trial] : cells_) {
+    if (trial.skipped) continue;
+    fastest = std::min(fastest, trial.us);
+    slowest = std::max(slowest, trial.us);
+  }
   // The scale spans at least a fifth, so that ties look like ties.
-  const double least_share = std::min(0.8, fastest->second.us / slowest->second.us);
+  const double least_share = std::min(0.8, fastest / slowest);
   for (const auto& [place, trial] : cells_) {
     const QRectF area = cell_area(place.first, place.second);
-    const double share = fastest->second.us / trial.us;
+    if (trial.skipped) {
+      painter.fillRect(area, QBrush(colors.tint(colors.muted, 0.25), Qt::BDiagPattern));
+      painter.setPen(colors.muted);
+      const QString words = trial.failure.isEmpty() ? "≈" + figure(trial.us) : "✕";
+      painter.drawText(area, Qt::AlignCenter,
+                       fontMetrics().horizontalAdvance(words) < area.width() ? words : words.left(1));
+      continue;
+    }
+    const double share = fastest / trial.us;
     const double heat = (share - least_share) / (1 - least_share);
     painter.fillRect(area, colors.tint(colors.accent, 0.08 + (0.92 * heat * heat)));
     painter.setPen(heat > 0.8 ? colors.base : colors.text);
@@ -86,7 +142,7 @@ void HeatMap::mouseDoubleClickEvent(QMouseEvent* event) {
   const auto hit = std::ranges::find_if(cells_, [&](const auto& cell) {
     return cell_area(cell.first.first, cell.first.second).contains(event->position());
   });
-  if (hit != cells_.end()) adopt_(Trial(hit->second));
+  if (hit != cells_.end() && hit->second.failure.isEmpty()) adopt_(Trial(hit->second));
 }
 
 }  // namespace tilewright::ui

@@ -15,6 +15,11 @@ class HeatMap : public QWidget {
 
   /// `trials` come best first; those of other schedules than the best one's are left out.
   void show_trials(const std::vector<Trial>& trials, const std::string& across, const std::string& down);
+  /// Fills the cells that no trial has with the cost model's time for the best one's other knobs, or with why
+  /// they are refused.
+  void estimate_gaps(const CardSpec& card);
+
+  [[nodiscard]] const Trial* trial_at(int column, int row) const;
   [[nodiscard]] QRectF cell_area(int column, int row) const;
 
  protected:
@@ -26,6 +31,10 @@ class HeatMap : public QWidget {
   QStringList columns_;
   QStringList rows_;
   std::map<std::pair<int, int>, Trial> cells_;
+  Trial best_;
+  std::string across_;
+  std::string down_;
+  JobThread job_thread_;
 };
 
 }  // namespace tilewright::ui

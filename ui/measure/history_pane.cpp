@@ -20,6 +20,7 @@ QStringList cells_of(const Version& version) {
     if (!measured->ok) return cells;
     cells[1] = measured->speedup() > 0 ? ratio_text(measured->speedup()) : "";
     if (version.measured_by != gpu::kDefaultMethod) cells[1] += " " + method_text(version.measured_by);
+    if (version.recalled) cells[1] += " on " + qt(version.measured_on).left(10);
     cells[2] = figure(measured->tflops());
     cells[3] = figure(measured->us());
   } else if (version.check) {
@@ -116,7 +117,7 @@ void HistoryPane::compare() {
     before = previous;
   }
   auto* dialog =
-      new CompareDialog(*before, after != nullptr ? *after : unbuilt, session_.machine().spec(), this);
+      new CompareDialog({*before}, {after != nullptr ? *after : unbuilt}, session_.machine().spec(), this);
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->show();
 }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ui/common/text.h"
+#include "ui/model/estimates.h"
 
 namespace tilewright::ui {
 namespace {
@@ -18,6 +19,7 @@ double value_of(const jobs::ResultRow& row, double us, Metric metric) {
     case Metric::Microseconds: return us;
     case Metric::Ratio: return us > 0 ? row.measurement.cublas_us() / us : 0;
     case Metric::Weight: return us * static_cast<double>(row.count);
+    case Metric::Bandwidth: return us > 0 ? jobs::least_bytes(row) / us / 1e3 : 0;
   }
   return 0;
 }
@@ -26,20 +28,6 @@ ChartPoint point_of(const jobs::ResultRow& row, const gpu::Timing& timing, Metri
   const double fast = value_of(row, timing.p20, metric);
   const double slow = value_of(row, timing.p80, metric);
   return {x, value_of(row, timing.median, metric), std::min(fast, slow), std::max(fast, slow), false, id};
-}
-
-/// What the points of a curve have in common. Curves that agree in it share one curve of cuBLAS.
-QString setting_of(const PlottedRow& plotted) {
-  const XAxis& x_axis = plotted.curve->x_axis;
-  const Measurement& measurement = plotted.row->measurement;
-  QStringList parts;
-  if (x_axis.is_shape()) return {};
-  for (const Axis axis : kAxes) {
-    if (x_axis.sizes[axis] || (axis == Axis::B && measurement.sizes[axis] == 1)) continue;
-    parts << QString("%1 = %2").arg(qt(name_of(axis))).arg(measurement.sizes[axis]);
-  }
-  parts << qt(measurement.dtype + " " + measurement.layout);
-  return parts.join(", ");
 }
 
 /// Each row's place along the x axis. A name that stands for several shapes, as a list's does for several
@@ -79,7 +67,8 @@ struct Baseline {
 };
 
 Baseline& baseline_for(std::vector<Baseline>& baselines, const PlottedRow& plotted) {
-  const QString setting = setting_of(plotted);
+  // Curves that agree in both share one curve of cuBLAS.
+  const QString setting = qt(plotted.curve->x_axis.setting_of(*plotted.row));
   const QString provenance = plotted.curve->provenance();
   const auto known = std::ranges::find_if(
       baselines, [&](const Baseline& b) { return b.setting == setting && b.provenance == provenance; });
@@ -88,7 +77,53 @@ Baseline& baseline_for(std::vector<Baseline>& baselines, const PlottedRow& plott
   return baselines.emplace_back(Baseline{setting, provenance, {name, Series::kBaseline}});
 }
 
+void add_memory_roofs(ChartData& chart, const std::vector<PlottedRow>& rows) {
+  std::set<double> places;
+  for (const Series& series : chart.series) {
+    for (const ChartPoint& point : series.points) places.insert(point.x);
+  }
+  if (places.empty()) return;
+  const double overhang = chart.categories.isEmpty() ? 0 : 0.5;
+  std::set<long> roofs;
+  for (const PlottedRow& plotted : rows)
+    roofs.insert(std::lround(plotted.curve->results.card.memory_bytes_per_second / 1e9));
+  roofs.erase(0);
+  for (const long roof : roofs) {
+    const auto y = static_cast<double>(roof);
+    chart.series.push_back({QString("memory roof, %1").arg(roof),
+                            Series::kLimit,
+                            Series::Shape::Guide,
+                            {{*places.begin() - overhang, y}, {*places.rbegin() + overhang, y}}});
+  }
+}
+
 }  // namespace
+
+QStringList metric_names() { return {"TFLOPS", "µs", "× cuBLAS", "count × µs", "GB/s"}; }
+
+bool has_positive_sizes(const ChartData& chart, const std::vector<PlottedRow>& rows) {
+  const auto positive = [](const Series& series) {
+    return std::ranges::all_of(series.points, [](const ChartPoint& point) { return point.x > 0; });
+  };
+  return chart.categories.isEmpty() && std::ranges::all_of(chart.series, positive) &&
+         (rows.empty() || rows[0].curve->x_axis.knob.empty());
+}
+
+Metric usual_metric(const std::vector<PlottedRow>& rows) {
+  const auto is_few = [](const PlottedRow& plotted) { return jobs::has_few_rows(*plotted.row); };
+  return !rows.empty() && std::ranges::all_of(rows, is_few) ? Metric::Bandwidth : Metric::Tflops;
+}
+
+QString describe(const PlottedRow& plotted) {
+  const auto& [curve, row] = plotted;
+  const XAxis& x_axis = curve->x_axis;
+  const QString place = qt(x_axis.knob.empty() ? row->name : x_axis.label() + " = " + x_axis.value_of(*row));
+  const QString facts = curve->estimated() && curve->has_time(*row)
+                            ? shape_text(row->measurement) + "\nAbout " + figure(row->measurement.us()) +
+                                  " µs. " + estimate_caveat()
+                            : describe(row->measurement, curve->results.method);
+  return curve->legend() + " " + place + "\n" + facts + "\nClick to open it.";
+}
 
 std::vector<PlottedRow> plotted_rows(const std::vector<Curve>& curves) {
   std::vector<PlottedRow> rows;
@@ -105,7 +140,7 @@ std::vector<PlottedRow> plotted_rows(const std::vector<Curve>& curves) {
 }
 
 ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
-  static constexpr std::array kLabels{"TFLOPS", "microseconds", "× cuBLAS", "count × time, µs"};
+  static constexpr std::array kLabels{"TFLOPS", "microseconds", "× cuBLAS", "count × time, µs", "GB/s"};
   const QStringList places = places_of(rows);
   ChartData chart{.y_label = kLabels[static_cast<int>(metric)], .categories = categories_of(rows, places)};
   const auto shape = chart.categories.isEmpty() ? Series::Shape::Curve : Series::Shape::Bars;
@@ -114,7 +149,7 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
   for (int id = 0; id < std::ssize(rows); ++id) {
     const auto& [curve, row] = rows[id];
     if (id == 0 || curve != rows[id - 1].curve) {
-      chart.series.push_back({curve->legend(), curve->color, shape});
+      chart.series.push_back({curve->legend(), curve->color, shape, {}, curve->estimated()});
       chart.x_label = curve->x_axis.is_shape() ? "" : qt(curve->x_axis.label());
       sources << curve->provenance();
       if (const QString handicap = curve->handicap(); !handicap.isEmpty()) sources << handicap;
@@ -123,7 +158,7 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
     const double x =
         chart.categories.isEmpty() ? place.toDouble() : static_cast<double>(chart.categories.indexOf(place));
     const gpu::Comparison& times = row->measurement.times;
-    if (!row->measurement.ok) {
+    if (!curve->has_time(*row)) {
       chart.series.back().points.push_back({.x = x, .failed = true, .id = id});
       continue;
     }
@@ -143,12 +178,16 @@ ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric) {
     baseline.series.shape = shape;
     if (baseline.adds_work) baseline.series.name += ", whole problem";
     if (!one_setting) baseline.series.name += ", " + baseline.setting;
+    if (std::ranges::count(chart.series, baseline.series.name, &Series::name) > 0)
+      baseline.series.name += ", " + baseline.provenance.section(" on ", 1);
     chart.series.push_back(std::move(baseline.series));
   }
   if (one_setting && !baselines.empty() && !baselines[0].setting.isEmpty()) {
     chart.x_label += "   (" + baselines[0].setting + ")";
   }
-  if (!rows.empty()) sources << method_text(rows[0].curve->results.method);
+  if (metric == Metric::Bandwidth) add_memory_roofs(chart, rows);
+  if (std::ranges::any_of(rows, [](const PlottedRow& plotted) { return !plotted.curve->estimated(); }))
+    sources << method_text(rows[0].curve->results.method);
   sources.removeDuplicates();
   chart.caption = sources.join(" · ");
   return chart;
@@ -184,7 +223,7 @@ QStringList table_cells(const PlottedRow& plotted, bool exact) {
   const jobs::ResultRow& row = *plotted.row;
   const Measurement& measurement = row.measurement;
   const auto number = [&](double value) {
-    if (!measurement.ok || value == 0) return QString();
+    if (!plotted.curve->has_time(row) || value == 0) return QString();
     return exact ? QString::number(value, 'g', 9) : figure(value);
   };
   QStringList cells{plotted.curve->legend(), qt(row.name)};

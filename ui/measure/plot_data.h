@@ -10,7 +10,10 @@
 
 namespace tilewright::ui {
 
-enum class Metric : std::uint8_t { Tflops, Microseconds, Ratio, Weight };
+enum class Metric : std::uint8_t { Tflops, Microseconds, Ratio, Weight, Bandwidth };
+
+/// In that order.
+QStringList metric_names();
 
 struct PlottedRow {
   const Curve* curve;
@@ -22,6 +25,15 @@ struct PlottedRow {
 std::vector<PlottedRow> plotted_rows(const std::vector<Curve>& curves);
 
 ChartData chart_of(const std::vector<PlottedRow>& rows, Metric metric);
+
+/// Whether the chart's x axis can be logarithmic.
+bool has_positive_sizes(const ChartData& chart, const std::vector<PlottedRow>& rows);
+
+/// GB/s where all products have few rows, else TFLOPS.
+Metric usual_metric(const std::vector<PlottedRow>& rows);
+
+/// A point's tool tip.
+QString describe(const PlottedRow& plotted);
 
 QStringList table_headers();
 /// The same for the screen.

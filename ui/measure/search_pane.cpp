@@ -11,6 +11,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/measure/heat_map.h"
+#include "ui/model/runs.h"
 
 namespace tilewright::ui {
 namespace {
@@ -55,7 +56,9 @@ QString settings_of(const Trial& trial, const Trial& best, bool whole) {
 }  // namespace
 
 SearchPane::SearchPane(Session& session, Runs& runs)
-    : search_(session, runs),
+    : session_(session),
+      runs_(runs),
+      search_(session, runs),
       scope_(named("Search scope", new QComboBox)),
       seconds_(named("Search seconds", new QSpinBox)),
       best_(new Note("Best")),
@@ -95,9 +98,12 @@ SearchPane::SearchPane(Session& session, Runs& runs)
   pace_.setSingleShot(true);
   pace_.setInterval(kRedrawMilliseconds);
   connect(&pace_, &QTimer::timeout, this, [this] { invalidate(); });
-  connect(&search_, &Search::changed, this, [this] {
+  const auto redraw_soon = [this] {
     if (!pace_.isActive()) pace_.start();
-  });
+  };
+  connect(&search_, &Search::changed, this, redraw_soon);
+  connect(&runs.batch(), &Task::changed, this, redraw_soon);
+  set_placeholder(table_, "Press Tune to search for the fastest knobs.");
   connect(table_, &QTreeWidget::itemDoubleClicked, this,
           [this](QTreeWidgetItem* item) { search_.adopt(Trial(shown_[table_->indexOfTopLevelItem(item)])); });
 }
@@ -133,11 +139,11 @@ void SearchPane::refresh() {
   show_best();
   offer_knobs();
   map_->show_trials(shown_, across_->currentText().toStdString(), down_->currentText().toStdString());
+  if (!runs_.batch().busy()) map_->estimate_gaps(session_.machine().spec());
 }
 
 void SearchPane::show_best() {
-  if (shown_.empty() || !shown_.front().failure.isEmpty())
-    return best_->say("Press Tune to search for the fastest knobs.");
+  if (shown_.empty() || !shown_.front().failure.isEmpty()) return best_->say({});
   const Trial& best = shown_.front();
   if (search_.estimated()) {
     return best_->say(

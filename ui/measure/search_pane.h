@@ -26,6 +26,8 @@ class SearchPane : public LazyPane {
   void show_best();
   void offer_knobs();
 
+  Session& session_;
+  Runs& runs_;
   Search search_;
   QComboBox* scope_;
   QSpinBox* seconds_;

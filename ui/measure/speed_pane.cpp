@@ -1,7 +1,7 @@
 #include "ui/measure/speed_pane.h"
 
 #include <QComboBox>
-#include <QFileDialog>
+#include <QFileInfo>
 #include <QMenu>
 #include <QStackedWidget>
 #include <QToolButton>
@@ -10,6 +10,7 @@
 
 #include "explore/shapes.h"
 #include "support/file.h"
+#include "ui/common/picture.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/measure/sweep_controls.h"
@@ -35,6 +36,8 @@ Result<std::string> results_of(const std::vector<PlottedRow>& rows) {
   jobs::Results results = rows.back().curve->results;
   results.rows.clear();
   for (const auto& [curve, row] : rows) {
+    if (curve->estimated())
+      return fail(FailureKind::Refused, "a results file holds no estimates: hide them, or save a CSV");
     if (curve->provenance() != rows.back().curve->provenance()) {
       return fail(FailureKind::Refused,
                   "these curves come from different cards or days: show those of one, or save a CSV");
@@ -66,7 +69,7 @@ SpeedPane::SpeedPane(Session& session, Runs& runs)
       log_x_(named("Log x", new QAction("Logarithmic x", this))),
       log_y_(named("Log y", new QAction("Logarithmic y", this))) {
   named("Speed", this);
-  metric_->addItems({"TFLOPS", "µs", "× cuBLAS", "count × µs"});
+  metric_->addItems(metric_names());
   metric_->setToolTip("What the plot shows");
   for (QAction* option : {log_x_, log_y_}) {
     option->setCheckable(true);
@@ -87,14 +90,7 @@ SpeedPane::SpeedPane(Session& session, Runs& runs)
   layout->addWidget(pages_);
   layout->addWidget(totals_);
 
-  chart_->on_described([this](int id) {
-    const auto& [curve, row] = rows_.at(id);
-    const QString place = curve->x_axis.knob.empty()
-                              ? qt(row->name)
-                              : qt(curve->x_axis.label()) + " = " + qt(curve->x_axis.value_of(*row));
-    return curve->legend() + " " + place + "\n" + describe(row->measurement, curve->results.method) +
-           "\nClick to open it.";
-  });
+  chart_->on_described([this](int id) { return describe(rows_.at(id)); });
   chart_->on_clicked([this](int id) { open_point(id); });
   connect(table_, &QTreeWidget::itemDoubleClicked, this,
           [this](QTreeWidgetItem* item) { open_point(table_->indexOfTopLevelItem(item)); });
@@ -103,7 +99,10 @@ SpeedPane::SpeedPane(Session& session, Runs& runs)
     invalidate();
   });
   connect(menu, &QMenu::aboutToShow, this, [this, menu] { fill_menu(menu); });
-  connect(metric_, &QComboBox::currentIndexChanged, this, [this] { invalidate(); });
+  connect(metric_, &QComboBox::activated, this, [this] {
+    metric_chosen_ = true;
+    invalidate();
+  });
   connect(&runs, &Runs::curves_changed, this, [this] { invalidate(); });
   connect(&runs.batch(), &Task::changed, this, [this] {
     if (rows_.empty()) invalidate();
@@ -116,12 +115,7 @@ SpeedPane::SpeedPane(Session& session, Runs& runs)
 
 ChartData SpeedPane::chart_data() const {
   ChartData plotted = chart_of(rows_, static_cast<Metric>(metric_->currentIndex()));
-  const auto positive = [](const Series& series) {
-    return std::ranges::all_of(series.points, [](const ChartPoint& point) { return point.x > 0; });
-  };
-  plotted.log_x = log_x_->isChecked() && plotted.categories.isEmpty() &&
-                  std::ranges::all_of(plotted.series, positive) &&
-                  (rows_.empty() || rows_[0].curve->x_axis.knob.empty());
+  plotted.log_x = log_x_->isChecked() && has_positive_sizes(plotted, rows_);
   plotted.log_y = log_y_->isChecked();
   if (edited_) plotted.caption += ", before your edits";
   if (runs_.batch().busy()) {
@@ -129,7 +123,7 @@ ChartData SpeedPane::chart_data() const {
   } else if (session_.machine().card() != nullptr) {
     plotted.placeholder = "Press Sweep to plot this schedule against cuBLAS.";
   } else {
-    plotted.placeholder = "Timing needs a GPU.\nChoose a runner that has one, or open a results file.";
+    plotted.placeholder = "With no GPU, Sweep plots the cost model's estimates.";
   }
   return plotted;
 }
@@ -137,6 +131,7 @@ ChartData SpeedPane::chart_data() const {
 void SpeedPane::refresh() {
   rows_ = plotted_rows(runs_.curves());
   edited_ = outdated(runs_, session_.document());
+  if (!metric_chosen_) metric_->setCurrentIndex(static_cast<int>(usual_metric(rows_)));
   chart_->set_data(chart_data());
   if (pages_->currentWidget() == table_) fill_table();
   totals_->say(totals_of(rows_), Note::Tone::Plain);
@@ -152,7 +147,7 @@ void SpeedPane::fill_table() {
     for (int cell = 0; cell < table_->columnCount(); ++cell) {
       telling[cell] = telling[cell] || item->text(cell) != table_->topLevelItem(0)->text(cell);
       if (is_numeric_column(cell)) item->setTextAlignment(cell, Qt::AlignRight | Qt::AlignVCenter);
-      if (!plotted.row->measurement.ok) item->setForeground(cell, theme().error);
+      if (!plotted.curve->has_time(*plotted.row)) item->setForeground(cell, theme().error);
     }
   }
   const bool all_plain = std::ranges::all_of(rows_, [](const PlottedRow& plotted) {
@@ -199,9 +194,7 @@ void SpeedPane::open_point(int id) {
     return open->name() == name && is_schedule_of(row, open->text().toStdString());
   });
   if (same == session_.documents().end()) {
-    const Overrides its_card{.sm_count = rows_[id].curve->results.card.multiprocessors};
-    const QString measured = qt(write_overrides(*text, its_card).value_or(*text));
-    session_.add({name, {}, measured}, measured);
+    runs_.open_row(row, jobs::Results(rows_[id].curve->results));
     return;
   }
   session_.select(**same);
@@ -209,14 +202,9 @@ void SpeedPane::open_point(int id) {
 }
 
 void SpeedPane::ask_to_save() {
-  QFileDialog dialog(this, "Save the plot", "speed",
-                     "PNG picture (*.png);;SVG drawing (*.svg);;PDF drawing (*.pdf);;CSV table (*.csv);;"
-                     "Results file (*.json)");
-  dialog.setAcceptMode(QFileDialog::AcceptSave);
-  dialog.setDefaultSuffix("png");
-  connect(&dialog, &QFileDialog::filterSelected, &dialog,
-          [&dialog](const QString& filter) { dialog.setDefaultSuffix(filter.section('.', -1).chopped(1)); });
-  if (dialog.exec() == QDialog::Accepted) save(dialog.selectedFiles().front());
+  const QString path = ask_for_path(this, "Save the plot", "speed",
+                                    QString(kPictureFilters) + ";;CSV table (*.csv);;Results file (*.json)");
+  if (!path.isEmpty()) save(path);
 }
 
 bool SpeedPane::save(const QString& path) {
@@ -228,7 +216,7 @@ bool SpeedPane::save(const QString& path) {
     if (ending == "json") {
       saved = results_of(rows_).and_then(write);
     } else {
-      saved = ending == "csv" ? write(csv_of(rows_)) : chart_->save(path);
+      saved = ending == "csv" ? write(csv_of(rows_)) : save_picture(chart_->picture(), path);
     }
   }
   if (!saved) session_.report(saved.error());

@@ -44,6 +44,7 @@ class SpeedPane : public LazyPane {
   QAction* log_y_;
   std::vector<PlottedRow> rows_;
   bool edited_ = false;
+  bool metric_chosen_ = false;
 };
 
 }  // namespace tilewright::ui

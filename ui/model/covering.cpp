@@ -48,12 +48,13 @@ void Covering::launch(const CoverOrder& order) {
                         : "The cost model's estimates for the " + qt(built->card.name);
   covers_.clear();
 
-  const auto work = [=, this, partners = machine.partners()](const JobThread::Job& job,
-                                                             const Control& control) {
+  const auto work = [=, this, partners = machine.partners(), library = &runs_.library(),
+                     run = "Cover for " + session_.title_of(document)](const JobThread::Job& job,
+                                                                       const Control& control) {
     const auto tell = [&](const std::string& news) { job.post([this, news] { session_.report(qt(news)); }); };
     const auto cards = backend ? backend->tune_machine(card, partners, {control.stop, tell})
                                : std::make_shared<jobs::TuneMachine>();
-    const auto recorder = backend ? std::make_unique<jobs::Recorder>() : nullptr;
+    const auto recorder = backend ? library->begin_run(run) : nullptr;
     const jobs::CoverOptions options{
         order.wanted,
         {.seconds = static_cast<double>(order.seconds),

@@ -6,6 +6,7 @@
 #include "explore/problem_names.h"
 #include "jobs/model_report.h"
 #include "ui/common/text.h"
+#include "ui/model/estimates.h"
 
 namespace tilewright::ui {
 namespace {
@@ -16,7 +17,17 @@ QString spread(const gpu::Timing& timing) {
 
 }  // namespace
 
+QString Curve::legend() const {
+  if (estimated()) return name + " (estimate)";
+  return recorded() ? name + " (recorded)" : name;
+}
+
 QString Curve::provenance() const {
+  if (estimated()) {
+    const QString card = qt(results.card.name);
+    return "Estimate for " + card + ", " +
+           estimate_error(card, results.rows.empty() ? "" : results.rows[0].text);
+  }
   if (!recorded()) return "Measured live on " + qt(results.card.name);
   return QString("Recorded on %1, %2").arg(qt(results.card.name), qt(results.date).left(10));
 }
@@ -39,6 +50,20 @@ std::vector<Curve> curves_of(const jobs::Results& results, Curve::Source source)
     curves.push_back(std::move(curve));
   }
   return curves;
+}
+
+void set_apart(Curve& curve, const std::vector<Curve>& others) {
+  const auto any = [&](const auto& is_like) {
+    return std::ranges::any_of(others, [&](const Curve& other) {
+      return (other.shown || other.source != Curve::Source::Sample) && is_like(other);
+    });
+  };
+  while (any([&](const Curve& other) { return other.color == curve.color; })) ++curve.color;
+  const QString name = curve.name;
+  const auto has_legend = [&](const Curve& other) {
+    return other.legend() == curve.legend() && other.can_share_plot(curve);
+  };
+  for (int number = 2; any(has_legend); ++number) curve.name = QString("%1, run %2").arg(name).arg(number);
 }
 
 QString sizes_text(const Measurement& measurement) { return qt(jobs::sizes_text(measurement.sizes)); }

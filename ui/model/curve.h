@@ -14,9 +14,10 @@ using XAxis = jobs::SweepAxis;
 /// The measurements of one schedule.
 struct Curve {
   enum class Source : std::uint8_t {
-    Live,    ///< Measured by this window.
-    File,    ///< From a results file that the user opened.
-    Sample,  ///< Shipped with the open sample.
+    Live,      ///< Measured by this window.
+    Estimate,  ///< By the cost model. Its rows have times, and none is `ok`.
+    File,      ///< From a file, the library or an earlier start.
+    Sample,    ///< Shipped with the open sample.
   };
 
   Source source = Source::Live;
@@ -26,12 +27,16 @@ struct Curve {
   bool shown = true;
   int color = 0;
 
-  [[nodiscard]] bool recorded() const { return source != Source::Live; }
+  [[nodiscard]] bool recorded() const { return source == Source::File || source == Source::Sample; }
+  [[nodiscard]] bool estimated() const { return source == Source::Estimate; }
+  [[nodiscard]] bool has_time(const jobs::ResultRow& row) const {
+    return estimated() ? row.measurement.us() > 0 : row.measurement.ok;
+  }
   [[nodiscard]] bool can_share_plot(const Curve& other) const {
     return x_axis == other.x_axis && results.method == other.results.method;
   }
-  /// The name, marked if it is a recording.
-  [[nodiscard]] QString legend() const { return recorded() ? name + " (recorded)" : name; }
+  /// The name, marked if it is a recording or an estimate.
+  [[nodiscard]] QString legend() const;
   /// "Recorded on NVIDIA H100, 2026-03-01"
   [[nodiscard]] QString provenance() const;
   /// Why cuBLAS is out of reach on its card, or empty.
@@ -40,6 +45,9 @@ struct Curve {
 
 /// A curve for each schedule among the rows.
 std::vector<Curve> curves_of(const jobs::Results& results, Curve::Source source);
+
+/// Gives a curve a colour and a legend that none of the others has.
+void set_apart(Curve& curve, const std::vector<Curve>& others);
 
 /// "2048×512×512", with the batch in front if there is one.
 QString sizes_text(const Measurement& measurement);

@@ -24,6 +24,7 @@ class Document : public QObject {
   [[nodiscard]] const QString& name() const { return file_.name; }
   [[nodiscard]] const QString& path() const { return file_.path; }
   [[nodiscard]] const QString& text() const { return file_.text; }
+  [[nodiscard]] const QString& saved() const { return saved_; }
   [[nodiscard]] bool modified() const { return file_.text != saved_; }
 
   /// Makes `text` the text, as one step of the editor's undo stack.

@@ -38,6 +38,13 @@ Version& History::visit(const std::string& text) {
   return versions_.emplace_back(Version{++made_, text, change});
 }
 
+void History::restore(std::deque<Version> versions) {
+  if (versions.empty()) return;
+  versions_ = std::move(versions);
+  made_ = std::ranges::max_element(versions_, {}, &Version::number)->number;
+  visited_ = versions_.back().text;
+}
+
 const Version* History::find(const std::string& text) const {
   const auto found = std::ranges::find(versions_, text, &Version::text);
   return found == versions_.end() ? nullptr : &*found;

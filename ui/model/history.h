@@ -22,6 +22,8 @@ struct Version {
   std::optional<Measurement> measurement;
   std::string measured_for;  ///< The name of the card for which the measured kernel was made.
   gpu::Method measured_by = gpu::kDefaultMethod;
+  std::string measured_on;  ///< The date.
+  bool recalled = false;    ///< The measurement is from the library or an earlier start.
   std::optional<ProfileReport> profile;
   std::shared_ptr<const trace::Trace> trace;
   bool trace_is_live = false;  ///< Otherwise it came from a file.
@@ -35,6 +37,9 @@ class History {
 
   /// The version with that text, made if need be.
   Version& visit(const std::string& text);
+
+  /// Takes the versions of an earlier start in place of its own.
+  void restore(std::deque<Version> versions);
 
   [[nodiscard]] const Version* find(const std::string& text) const;
   [[nodiscard]] Version* numbered(int number);

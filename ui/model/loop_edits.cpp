@@ -1,6 +1,7 @@
 #include "ui/model/loop_edits.h"
 
 #include <algorithm>
+#include <array>
 
 #include "language/edit.h"
 #include "language/syntax.h"
@@ -14,6 +15,23 @@ namespace {
 
 using Text = Result<std::string>;
 using language::unused_name;
+
+constexpr auto kTileShapes = std::to_array<std::pair<int, int>>({{2, 2},
+                                                                 {4, 4},
+                                                                 {8, 8},
+                                                                 {16, 16},
+                                                                 {32, 32},
+                                                                 {64, 64},
+                                                                 {128, 128},
+                                                                 {4, 8},
+                                                                 {8, 4},
+                                                                 {8, 32},
+                                                                 {16, 64},
+                                                                 {64, 16},
+                                                                 {64, 128},
+                                                                 {128, 64},
+                                                                 {128, 256},
+                                                                 {256, 128}});
 
 Text refuse(std::string reason) { return fail(FailureKind::Refused, std::move(reason)); }
 
@@ -118,10 +136,13 @@ class Menu {
     add_switch("Vectorize", "vectorize", loop_.vectorize_step);
     add_switch("Keep partial sums (rfactor)", "rfactor", loop_.rfactor_step);
     for (const int tensor : {kTensorA, kTensorB}) add_stagings(tensor);
+    add_swizzles();
     add_epilogue_staging();
+    add_ways_out();
     add_pipelines();
     const bool persistent = nest_.persistence && nest_.persistence->loop == id_;
     add_switch("Make persistent", "persistent", persistent ? nest_.persistence->step : -1);
+    add_stream_k();
     add_instructions();
     return std::move(entries_);
   }
@@ -150,9 +171,9 @@ class Menu {
     for (const std::string& wanted : {name_ + "o", other + "o", name_ + "i", other + "i"}) {
       results += (results.empty() ? "" : ", ") + unused_name(built_.text, wanted);
     }
-    for (const int side : {2, 4, 8, 16, 32, 64, 128}) {
-      const QString call = QString("%1 = tile(%2, %3, %3)").arg(qt(results), qt(both)).arg(side);
-      entries_.push_back({"Tile with " + qt(other), QString("%1 × %1").arg(side), "tile",
+    for (const auto& [rows, columns] : kTileShapes) {
+      const QString call = QString("%1 = tile(%2, %3, %4)").arg(qt(results), qt(both)).arg(rows).arg(columns);
+      entries_.push_back({"Tile with " + qt(other), QString("%1 × %2").arg(rows).arg(columns), "tile",
                           with_loop_step(built_, call.toStdString())});
     }
     entries_.push_back(
@@ -205,6 +226,52 @@ class Menu {
         entries_.push_back({menu, way.title, "cache_read", with_cache_moved(*old, way.option)});
       }
     }
+  }
+
+  void add_swizzles() {
+    for (const Cache& cache : nest_.caches) {
+      if (cache.at != id_ || cache.scope != ir::Scope::Shared) continue;
+      const bool on = cache.swizzle_step >= 0;
+      entries_.push_back(
+          {{},
+           "Swizzle " + qt(cache.name),
+           "swizzle",
+           on ? without_step(built_, cache.swizzle_step) : with_step(built_, "swizzle(" + cache.name + ")"),
+           on});
+    }
+  }
+
+  void add_ways_out() {
+    for (const auto& [title, way] : {std::pair("from registers, 4 at a time", "local, vector=4"),
+                                     {"through shared memory", "shared"},
+                                     {"through shared memory, by TMA", "shared, via=tma"}}) {
+      add_in_place_of({"cache_write"},
+                      {"Write C", title, "cache_write", std::string("cache_write(C, ") + way + ")"});
+    }
+  }
+
+  void add_stream_k() {
+    const auto sum = std::ranges::find_if(nest_.order, [&](LoopId id) {
+      return nest_.loops[id].reducing() && nest_.loops[id].binding == Binding::Serial;
+    });
+    if (sum == nest_.order.end()) return;
+    add_in_place_of(
+        {"stream_k", "persistent"},
+        {{}, "Share k among the blocks (stream-K)", "stream_k", call("stream_k", name_of(built_, *sum))});
+  }
+
+  /// The entry's text is a statement, which takes the place of a step of those names, or switches itself off.
+  void add_in_place_of(std::initializer_list<std::string_view> rivals, LoopEdit entry) {
+    const std::string statement = *entry.text;
+    const int line = last_line_of(built_, rivals);
+    entry.applied = line > 0 && step_on(line, built_.text) == statement;
+    if (line == 0) {
+      entry.text = with_step(built_, statement);
+    } else {
+      entry.text = judged(entry.applied ? language::remove_statement(built_.text, line)
+                                        : language::replace_statement(built_.text, line, statement));
+    }
+    entries_.push_back(std::move(entry));
   }
 
   void add_epilogue_staging() {
@@ -294,6 +361,8 @@ bool has_order(const Text& text, const std::string& wanted) {
 }  // namespace
 
 std::vector<LoopEdit> edits_for(const Build& built, LoopId loop) { return Menu(built, loop).entries(); }
+
+Text with_statement(const Build& built, const std::string& statement) { return with_step(built, statement); }
 
 Text with_split(const Build& built, LoopId loop, std::int64_t factor) {
   const std::string& name = name_of(built, loop);

@@ -21,6 +21,9 @@ struct LoopEdit {
 /// All that the menu of a loop offers, with the reason where it is refused.
 std::vector<LoopEdit> edits_for(const Build& built, LoopId loop);
 
+/// Adds a statement at the end, if it is legal there.
+Result<std::string> with_statement(const Build& built, const std::string& statement);
+
 Result<std::string> with_split(const Build& built, LoopId loop, std::int64_t factor);
 
 /// Changes the factor that made the loop, or the knob that gives it.

@@ -10,12 +10,14 @@ namespace tilewright::ui {
 namespace {
 
 constexpr auto kChosenCard = "card";
+constexpr auto kChosenMethod = "method";
 
 }  // namespace
 
 Machine::Machine(BackendFactory factory) : factory_(std::move(factory)) {
   const Result<CardSpec> remembered = find_card(QSettings().value(kChosenCard).toString().toStdString());
   if (remembered) spec_ = choice_ = *remembered;
+  method_ = gpu::method_named(QSettings().value(kChosenMethod).toString().toStdString()).value_or(method_);
   look_for_gpu({}, remembered.has_value());
 }
 
@@ -76,7 +78,12 @@ bool Machine::spec_is_own() const {
   return card() != nullptr && card()->arch == target().name && gpu::spec_for(target(), card()) == spec_;
 }
 
+bool Machine::is_spec_of(const std::string& device) const {
+  return spec_is_own() ? card()->name == device : card_from(target(), {device}).name == spec_.name;
+}
+
 void Machine::choose_method(gpu::Method method) {
+  QSettings().setValue(kChosenMethod, qt(name_of(method)));
   if (std::exchange(method_, method) != method) emit changed();
 }
 

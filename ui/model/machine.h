@@ -28,7 +28,7 @@ class Machine : public QObject {
   void choose_spec(const CardSpec& spec);
   /// While a schedule that names its architecture is in front, kernels are made for that one. Null ends it.
   void follow(const Target* target);
-  /// For all that is timed from now on. The next start forgets it.
+  /// For all that is timed from now on. The next start remembers it.
   void choose_method(gpu::Method method);
   /// Whether a search also uses the cards of the runner of that name.
   void set_partner(const std::string& name, bool chosen);
@@ -57,6 +57,8 @@ class Machine : public QObject {
   /// Whether spec() is the GPU on which they run.
   [[nodiscard]] bool spec_is_own() const;
 
+  /// Whether spec() is the card that a driver calls `device`.
+  [[nodiscard]] bool is_spec_of(const std::string& device) const;
   [[nodiscard]] gpu::Method method() const { return method_; }
 
   [[nodiscard]] Request request(std::string text, Overrides overrides = {}) const;

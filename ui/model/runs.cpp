@@ -4,10 +4,8 @@
 #include <QPointer>
 #include <algorithm>
 
+#include "jobs/estimate.h"
 #include "jobs/recorder.h"
-#include "language/edit.h"
-#include "support/file.h"
-#include "trace/chrome.h"
 #include "ui/common/text.h"
 #include "ui/model/samples.h"
 
@@ -17,9 +15,11 @@ namespace {
 bool is_sample(const Curve& curve) { return curve.source == Curve::Source::Sample; }
 
 /// "hopper_persistent", and for a later version "hopper_persistent v3".
-QString curve_name(Document& document) {
+QString curve_name(Session& session) {
+  Document& document = session.document();
   const int number = document.history().visit(document.good()->text).number;
-  const QString stem = QFileInfo(document.name()).completeBaseName();
+  const QString stem =
+      QFileInfo(document.name()).completeBaseName() + session.title_of(document).mid(document.name().size());
   return number == 1 ? stem : QString("%1 v%2").arg(stem).arg(number);
 }
 
@@ -27,6 +27,7 @@ QString curve_name(Document& document) {
 
 Runs::Runs(Session& session) : session_(session) {
   for (const Task* task : {&single_, &batch_}) connect(task, &Task::crashed, &session, &Session::reported);
+  connect(&library_, &Library::failed, &session, &Session::reported);
   connect(&session, &Session::switched, this, [this] {
     waiting_ = nullptr;
     load_recordings();
@@ -54,11 +55,17 @@ void Runs::measure() {
         [method](Backend& backend, const Request& request, const Control& control) {
           return backend.bench(request, method, control);
         },
-        [method, card = session_.document().good()->card.name](Version& version,
-                                                               const Measurement& measurement) {
+        [this, method, card = session_.document().good()->card.name, source = curve_name(session_) + ".tw",
+         run = "Edits of " + session_.title_of(session_.document())](Version& version,
+                                                                     const Measurement& measurement) {
           version.measurement = measurement;
           version.measured_for = card;
           version.measured_by = method;
+          version.measured_on = jobs::date_now();
+          version.recalled = false;
+          library_.record(run,
+                          {.source = source.toStdString(), .text = version.text, .measurement = measurement},
+                          session_.machine().inventory().libraries, method);
         });
   });
 }
@@ -98,7 +105,31 @@ void Runs::run_single(const QString& title, const Job& job, const Keep& keep) {
       });
 }
 
+void Runs::estimate() {
+  with_points([this](const XAxis& x_axis, const Points& shapes) {
+    with_kernel([=, this] { start_estimate(x_axis, shapes); });
+  });
+}
+
+void Runs::start_estimate(const XAxis& x_axis, const Points& shapes) {
+  const BuildPtr built = session_.document().good();
+  batch_.start("Estimating", static_cast<int>(shapes.size()),
+               [this, built, shapes, source = session_.document().name().toStdString()](
+                   const JobThread::Job& job, const Control& /*control*/) {
+                 for (int done = 0; const explore::Shape& shape : shapes) {
+                   if (job.cancelled()) return;
+                   job.post([this, row = jobs::estimate_point(source, built->text, shape, built->card),
+                             count = ++done] {
+                     batch_.set_done(count);
+                     add_row(row);
+                   });
+                 }
+               });
+  begin_curve(curve_name(session_), x_axis, Curve::Source::Estimate);
+}
+
 void Runs::sweep() {
+  if (session_.machine().card() == nullptr && !session_.machine().searching()) return estimate();
   if (!require_gpu()) return;
   with_points([this](const XAxis& x_axis, const Points& shapes) {
     with_kernel([=, this] { start_sweep(x_axis, shapes); });
@@ -115,12 +146,13 @@ void Runs::start_sweep(const XAxis& x_axis, const Points& shapes) {
   }
   batch_.start(
       "Sweeping", static_cast<int>(points.size()),
-      [this, points, method = machine.method(), backend = machine.backend(),
+      [this, points, run = "Sweep of " + curve_name(session_) + " over " + qt(x_axis.label()),
+       method = machine.method(), backend = machine.backend(),
        libraries = machine.inventory().libraries](const JobThread::Job& job, const Control& control) {
-        jobs::Recorder recorder;
+        const std::unique_ptr<jobs::Recorder> recorder = library_.begin_run(run);
         const auto on_point = [&](std::size_t index, const jobs::ResultRow& row) {
-          recorder.add(row, libraries, method);
-          job.post([this, index, row, warning = qt(recorder.take_warning())] {
+          recorder->add(row, libraries, method);
+          job.post([this, index, row, warning = qt(recorder->take_warning())] {
             if (!warning.isEmpty()) session_.report(warning);
             batch_.set_done(static_cast<int>(index) + 1);
             add_row(row);
@@ -130,7 +162,7 @@ void Runs::start_sweep(const XAxis& x_axis, const Points& shapes) {
           job.post([this, stopped] { session_.report(*stopped); });
         }
       });
-  begin_curve(curve_name(document), x_axis);
+  begin_curve(curve_name(session_), x_axis);
 }
 
 void Runs::with_points(const std::function<void(const XAxis&, const Points&)>& action) {
@@ -145,24 +177,29 @@ void Runs::with_points(const std::function<void(const XAxis&, const Points&)>& a
   });
 }
 
-void Runs::begin_curve(const QString& name, const XAxis& x_axis) {
+void Runs::begin_curve(const QString& name, const XAxis& x_axis, Curve::Source source) {
   const Machine& machine = session_.machine();
   std::erase_if(curves_, [&](const Curve& old) {
-    const bool is_repeated =
-        old.name == name && old.x_axis == x_axis && old.results.method == machine.method();
+    const bool is_repeated = old.source == source && old.name == name && old.x_axis == x_axis &&
+                             old.results.method == machine.method();
     return !old.recorded() && (old.results.rows.empty() || is_repeated);
   });
-  for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
-  add_curve({Curve::Source::Live, name, x_axis,
-             jobs::begin_results(machine.inventory(), machine.card_index(), machine.method())});
+  Curve curve{source, name, x_axis,
+              jobs::begin_results(machine.inventory(), machine.card_index(), machine.method())};
+  if (curve.estimated()) {
+    curve.results.card = {.name = machine.spec().name,
+                          .memory_bytes_per_second = machine.spec().dram_bytes_per_second};
+  } else {
+    for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
+  }
+  add_curve(std::move(curve));
   curve_batch_ = batch_.title();
   emit curves_changed();
 }
 
 /// Only clear_curves() and the next begin_curve() remove a live curve, and both end the batch that fills it.
 void Runs::add_row(const jobs::ResultRow& row) {
-  std::ranges::find(curves_.rbegin(), curves_.rend(), Curve::Source::Live, &Curve::source)
-      ->results.rows.push_back(row);
+  std::ranges::find(curves_.rbegin(), curves_.rend(), false, &Curve::recorded)->results.rows.push_back(row);
   emit curves_changed();
 }
 
@@ -173,7 +210,7 @@ void Runs::set_live(bool live) {
 
 bool Runs::require_gpu() {
   const QString why = session_.machine().why_no_timing();
-  if (!why.isEmpty()) session_.report("Nothing can be timed: " + why);
+  if (!why.isEmpty()) emit gpu_wanted("Nothing can be timed: " + why);
   return why.isEmpty();
 }
 
@@ -200,42 +237,6 @@ void Runs::follow_edit() {
   }
 }
 
-bool Runs::open_results(const QString& path) {
-  const auto json = read_file(path.toStdString(), trace::kLargestFile);
-  if (json &&
-      (json->find("\"traceEvents\"") != std::string::npos || json->starts_with("{\"displayTimeUnit\"")))
-    return open_trace(path, *json);
-  const auto results = json.and_then(jobs::read_results);
-  if (!results || results->rows.empty()) {
-    session_.report("Cannot show " + path + ": " +
-                    (results ? "it holds no results" : qt(results.error().message())));
-    return false;
-  }
-  for (Curve& old : curves_) old.shown = old.shown && !is_sample(old);
-  for (Curve& curve : curves_of(*results, Curve::Source::File)) add_curve(std::move(curve));
-  emit curves_changed();
-  emit results_opened(*results);
-  return true;
-}
-
-bool Runs::open_trace(const QString& path, std::string_view json) {
-  auto trace = trace::from_chrome_json(json);
-  if (!trace) {
-    session_.report("Cannot show " + path + ": " + qt(trace.error().message()));
-    return false;
-  }
-  std::string text = trace->provenance.schedule;
-  const Machine& machine = session_.machine();
-  if (const std::string& arch = trace->provenance.arch;
-      machine.searching() || arch != machine.chosen_target().name)
-    text = language::set_arch(text, arch);
-  Document& document = session_.add({QFileInfo(path).completeBaseName() + ".tw", {}, qt(text)}, qt(text));
-  document.history().visit(text).trace = std::make_shared<const trace::Trace>(*std::move(trace));
-  emit version_changed();
-  emit trace_opened();
-  return true;
-}
-
 void Runs::show_curve(std::size_t index, bool shown) {
   if (index >= curves_.size()) return;
   if (shown) make_room(curves_[index]);
@@ -251,7 +252,7 @@ void Runs::clear_curves() {
 
 const Measurement* Runs::measurement() const {
   const Version* version = session_.document().version();
-  const bool is_current = version != nullptr && version->measurement &&
+  const bool is_current = version != nullptr && version->measurement && !version->recalled &&
                           version->measured_for == session_.machine().spec().name &&
                           version->measured_by == session_.machine().method();
   return is_current ? &*version->measurement : nullptr;
@@ -260,6 +261,11 @@ const Measurement* Runs::measurement() const {
 const Measurement* Runs::recording(bool however_made) const {
   const Document& document = session_.document();
   if (!document.has_kernel()) return nullptr;
+  if (const Version* version = document.version();
+      !however_made && version != nullptr && version->recalled && version->measurement->ok &&
+      session_.machine().is_spec_of(version->measurement->device) &&
+      version->measured_by == session_.machine().method())
+    return &*version->measurement;
   const Schedule& schedule = *document.good()->schedule;
   for (const Curve& curve : curves_) {
     const CardSpec& card = document.good()->card;
@@ -289,7 +295,8 @@ void Runs::load_recordings() {
   if (const Sample* sample = sample_in(session_.document())) {
     // The user's own curves keep the plot. Beside a lesson stands the one before, to show what its idea is
     // worth.
-    const bool occupied = std::ranges::any_of(curves_, &Curve::shown);
+    const bool occupied =
+        std::ranges::any_of(curves_, [](const Curve& curve) { return curve.shown && !curve.estimated(); });
     for (const Sample* measured : {sample, baseline_of(sample->name)}) {
       const auto results = measured != nullptr ? recorded_results(measured->name) : std::nullopt;
       if (!results) continue;
@@ -305,10 +312,7 @@ void Runs::load_recordings() {
 
 void Runs::add_curve(Curve curve) {
   if (curve.shown) make_room(curve);
-  const auto taken = [&](const Curve& other) {
-    return other.color == curve.color && (other.shown || !is_sample(other));
-  };
-  while (std::ranges::any_of(curves_, taken)) ++curve.color;
+  set_apart(curve, curves_);
   curves_.push_back(std::move(curve));
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ui/model/curve.h"
+#include "ui/model/library.h"
 #include "ui/model/session.h"
 #include "ui/model/sweep_plan.h"
 #include "ui/model/task.h"
@@ -23,14 +24,17 @@ class Runs : public QObject {
   void measure();
   void profile();
   void trace();
-  /// Measures the current text at each point of the plan, as a new curve.
+  /// Measures the current text at each point of the plan, as a new curve. With no GPU it estimates.
   void sweep();
+  /// The same by the cost model.
+  void estimate();
   [[nodiscard]] const SweepPlan& plan() const { return plan_; }
   void set_plan(SweepPlan plan) { plan_ = std::move(plan); }
 
   /// Whether each edit is measured or, with no GPU, checked.
   void set_live(bool live);
 
+  [[nodiscard]] Library& library() { return library_; }
   /// Checks, measurements, profiles and traces.
   [[nodiscard]] Task& single() { return single_; }
   /// Sweeps and searches.
@@ -45,13 +49,20 @@ class Runs : public QObject {
   /// Runs `action` once the plan's points are read; else says why it has none.
   void with_points(const std::function<void(const XAxis&, const Points&)>& action);
 
-  /// Adds a live curve, to which the batch that has just started will add rows.
-  void begin_curve(const QString& name, const XAxis& x_axis);
+  /// Adds a live or estimated curve, to which the batch that has just started will add rows.
+  void begin_curve(const QString& name, const XAxis& x_axis, Curve::Source source = Curve::Source::Live);
   void add_row(const jobs::ResultRow& row);
 
   [[nodiscard]] const std::vector<Curve>& curves() const { return curves_; }
-  /// Shows a results file, or a saved trace with its schedule.
-  bool open_results(const QString& path);
+  /// Shows what was measured elsewhere, or at another time.
+  void show_results(const std::vector<jobs::Results>& recorded);
+  void add_recording(Curve curve);
+  /// Opens a saved trace's schedule, with the trace.
+  bool open_trace(const QString& path, std::string_view json);
+  /// Opens a row's schedule in a new tab, at its sizes and knobs and with its measurement as a recording.
+  void open_row(const jobs::ResultRow& row, const jobs::Results& conditions);
+  /// Opens the library's fastest kernel for the current problem, on the chosen card and by the chosen method.
+  void open_best_known();
   void show_curve(std::size_t index, bool shown);
   void clear_curves();
   /// That of the current text as it is made for the chosen card, by the chosen method; or null.
@@ -63,6 +74,8 @@ class Runs : public QObject {
  signals:
   void version_changed();
   void curves_changed();
+  void gpu_wanted(const QString& why);
+  void curves_opened();
   void trace_opened();
   void results_opened(const tilewright::jobs::Results& results);
 
@@ -70,7 +83,7 @@ class Runs : public QObject {
   /// `job` is called with the backend, the request and the control.
   template <typename Job, typename Keep>
   void run_single(const QString& title, const Job& job, const Keep& keep);
-  bool open_trace(const QString& path, std::string_view json);
+  void start_estimate(const XAxis& x_axis, const Points& shapes);
   void start_sweep(const XAxis& x_axis, const Points& shapes);
   void follow_edit();
   void load_recordings();
@@ -84,6 +97,7 @@ class Runs : public QObject {
   SweepPlan plan_;
   std::vector<Curve> curves_;
   QString curve_batch_;  ///< The title of the batch that began the newest live curve.
+  Library library_;
   JobThread reader_;
   Task single_;
   Task batch_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "jobs/estimate.h"
 #include "jobs/tune_list.h"
 #include "language/syntax.h"
 #include "ui/common/text.h"
@@ -46,6 +47,8 @@ struct Search::SearchJob {
   std::shared_ptr<Backend> backend;  ///< Null with no GPU.
   gpu::Card card;
   std::vector<RunnerSpec> partners;
+  Library* library = nullptr;
+  QString run;  ///< Its name there.
 };
 
 void Search::start(const SearchOrder& order) {
@@ -53,7 +56,6 @@ void Search::start(const SearchOrder& order) {
   if (order.built_in && runs_.plan().kind == SweepPlan::Kind::Knob) {
     return session_.report("The built-in schedules have knobs of their own. Sweep a size or a shape list.");
   }
-  if (!runs_.require_gpu()) return;
   runs_.with_points([=, this](const XAxis& x_axis, const Runs::Points& shapes) {
     runs_.when_built([=, this] { launch(order, shapes, x_axis); });
   });
@@ -72,7 +74,6 @@ void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
     return session_.report(
         "This schedule has no knob with choices. Add some, or search the built-in schedules.");
   }
-  if (x_axis && !runs_.require_gpu()) return;
   complete(shapes, *built, order.built_in);
   SearchJob work{
       .shapes = std::move(shapes), .x_axis = x_axis, .seconds = order.seconds, .made_for = built->card};
@@ -84,6 +85,8 @@ void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
     work.card = *machine.card();
     work.method = machine.method();
     work.partners = machine.partners();
+    work.library = &runs_.library();
+    work.run = "Search for " + session_.title_of(document);
   }
   searched_ = order.built_in || x_axis ? nullptr : &document;
   plotted_ = x_axis.has_value();
@@ -94,7 +97,7 @@ void Search::launch(SearchOrder order, std::vector<explore::Shape> shapes,
       [this, work](const JobThread::Job& job, const Control& control) { run(work, job, control); });
   if (!x_axis) return;
   const QString name = order.built_in ? "built-in" : QFileInfo(document.name()).completeBaseName();
-  runs_.begin_curve(name + ", tuned", *x_axis);
+  runs_.begin_curve(name + ", tuned", *x_axis, estimated_ ? Curve::Source::Estimate : Curve::Source::Live);
 }
 
 void Search::run(const SearchJob& work, const JobThread::Job& job, const Control& control) {
@@ -102,7 +105,7 @@ void Search::run(const SearchJob& work, const JobThread::Job& job, const Control
   const auto cards = work.backend ? work.backend->tune_machine(work.card, work.partners, {control.stop, tell})
                                   : std::make_shared<jobs::TuneMachine>();
   if (!cards) return job.post([this, failure = cards.error()] { session_.report(failure); });
-  const auto recorder = work.backend ? std::make_unique<jobs::Recorder>() : nullptr;
+  const auto recorder = work.backend ? work.library->begin_run(work.run) : nullptr;
 
   int seconds_before = 0;
   const jobs::TuneOptions options{
@@ -130,7 +133,10 @@ void Search::run(const SearchJob& work, const JobThread::Job& job, const Control
   };
   const auto on_result = [&](const jobs::ListedSearch&, const jobs::Tuned& tuned) {
     job.post([this, tuned] { conclude(tuned); });
-    if (work.x_axis && !tuned.stopped) job.post([this, row = tuned.rows.front()] { runs_.add_row(row); });
+    if (!work.x_axis || tuned.stopped) return;
+    const bool is_estimate = !work.backend && !tuned.ranking.empty();
+    job.post([this, row = is_estimate ? jobs::estimated_row(tuned.rows[0], tuned.ranking[0])
+                                      : tuned.rows[0]] { runs_.add_row(row); });
   };
   const Result<void> done = jobs::tune_list(**cards, work.sources, work.shapes, options,
                                             {.on_start = on_start, .on_result = on_result});

@@ -31,6 +31,7 @@ struct Trial {
   double speedup = 0;
   bool confirmed = false;  ///< A finalist, timed afresh and with care.
   QString failure;
+  bool skipped = false;  ///< The search did not try it. Any time is the cost model's.
 };
 
 struct SearchOrder {
@@ -46,7 +47,7 @@ class Search : public QObject {
  public:
   Search(Session& session, Runs& runs) : session_(session), runs_(runs) {}
 
-  /// The winners of a sweep's points become a curve. With no GPU, one problem is ranked by the cost model.
+  /// The winners of a sweep's points become a curve. With no GPU, the cost model ranks.
   void start(const SearchOrder& order);
   /// Makes a trial the text of the schedule that was searched, or else opens it.
   void adopt(const Trial& trial);

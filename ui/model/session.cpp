@@ -3,6 +3,7 @@
 #include <QFileInfo>
 #include <algorithm>
 
+#include <QDir>
 #include "analyze/analyze.h"
 #include "language/edit.h"
 #include "support/interruption.h"
@@ -51,6 +52,23 @@ Session::Session(BackendFactory factory) : machine_(std::move(factory)) {
 void Session::open_blank() {
   const QString plain = starter_text({});
   previewed_ = &add({kUntitled, {}, plain}, plain);
+}
+
+QString Session::title_of(const Document& document) const {
+  const auto folder_of = [](const Document& tab) {
+    return tab.path().isEmpty() ? QString() : QFileInfo(tab.path()).dir().dirName();
+  };
+  QStringList marks;
+  int number = 1;
+  bool is_behind = false;
+  for (const auto& other : documents_) {
+    is_behind = is_behind || other.get() == &document;
+    if (other.get() == &document || other->name() != document.name()) continue;
+    if (marks.isEmpty() && !document.path().isEmpty()) marks << folder_of(document);
+    if (!is_behind && folder_of(*other) == folder_of(document)) ++number;
+  }
+  if (number > 1) marks << QString::number(number);
+  return marks.isEmpty() ? document.name() : document.name() + " (" + marks.join(' ') + ")";
 }
 
 Document& Session::add(TextFile file, const QString& saved) {
@@ -129,6 +147,7 @@ void Session::recover() {
 }
 
 void Session::select(Document& document) {
+  emit presented();
   if (current_ == &document) return;
   if (current_ != nullptr) emit switching();
   current_ = &document;

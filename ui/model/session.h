@@ -28,6 +28,9 @@ class Session : public QObject {
   [[nodiscard]] Document& document() const { return *current_; }
   [[nodiscard]] const std::vector<std::unique_ptr<Document>>& documents() const { return documents_; }
 
+  /// Its name, and what tells it from other tabs of that name: "gemm.tw (old)", "untitled.tw (2)".
+  [[nodiscard]] QString title_of(const Document& document) const;
+
   /// Opens a tab, in place of the current one if that is a sample which was only looked at.
   Document& add(TextFile file, const QString& saved);
   /// Opens a schedule, or those of an exported file. False if it had to report a problem.
@@ -72,6 +75,8 @@ class Session : public QObject {
   /// The current document is about to give way to another.
   void switching();
   void switched();
+  /// A document was asked for, though it may have been current already.
+  void presented();
   /// The current document has a new build, or another has become current.
   void built();
   /// Follows built() once the typing pauses: the time for costlier work.

@@ -23,11 +23,23 @@ constexpr std::array kFormulas{
     "silu(A @ B) * (A @ U)",
 };
 
+QString sized_problem(const Starter& starter) {
+  std::string text = with_starter_sizes(starter.problem).toStdString();
+  for (const Axis axis : kAxes) {
+    if (language::parse(text).size_of(name_of(axis)) == nullptr) continue;
+    if (axis != Axis::B || starter.sizes[axis] > 1)
+      text = language::set_size(text, name_of(axis), starter.sizes[axis]);
+    if (starter.dynamic[axis]) text = language::set_dynamic(text, name_of(axis), true);
+  }
+  return qt(text) + "\n";
+}
+
 }  // namespace
 
 QStringList epilogue_names() { return {kFormulas.begin(), kFormulas.end()}; }
 
 QString starter_text(const Starter& starter) {
+  if (!starter.problem.isEmpty()) return sized_problem(starter);
   const bool batched = starter.sizes[Axis::B] > 1;
   const QString formula = kFormulas.at(starter.epilogue);
   const DataType operands = parse_type(starter.type.toStdString()).value();
@@ -46,7 +58,7 @@ QString starter_text(const Starter& starter) {
   for (const Axis axis : kAxes) {
     if (axis == Axis::B && !batched) continue;
     lines << QString("size %1 = %2").arg(qt(name_of(axis))).arg(starter.sizes[axis]) +
-                 (axis == Axis::M && starter.dynamic_m ? " dynamic" : "");
+                 (starter.dynamic[axis] ? " dynamic" : "");
   }
   return lines.join('\n') + "\n\n";
 }

@@ -12,10 +12,11 @@ inline constexpr auto kUntitled = "untitled.tw";
 /// What a new schedule computes.
 struct Starter {
   Sizes sizes{{1, 1024, 1024, 1024}};
-  bool dynamic_m = false;
+  PerAxis<bool> dynamic;
   QString type = "f32";
   QString layout = "nn";
   int epilogue = 0;  ///< Into epilogue_names().
+  QString problem;   ///< A problem file's text, in place of the type, the layout and the epilogue; or empty.
 };
 
 QStringList epilogue_names();

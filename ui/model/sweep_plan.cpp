@@ -4,6 +4,10 @@
 #include <QFileInfo>
 #include <QRegularExpression>
 
+#include <QDir>
+#include <QJsonArray>
+#include <QJsonDocument>
+#include <QJsonObject>
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
@@ -30,20 +34,22 @@ Points points_of_list(const QString& path, QString variables, QString& warnings)
     settings.tensor_parallel = found.captured(1).toInt();
     variables.remove(found.capturedStart(), found.capturedLength());
   }
-  QFile sample(path);
-  const bool shipped = path.startsWith(":/") && sample.open(QIODevice::ReadOnly);
-  const auto list = shipped ? explore::parse_shape_list(sample.readAll().toStdString(), settings)
-                            : explore::read_shape_list(path.toStdString(), settings);
-  if (list) {
-    for (const Diagnostic& warning : list->warnings)
-      warnings +=
-          (warnings.isEmpty() ? QFileInfo(path).fileName() + ": " : QString("; ")) + qt(warning.message);
-    return explore::expand_shapes(&*list, size_options(list->variables().empty() ? "" : variables));
+  return read_list(path, settings, warnings).and_then([&](const explore::ShapeList& list) {
+    return explore::expand_shapes(&list, size_options(list.variables().empty() ? "" : variables));
+  });
+}
+
+/// What `shapes --json` prints, as CSV; or nothing if it is something else.
+std::string listed_shapes(const QByteArray& json) {
+  const QStringList columns{"name", "b", "m", "n", "k", "dtype", "layout", "count", "problem"};
+  QString csv;
+  for (const auto& shape : QJsonDocument::fromJson(json)["shapes"].toArray()) {
+    QStringList cells;
+    for (const QString& key : columns)
+      cells << '"' + shape.toObject()[key].toVariant().toString().replace('"', "\"\"") + '"';
+    csv += cells.join(',') + '\n';
   }
-  const int line = list.error().diagnostics.front().span.line;
-  return fail(list.error().kind, QFileInfo(path).fileName().toStdString() +
-                                     (line > 0 ? ", line " + std::to_string(line) : "") + ": " +
-                                     list.error().message());
+  return csv.isEmpty() ? "" : (columns.join(',') + '\n' + csv).toStdString();
 }
 
 Points points_of_knob(const QString& knob, const QString& values) {
@@ -55,6 +61,35 @@ Points points_of_knob(const QString& knob, const QString& values) {
 }
 
 }  // namespace
+
+Result<explore::ShapeList> read_list(const QString& path, const explore::ListSettings& settings,
+                                     QString& warnings) {
+  constexpr qint64 kLargestListing = 1 << 24;
+  QFile file(path);
+  std::string text;
+  if (path.startsWith(":/") && file.open(QIODevice::ReadOnly)) {
+    text = file.readAll().toStdString();
+  } else if (path.endsWith(".json") && QFileInfo(path).isFile() && file.open(QIODevice::ReadOnly)) {
+    text = listed_shapes(file.read(kLargestListing));
+  }
+  auto list = text.empty() ? explore::read_shape_list(path.toStdString(), settings)
+                           : explore::parse_shape_list(text, settings);
+  const QString name = QFileInfo(path).fileName();
+  if (!list) {
+    const int line = list.error().diagnostics.front().span.line;
+    return fail(list.error().kind, name.toStdString() + (line > 0 ? ", line " + std::to_string(line) : "") +
+                                       ": " + list.error().message());
+  }
+  for (const Diagnostic& warning : list->warnings)
+    warnings += (warnings.isEmpty() ? name + ": " : QString("; ")) + qt(warning.message);
+  return list;
+}
+
+QString model_name(const QString& path) {
+  const QFileInfo file(path);
+  if (file.isDir()) return QDir(file.absoluteFilePath()).dirName();
+  return file.fileName() == "config.json" ? file.absoluteDir().dirName() : file.completeBaseName();
+}
 
 XAxis SweepPlan::x_axis() const {
   XAxis along{.knob = kind == Kind::Knob ? key.toStdString() : ""};

@@ -24,4 +24,11 @@ struct SweepPlan {
   [[nodiscard]] Result<std::vector<explore::Shape>> points(QString& warnings) const;
 };
 
+/// A shape list, which may be a sample or what `shapes --json` prints. A refusal names the file and the line.
+Result<explore::ShapeList> read_list(const QString& path, const explore::ListSettings& settings,
+                                     QString& warnings);
+
+/// The name of a config.json's folder, or of another list's file.
+QString model_name(const QString& path);
+
 }  // namespace tilewright::ui

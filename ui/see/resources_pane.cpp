@@ -64,6 +64,18 @@ void add_compiled(QTreeWidget* table, const ir::Kernel& kernel, const Result<Com
   if (report.spill_bytes > 0) spills->setForeground(1, theme().error);
 }
 
+/// A producer gives most of its registers to the consumers as the kernel starts.
+void add_hand_over(QTreeWidget* table, const ir::Kernel& kernel) {
+  ir::visit(kernel.body, [&](const ir::Stmt& stmt) {
+    const auto* sync = stmt->as<ir::Sync>();
+    if (sync == nullptr) return;
+    if (sync->kind == ir::Sync::Kind::ShrinkRegisters)
+      add_counted(table, "Producer's registers", sync->count, kMaxRegistersPerThread);
+    if (sync->kind == ir::Sync::Kind::GrowRegisters)
+      add_counted(table, "Consumers' registers", sync->count, kMaxRegistersPerThread);
+  });
+}
+
 void add_shared(QTreeWidget* table, const ir::Kernel& kernel, std::int64_t limit) {
   QTreeWidgetItem* total =
       add(table, "Shared memory", bytes_text(kernel.shared_bytes) + " of " + bytes_text(limit));
@@ -104,6 +116,7 @@ ResourcesPane::ResourcesPane(Session& session) : session_(session), table_(table
   table_->setColumnWidth(kGaugeColumn, 20);
   table_->setSelectionMode(QAbstractItemView::NoSelection);
   table_->setItemDelegateForColumn(kGaugeColumn, new GaugeDelegate(this));
+  set_placeholder(table_, "No kernel yet.");
   column(this)->addWidget(table_);
   connect(&session, &Session::built, this, [this] { invalidate(); });
   connect(&session, &Session::analyzed, this, [this] { invalidate(); });
@@ -114,15 +127,13 @@ void ResourcesPane::refresh() {
   table_->clear();
   const BuildPtr& built = session_.document().good();
   set_stale(session_.document().is_stale(built));
-  if (!built) {
-    add(table_, "No kernel yet.", {});
-    return;
-  }
+  if (!built) return;
   const ir::Kernel& kernel = built->main_kernel();
   add_counted(table_, "Threads", kernel.threads(), kMaxThreadsPerBlock);
   if (kernel.cluster > 1)
     add_counted(table_, "Blocks a cluster", kernel.cluster, built->card.target->max_cluster);
   add_compiled(table_, kernel, session_.compilation());
+  add_hand_over(table_, kernel);
   add_shared(table_, kernel, built->card.target->shared_bytes_per_block);
   if (built->program->kernels.size() > 1)
     add(table_, "Kernels", QString::number(built->program->kernels.size()));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ui/common/picture.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/model/session.h"
@@ -14,7 +15,9 @@ namespace {
 
 constexpr double kPictureMargin = 8;
 constexpr double kGap = 4;
-constexpr double kThinnest = 7;  ///< A side that would be thinner is not to scale.
+constexpr double kThinnest = 7;    ///< A side that would be thinner is not to scale.
+constexpr double kMostOblong = 6;  ///< Nor is one that is more than so many times shorter than the longest.
+constexpr double kLeastShadedCell = 3;
 constexpr std::size_t kLongestPath = 160;
 
 /// A hue for each warp, and a shade for each lane.
@@ -22,6 +25,18 @@ QColor thread_color(int thread) {
   if (thread == Tiling::kNobody) return theme().base;
   const int lane = thread % kWarpSize;
   return theme().tint(theme().series_color(thread / kWarpSize), 0.42 + (0.06 * (lane * 3 % 7)));
+}
+
+QImage owner_image(const Tiling& tiling, bool by_lane) {
+  QImage image(tiling.columns, tiling.rows, QImage::Format_RGB32);
+  std::array<QRgb, kMaxThreadsPerBlock + 1> colors{};
+  for (int thread = -1; thread < kMaxThreadsPerBlock; ++thread)
+    colors[thread + 1] =
+        thread_color(by_lane || thread < 0 ? thread : (thread / kWarpSize * kWarpSize) + 1).rgb();
+  // Lines of 32-bit pixels have no padding.
+  std::ranges::transform(tiling.owners, reinterpret_cast<QRgb*>(image.bits()),
+                         [&](int owner) { return colors[(owner % kMaxThreadsPerBlock) + 1]; });
+  return image;
 }
 
 struct Share {
@@ -47,6 +62,7 @@ Share share_of(const Tiling& tiling, int thread) {
 
 TilePicture::TilePicture(Session& session) : session_(session) {
   named("Tiles", this);
+  offer_picture(this);
   setMouseTracking(true);
   setMinimumSize(160, 110);
   connect(&session, &Session::built, this, [this] { invalidate(); });
@@ -64,13 +80,9 @@ void TilePicture::refresh() {
   if (built) {
     tiling_ = tiling_of(*built->schedule);
     tensorized_ = built->schedule->nest.tensorization.has_value();
-    owners_ = QImage(tiling_->columns, tiling_->rows, QImage::Format_RGB32);
-    std::array<QRgb, kMaxThreadsPerBlock + 1> colors{};
-    for (int thread = -1; thread < kMaxThreadsPerBlock; ++thread)
-      colors[thread + 1] = thread_color(thread).rgb();
-    // Lines of 32-bit pixels have no padding.
-    std::ranges::transform(tiling_->owners, reinterpret_cast<QRgb*>(owners_.bits()),
-                           [&](int owner) { return colors[(owner % kMaxThreadsPerBlock) + 1]; });
+    scales_ = scale_blocks_of(built->schedule->workload);
+    owners_ = owner_image(*tiling_, true);
+    warps_ = owner_image(*tiling_, false);
   }
   update();
 }
@@ -79,6 +91,8 @@ TilePicture::Frames TilePicture::frames(int half, double m, double n, double k) 
   const double line = fontMetrics().height();
   const QRectF area((half * width() / 2.0) + kPictureMargin, line + kPictureMargin,
                     (width() / 2.0) - (2 * kPictureMargin), height() - (3 * line) - (2.5 * kPictureMargin));
+  const double shortest = std::max({m, n, k}) / kMostOblong;
+  for (double* length : {&m, &n, &k}) *length = std::max(*length, shortest);
   const double room = kGap + kThinnest;
   const double scale =
       std::max(0.0, std::min((area.width() - room) / (k + n), (area.height() - room) / (k + m)));
@@ -136,18 +150,21 @@ QString TilePicture::caption() const {
         .arg(n + tiling.tile.n - 1);
   }
   const bool ragged = tiling.covered.m > tiling.sizes[Axis::M] || tiling.covered.n > tiling.sizes[Axis::N];
+  QString hint = ragged ? "Hatched: past the edge of C." : "A colour is a warp. Point at a tile or a thread.";
+  if (!scales_.empty()) hint = "Green blocks: " + scale_blocks_text(scales_) + (ragged ? ". " + hint : ".");
   return QString("%1 of %2×%3, each for %4.\n")
              .arg(count_text(tiling.blocks, "tile"))
              .arg(tiling.tile.m)
              .arg(tiling.tile.n)
              .arg(count_text(tiling.threads, "thread")) +
-         (ragged ? "Hatched: past the edge of C." : "A colour is a warp. Point at a tile or a thread.");
+         hint;
 }
 
 void TilePicture::paintEvent(QPaintEvent* /*event*/) {
   QPainter painter(this);
   painter.fillRect(rect(), theme().base);
-  if (!tiling_) return;
+  painter.setPen(theme().muted);
+  if (!tiling_) return painter.drawText(rect(), Qt::AlignCenter, "No loop nest yet.");
   paint_problem(painter);
   paint_block(painter);
   painter.setPen(theme().text);
@@ -167,11 +184,18 @@ void TilePicture::paint_matrices(QPainter& painter, const Frames& frames, int ha
   for (const QRectF& area : {frames.a, frames.b}) painter.fillRect(area, theme().tint(theme().muted, 0.16));
 }
 
+void TilePicture::paint_scales(QPainter& painter, const Frames& frames, double m, double n, double k) const {
+  for (const ScaleBlocks& scale : scales_)
+    paint_scale_blocks(painter, scale.of_lhs ? frames.a : frames.b, scale, scale.of_lhs ? m : n, k);
+}
+
 void TilePicture::paint_problem(QPainter& painter) const {
   const Tiling& tiling = *tiling_;
   const Theme& colors = theme();
   const Frames areas = problem_frames();
   paint_matrices(painter, areas, 0, "Blocks in launch order");
+  paint_scales(painter, areas, static_cast<double>(tiling.covered.m), static_cast<double>(tiling.covered.n),
+               static_cast<double>(std::max<std::int64_t>(tiling.sizes[Axis::K], 1)));
   painter.fillRect(areas.c, colors.tint(colors.accent, 0.1));
 
   QPolygonF path;
@@ -217,7 +241,9 @@ void TilePicture::paint_block(QPainter& painter) const {
   const QString size = QString("%1×%2×%3").arg(tiling.rows).arg(tiling.columns).arg(tiling.depth);
   paint_matrices(painter, areas, 1, (tiling.passes > 1 ? "Part of a block: " : "One block: ") + size);
   if (owners_.isNull()) return;
-  painter.drawImage(areas.c, owners_);
+  paint_scales(painter, areas, tiling.rows, tiling.columns, static_cast<double>(tiling.depth));
+  const double cell = std::min(areas.c.width() / tiling.columns, areas.c.height() / tiling.rows);
+  painter.drawImage(areas.c, tensorized_ && cell < kLeastShadedCell ? warps_ : owners_);
   if (thread_ != Tiling::kNobody) paint_thread(painter, areas);
 }
 

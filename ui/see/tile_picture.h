@@ -5,6 +5,7 @@
 
 #include "ui/common/widgets.h"
 #include "ui/model/tiling.h"
+#include "ui/see/scale_blocks.h"
 
 namespace tilewright::ui {
 
@@ -37,6 +38,7 @@ class TilePicture : public LazyPane {
   [[nodiscard]] Frames block_frames() const;
   [[nodiscard]] QRectF tile_area(const QRectF& c, const Tiling::Corner& corner) const;
   void paint_matrices(QPainter& painter, const Frames& frames, int half, const QString& title) const;
+  void paint_scales(QPainter& painter, const Frames& frames, double m, double n, double k) const;
   void paint_problem(QPainter& painter) const;
   void paint_block(QPainter& painter) const;
   void paint_thread(QPainter& painter, const Frames& frames) const;
@@ -44,7 +46,9 @@ class TilePicture : public LazyPane {
   Session& session_;
   std::optional<Tiling> tiling_;
   bool tensorized_ = false;
-  QImage owners_;
+  std::vector<ScaleBlocks> scales_;
+  QImage owners_;  ///< With a shade for each lane.
+  QImage warps_;   ///< Without: shades finer than a few pixels would shimmer.
   int block_ = -1;
   std::optional<Tiling::Corner> linked_;  ///< The tile that another pane points at.
   int thread_ = Tiling::kNobody;

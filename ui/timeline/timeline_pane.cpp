@@ -10,6 +10,7 @@
 #include "support/file.h"
 #include "trace/account.h"
 #include "trace/chrome.h"
+#include "ui/common/picture.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/model/runs.h"
@@ -53,6 +54,7 @@ TimelinePane::TimelinePane(Session& session, Runs& runs)
       legend_(wrapping_label("Trace legend", Qt::RichText)) {
   named("Timeline", this);
   levels_->addItems({"Card and block", "Card", "Block"});
+  offer_picture(view_);
   pin_->setCheckable(true);
   rival_->setToolTip("A pinned version, or the lesson before, traced on the same card");
   rival_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
@@ -71,9 +73,9 @@ TimelinePane::TimelinePane(Session& session, Runs& runs)
   heading->addWidget(account_);
   heading->addWidget(notes_);
   QVBoxLayout* layout = column(this);
-  layout->addLayout(
-      row({button("Trace", "Run with time stamps in the kernel (F10)", [&runs] { runs.trace(); }), levels_,
-           pin_, rival_, nullptr, fit_, save_}));
+  layout->addLayout(row(
+      {needing_gpu(button("Trace", "Run with time stamps in the kernel (F10)", [&runs] { runs.trace(); })),
+       levels_, pin_, rival_, nullptr, fit_, save_}));
   layout->addWidget(header_);
   layout->addWidget(view_, 1);
   layout->addWidget(legend_);

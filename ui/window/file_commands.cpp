@@ -5,12 +5,20 @@
 #include <QMessageBox>
 #include <QSettings>
 
+#include <QJsonDocument>
+#include <QJsonObject>
+#include <algorithm>
 #include "jobs/cover.h"
+#include "jobs/saved.h"
+#include "language/text.h"
+#include "support/file.h"
+#include "trace/chrome.h"
 #include "ui/common/text.h"
 #include "ui/edit/new_dialog.h"
 #include "ui/model/runs.h"
 #include "ui/model/samples.h"
 #include "ui/window/export_dialog.h"
+#include "ui/window/json_dialog.h"
 
 namespace tilewright::ui {
 namespace {
@@ -36,25 +44,59 @@ void FileCommands::create() {
 }
 
 void FileCommands::browse() {
-  for (const QString& path : QFileDialog::getOpenFileNames(
-           window_, "Open", folder(),
-           "Schedules, exports, results and traces (*.tw *.cu *.json);;All files (*)")) {
+  for (const QString& path :
+       QFileDialog::getOpenFileNames(window_, "Open", folder(),
+                                     "Schedules, exports, results, reports and models (*.tw *.cu *.json "
+                                     "*.html *.csv *.log);;All files (*)")) {
     open(path);
   }
 }
 
 void FileCommands::browse_results() {
-  for (const QString& path :
-       QFileDialog::getOpenFileNames(window_, "Open results", folder(), "Results (*.json)")) {
+  for (const QString& path : QFileDialog::getOpenFileNames(window_, "Open results", folder(),
+                                                           "Results and reports (*.json *.html)")) {
     open(path);
   }
 }
 
 bool FileCommands::open(const QString& path) {
-  const bool opened =
-      path.endsWith(".json", Qt::CaseInsensitive) ? runs_.open_results(path) : session_.open(path);
+  const QString ending = QFileInfo(path).suffix().toLower();
+  bool opened = true;
+  if (ending == "csv" || ending == "log" || QFileInfo(QDir(path).filePath("config.json")).isFile()) {
+    open_model_(path);
+  } else {
+    opened = ending == "json" || ending.startsWith("htm") ? open_recorded(path) : session_.open(path);
+  }
   if (opened) remember(path);
   return opened;
+}
+
+bool FileCommands::open_recorded(const QString& path) {
+  const auto refuse = [&](const Failure& failure) {
+    session_.report("Cannot show " + path + ": " + qt(failure.message()));
+    return false;
+  };
+  const Result<std::string> text =
+      read_file(path.toStdString(), std::max(trace::kLargestFile, jobs::kLargestResults));
+  if (!text) return refuse(text.error());
+  if (text->find("\"traceEvents\"") != std::string::npos || text->starts_with("{\"displayTimeUnit\""))
+    return runs_.open_trace(path, *text);
+  const auto recorded = jobs::read_saved_results(*text);
+  if (recorded && !recorded->front().card.name.empty()) {
+    runs_.show_results(*recorded);
+    return true;
+  }
+  const QJsonDocument json = QJsonDocument::fromJson(QByteArray::fromStdString(language::decode_text(*text)));
+  const QJsonObject object = json.object();
+  if (json.isArray() || object.contains("model_type") || object["shapes"].isArray() ||
+      path.endsWith("config.json")) {
+    open_model_(path);
+  } else if (recorded || (object["ok"].isBool() && !object["format"].toString().startsWith("tilewright-"))) {
+    show_json(window_, QFileInfo(path).fileName(), object);
+  } else {
+    return refuse(recorded.error());
+  }
+  return true;
 }
 
 bool FileCommands::save(Document& document) {
@@ -124,9 +166,30 @@ bool FileCommands::may_discard(Document& document) {
   return answer == QMessageBox::Discard || (answer == QMessageBox::Save && save(document));
 }
 
+bool FileCommands::may_quit() {
+  std::vector<Document*> edited;
+  QStringList titles;
+  for (const auto& document : session_.documents()) {
+    if (!document->modified()) continue;
+    edited.push_back(document.get());
+    titles << session_.title_of(*document);
+  }
+  if (edited.size() < 2) return edited.empty() || may_discard(*edited[0]);
+  QMessageBox question(QMessageBox::Question, "Unsaved edits",
+                       "Save the edits to these schedules?\n\n" + titles.join('\n'),
+                       QMessageBox::SaveAll | QMessageBox::Discard | QMessageBox::Cancel, window_);
+  question.setTextFormat(Qt::PlainText);
+  const int answer = question.exec();
+  return answer == QMessageBox::Discard ||
+         (answer == QMessageBox::SaveAll &&
+          std::ranges::all_of(edited, [this](Document* document) { return save(*document); }));
+}
+
+QStringList FileCommands::recent_files() { return QSettings().value(kRecent).toStringList(); }
+
 void FileCommands::fill_recent(QMenu* menu) {
   menu->clear();
-  for (const QString& path : QSettings().value(kRecent).toStringList()) {
+  for (const QString& path : recent_files()) {
     menu->addAction(QString(path).replace("&", "&&"), menu, [this, path] { open(path); });
   }
   if (menu->isEmpty()) menu->addAction("None yet")->setEnabled(false);

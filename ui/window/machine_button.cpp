@@ -5,6 +5,7 @@
 
 #include "runner/settings.h"
 #include "ui/common/text.h"
+#include "ui/common/theme.h"
 #include "ui/common/widgets.h"
 #include "ui/model/curve.h"
 #include "ui/model/session.h"
@@ -26,6 +27,7 @@ MachineButton::MachineButton(Session& session) : session_(session) {
   setMenu(new QMenu(this));
   setPopupMode(InstantPopup);
   setAutoRaise(true);
+  setFont(scaled_font(0.92));
   show_machine();
   connect(&session.machine(), &Machine::changed, this, [this] { show_machine(); });
   connect(menu(), &QMenu::aboutToShow, this, [this] { fill_menu(); });
@@ -39,7 +41,7 @@ void MachineButton::show_machine() {
   const QString made_for =
       machine.spec_is_own() || machine.searching() ? "" : "for " + qt(machine.spec().name) + ", ";
   const QString method = machine.method() == gpu::kDefaultMethod ? "" : " · " + method_text(machine.method());
-  setText(runner + card + " · " + made_for + qt(machine.target().name) + method + "  ");
+  setText(runner + card + "\n" + made_for + qt(machine.target().name) + method + "  ");
   QStringList libraries;
   for (const gpu::Library& library : machine.inventory().libraries) {
     libraries << qt(library.name + (library.found ? " " + library.version : ": " + library.problem));
@@ -73,12 +75,15 @@ void MachineButton::fill_menu() {
                [&machine, runner] { machine.connect_to(runner); });
   }
   add_partners(runners.value_or(std::vector<RunnerSpec>()));
-  menu()->addAction("Runners…", this, [this, runners] {
-    if (!runners) return session_.report(runners.error());
-    auto* dialog = new RunnerDialog({runners->begin() + 1, runners->end()}, session_.machine(), window());
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->open();
-  });
+  menu()->addAction("Runners…", this, [this] { edit_runners(); });
+}
+
+void MachineButton::edit_runners() {
+  const auto runners = load_runners();
+  if (!runners) return session_.report(runners.error());
+  auto* dialog = new RunnerDialog({runners->begin() + 1, runners->end()}, session_.machine(), window());
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->open();
 }
 
 void MachineButton::add_partners(const std::vector<RunnerSpec>& runners) {

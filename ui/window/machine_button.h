@@ -14,6 +14,8 @@ class MachineButton : public QToolButton {
  public:
   explicit MachineButton(Session& session);
 
+  void edit_runners();
+
  private:
   void show_machine();
   void fill_menu();

@@ -2,15 +2,18 @@
 
 #include <QMainWindow>
 
+#include "ui/common/banner.h"
 #include "ui/model/runs.h"
 #include "ui/window/file_commands.h"
 
 namespace tilewright::ui {
 
-class Banner;
 class LessonPane;
+class ModelPage;
 class Panes;
 class ProblemBar;
+class ToolBar;
+class Views;
 
 /// Names the application and gives it its style and icon. Call it before making a window.
 void set_up_application();
@@ -20,8 +23,8 @@ class MainWindow : public QMainWindow {
   explicit MainWindow(BackendFactory factory = worker_backend);
   ~MainWindow() override;
 
-  /// Opens the files; with none, those that were open last time, or else a sample. Then recovers what a crash
-  /// left unsaved.
+  /// Opens the tabs of last time and then the files, and recovers what a crash left unsaved. With none of
+  /// those, it shows the start page.
   void start(const QStringList& paths);
 
   [[nodiscard]] Session& session() { return session_; }
@@ -35,12 +38,20 @@ class MainWindow : public QMainWindow {
 
  private:
   QAction* add(QMenu* menu, const QString& title, const QKeySequence& keys, const std::function<void()>& run);
+  /// The same for a command on the current schedule, which it brings into view.
+  QAction* add_for_schedule(QMenu* menu, const QString& title, const QKeySequence& keys,
+                            const std::function<void()>& run);
+  Views* new_views();
+  void follow_messages();
+  void announce(const QString& message, std::vector<Banner::Offer> offers = {});
+  void start_lessons();
+  void create();
+  void show_gpu();
   void add_file_menu();
   void add_edit_menu();
   void add_run_menu();
   void add_view_menu();
   void add_help_menu();
-  void add_tool_bar();
   void show_title();
 
   Session session_;
@@ -50,7 +61,11 @@ class MainWindow : public QMainWindow {
   ProblemBar* problem_bar_;
   Panes* panes_;
   LessonPane* lessons_;
+  ModelPage* model_;
+  Views* views_;
+  ToolBar* tools_ = nullptr;
   QString sought_;
+  bool message_is_new_ = false;  ///< It has not been painted yet.
 };
 
 }  // namespace tilewright::ui

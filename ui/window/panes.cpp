@@ -5,6 +5,7 @@
 #include <QTabWidget>
 #include <array>
 
+#include <algorithm>
 #include "ui/edit/editor_pane.h"
 #include "ui/edit/knobs_pane.h"
 #include "ui/edit/loop_tree.h"
@@ -28,8 +29,20 @@
 namespace tilewright::ui {
 namespace {
 
-/// The first part's share of each splitter, in the order in which they are made.
-constexpr std::array kShares{0.65, 0.47, 0.39, 0.53, 0.3};
+struct LayoutPlan {
+  /// Whether it has the controls, the loop nest, the code, the pictures and the results.
+  std::array<bool, 5> groups;
+  /// The first part's share of each splitter, in the order in which they are made.
+  std::array<double, 5> shares;
+};
+
+/// In the order of Layout.
+constexpr std::array kLayoutPlans{
+    LayoutPlan{{true, true, false, true, false}, {0.75, 0.47, 0.39, 0.55, 0.44}},
+    LayoutPlan{{true, true, true, true, false}, {0.62, 0.55, 0.39, 0.62, 0.32}},
+    LayoutPlan{{true, false, false, false, true}, {0.62, 0.47, 0.39, 0.53, 0.34}},
+    LayoutPlan{{true, true, true, true, true}, {0.65, 0.47, 0.37, 0.51, 0.3}},
+};
 /// The settings know a tab by its place, so a new pane goes after the others.
 constexpr int kProblemsTab = 5;
 
@@ -56,7 +69,7 @@ Panes::Panes(Session& session, Runs& runs, std::function<void(Document&)> close)
   auto* problems = new ProblemsPane(
       session, runs, [this](Span span) { editors_->editor().go_to(span); },
       [results](int count) {
-        results->setTabText(kProblemsTab, count == 0 ? "Problems" : QString("Problems (%1)").arg(count));
+        results->setTabText(kProblemsTab, count == 0 ? "Messages" : QString("Messages (%1)").arg(count));
       });
 
   QTabWidget* controls =
@@ -72,9 +85,10 @@ Panes::Panes(Session& session, Runs& runs, std::function<void(Document&)> close)
                   {"History", new HistoryPane(session, runs)},
                   {"Roofline", new RooflinePane(session, runs)},
                   {"Counters", new CountersPane(session, runs)},
-                  {"Problems", problems},
+                  {"Messages", problems},
                   {"Timeline", new TimelinePane(session, runs)},
                   {"Cover", cover_}});
+  connect(&runs, &Runs::curves_opened, this, [this] { show_pane("Speed"); });
   connect(&runs, &Runs::trace_opened, this, [this] { show_pane("Timeline"); });
   connect(&cover_->covering(), &Covering::opened, this, [this] { show_pane("Cover"); });
   add_heading_note(loops, nest->staleness());
@@ -113,6 +127,8 @@ void Panes::show_pane(const QString& title) {
     for (int index = 0; index < tabs->count(); ++index) {
       if (tabs->tabText(index).section(" (", 0, 0) != title) continue;
       tabs->setCurrentIndex(index);
+      emit raised();
+      hidden_.erase(tabs);
       if (enlarged_ != tabs) toggle_enlarged(nullptr);
       if ((title == "Timeline" || title == "Cover") && enlarged_ == nullptr) widen(tabs);
     }
@@ -121,12 +137,26 @@ void Panes::show_pane(const QString& title) {
 
 void Panes::toggle_enlarged(QWidget* group) {
   enlarged_ = enlarged_ == group ? nullptr : group;
+  show_groups();
+}
+
+void Panes::show_groups() {
+  const auto has_group = [this](const QWidget* part) {
+    return part->isAncestorOf(editors_) || std::ranges::any_of(groups_, [&](const QTabWidget* tabs) {
+             return !hidden_.contains(tabs) && part->isAncestorOf(tabs);
+           });
+  };
   for (const QSplitter* splitter : splitters_) {
     for (int index = 0; index < splitter->count(); ++index) {
       QWidget* part = splitter->widget(index);
-      part->setVisible(enlarged_ == nullptr || part->isAncestorOf(enlarged_));
+      part->setVisible(enlarged_ == nullptr ? has_group(part) : part->isAncestorOf(enlarged_));
     }
   }
+}
+
+void Panes::choose_layout(Layout wanted) {
+  layout_ = wanted;
+  reset_layout();
 }
 
 void Panes::toggle_enlarged_under_mouse() {
@@ -138,15 +168,25 @@ void Panes::toggle_enlarged_under_mouse() {
 }
 
 void Panes::reset_layout() {
+  const LayoutPlan& plan = kLayoutPlans[static_cast<int>(layout_)];
+  hidden_.clear();
+  for (std::size_t index = 0; index < groups_.size(); ++index) {
+    if (!plan.groups[index]) hidden_.insert(groups_[index]);
+  }
   toggle_enlarged(nullptr);
   constexpr double kWhole = 10000;
   for (std::size_t index = 0; index < splitters_.size(); ++index) {
-    splitters_[index]->setSizes({qRound(kShares[index] * kWhole), qRound((1 - kShares[index]) * kWhole)});
+    splitters_[index]->setSizes(
+        {qRound(plan.shares[index] * kWhole), qRound((1 - plan.shares[index]) * kWhole)});
   }
 }
 
 void Panes::save_layout(QSettings& settings) {
   toggle_enlarged(nullptr);
+  settings.setValue("layout/chosen", static_cast<int>(layout_));
+  QVariantList hidden;
+  for (const QTabWidget* tabs : groups_) hidden << hidden_.contains(tabs);
+  settings.setValue("layout/hidden", hidden);
   for (int index = 0; const QSplitter* splitter : splitters_) {
     settings.setValue(QString("layout/splitter%1").arg(index++), splitter->saveState());
   }
@@ -156,6 +196,13 @@ void Panes::save_layout(QSettings& settings) {
 }
 
 void Panes::restore_layout(const QSettings& settings) {
+  constexpr auto kAll = static_cast<int>(Layout::AllPanes);
+  layout_ = static_cast<Layout>(std::clamp(settings.value("layout/chosen", kAll).toInt(), 0, kAll));
+  hidden_.clear();
+  for (int index = 0; const QTabWidget* tabs : groups_) {
+    if (settings.value("layout/hidden").toList().value(index++).toBool()) hidden_.insert(tabs);
+  }
+  show_groups();
   for (int index = 0; QSplitter* splitter : splitters_) {
     splitter->restoreState(settings.value(QString("layout/splitter%1").arg(index++)).toByteArray());
   }

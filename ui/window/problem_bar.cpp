@@ -35,7 +35,8 @@ class SizeField : public QLineEdit {
 
 ProblemBar::ProblemBar(Session& session) : session_(session), type_(type_box()), layout_(layout_box()) {
   QHBoxLayout* fields = row({});
-  fields->setContentsMargins(0, 0, 6, 0);
+  fields->setContentsMargins(2, 0, 4, 0);
+  fields->setSpacing(3);
   QToolButton* problems = button("Problem  ", "Make this schedule compute another problem", {});
   problems->setMenu(problem_menu());
   problems->setPopupMode(QToolButton::InstantPopup);
@@ -44,11 +45,12 @@ ProblemBar::ProblemBar(Session& session) : session_(session), type_(type_box()),
     QLineEdit* size = sizes_[axis] = named("Size " + qt(name_of(axis)), new SizeField);
     size->setValidator(new QRegularExpressionValidator(QRegularExpression("[0-9]{1,12}"), size));
     size->setAlignment(Qt::AlignRight);
-    size->setFixedWidth(fontMetrics().horizontalAdvance(axis == Axis::B ? "00000" : "0000000") + 4);
+    size->setFixedWidth(fontMetrics().horizontalAdvance(axis == Axis::B ? "000" : "000000") + 10);
     connect(size, &QLineEdit::editingFinished, this, [this, axis] { set_size(axis); });
     names_[axis] = button(qt(name_of(axis)), "Compile this size in, or leave it to run time", {});
     names_[axis]->setMenu(new SizeMenu(session, axis, this));
     names_[axis]->setPopupMode(QToolButton::InstantPopup);
+    names_[axis]->setAutoRaise(true);
     fields->addWidget(names_[axis]);
     fields->addWidget(size);
   }

@@ -3,9 +3,11 @@
 #include <QProgressBar>
 #include <QToolButton>
 
+#include "analyze/analyze.h"
 #include "jobs/model_report.h"
 #include "ui/common/text.h"
 #include "ui/common/widgets.h"
+#include "ui/model/estimates.h"
 #include "ui/model/runs.h"
 
 namespace tilewright::ui {
@@ -42,13 +44,14 @@ StatusBar::StatusBar(Session& session, Runs& runs)
   progress_->setFormat("%v of %m");
   setFixedHeight(cancel_->sizeHint().height() + 5);
   addWidget(summary_, 6);
-  addPermanentWidget(activity_, 5);
+  addPermanentWidget(activity_, 4);
   addPermanentWidget(progress_);
   addPermanentWidget(cancel_);
 
   const auto summarise = [this] { show_summary(); };
   connect(&session, &Session::built, this, summarise);
   connect(&session, &Session::compiled, this, summarise);
+  connect(&session, &Session::analyzed, this, summarise);
   connect(&runs, &Runs::version_changed, this, summarise);
   connect(&session.machine(), &Machine::changed, this, [this] { show_activity(); });
   for (const auto signal : {&Session::built, &Session::compile_dragging, &Session::compiled})
@@ -58,9 +61,13 @@ StatusBar::StatusBar(Session& session, Runs& runs)
   show_activity();
 }
 
+void StatusBar::set_editing(bool editing) {
+  if (std::exchange(editing_, editing) != editing) show_summary();
+}
+
 void StatusBar::show_summary() {
   const Document& document = session_.document();
-  if (!document.latest()) return summary_->say({});
+  if (!document.latest() || !editing_) return summary_->say({});
   if (!document.latest()->program) {
     return summary_->say("Refused: " + qt(document.latest()->diagnostics.front().message), Note::Tone::Error);
   }
@@ -86,9 +93,16 @@ void StatusBar::show_summary() {
       parts << "Recorded: " + speed_text(*recording);
       details =
           "Recorded on " + qt(recording->device) + ", " + describe(*recording, session_.machine().method());
+    } else if (const analyze::Analysis* analysis = session_.analysis()) {
+      parts << "Estimate: ≈ " + call_time_text(analysis->estimated_us);
+      details = estimate_caveat();
     }
     if (version.check) {
-      const char* verdict = version.check->ran_on == "gpu" ? "checked" : "checked in the simulator";
+      QString verdict = version.check->ran_on == "gpu" ? "checked" : "checked in the simulator";
+      if (const CheckOutcome& check = *version.check; check.compared < check.elements)
+        verdict += ", on a sample of " +
+                   figure(100.0 * static_cast<double>(check.compared) / static_cast<double>(check.elements)) +
+                   "% of C";
       parts << (version.check->inconclusive ? "NOT checked: " + qt(version.check->failure) : verdict);
       // Those with a line are the schedule's own, and stand in the editor already.
       for (const Diagnostic& warning : version.check->warnings) {

@@ -16,6 +16,9 @@ class StatusBar : public QStatusBar {
  public:
   StatusBar(Session& session, Runs& runs);
 
+  /// Hides what concerns a schedule, while none is on show.
+  void set_editing(bool editing);
+
  private:
   void show_summary();
   void show_activity();
@@ -26,6 +29,7 @@ class StatusBar : public QStatusBar {
   Note* activity_;
   QProgressBar* progress_;
   QToolButton* cancel_;
+  bool editing_ = true;
 };
 
 }  // namespace tilewright::ui

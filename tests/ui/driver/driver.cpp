@@ -6,6 +6,7 @@
 #include <QMenu>
 #include <QTest>
 
+#include <QSettings>
 #include "ui/common/banner.h"
 #include "ui/common/widgets.h"
 #include "ui/edit/editor_pane.h"
@@ -40,8 +41,13 @@ QAction& entry(const QMenu& menu, const QStringList& path) {
   throw std::runtime_error("the menu has no " + path.front().toStdString());
 }
 
-Driver::Driver(BackendFactory factory, const QStringList& files) : window(std::move(factory)) {
+Driver::Driver(BackendFactory factory, const QStringList& files, Opening opening)
+    : window(std::move(factory)) {
+  const bool on_a_sample = opening == Opening::OnASample;
+  if (on_a_sample && !QSettings().contains("version")) window.panes().choose_layout(Layout::AllPanes);
   window.start(files);
+  if (on_a_sample && files.isEmpty() && find<QTabBar>("Views").currentIndex() == 0)
+    window.session().open_sample("hopper_persistent.tw");
   window.setWindowState(Qt::WindowNoState);
   window.resize(1366, 768);
   window.show();

@@ -35,7 +35,13 @@ QAction& entry(const QMenu& menu, const QStringList& path);
 /// Works the real window with mouse and keyboard events, as a user would.
 class Driver {
  public:
-  explicit Driver(BackendFactory factory, const QStringList& files = {});
+  enum class Opening : std::uint8_t {
+    OnASample,  ///< A first start goes on to hopper_persistent, with all panes.
+    AsItIs,
+  };
+
+  explicit Driver(BackendFactory factory, const QStringList& files = {},
+                  Opening opening = Opening::OnASample);
 
   template <typename T>
   [[nodiscard]] T& find(const QString& name) const {

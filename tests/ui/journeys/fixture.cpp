@@ -4,6 +4,7 @@
 #include <QSettings>
 #include <QThread>
 
+#include <QFileDialog>
 #include "jobs/tune.h"
 #include "support/file.h"
 #include "tests/ui/driver/simulated_trace.h"
@@ -146,6 +147,13 @@ QString WindowTest::write(const QString& name, const QByteArray& bytes) const {
 
 QString WindowTest::read(const QString& name) const {
   return qt(read_file(path(name).toStdString(), std::size_t{1} << 26).value_or(""));
+}
+
+void WindowTest::choose_file(const QString& name) const {
+  on_dialog([chosen = path(name)](QWidget& dialog) {
+    static_cast<QFileDialog&>(dialog).selectFile(chosen);
+    QMetaObject::invokeMethod(&dialog, "accept");
+  });
 }
 
 void WindowTest::sweep(const QString& over, const QString& values) const {

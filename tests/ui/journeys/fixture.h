@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "tests/ui/driver/driver.h"
+#include "ui/measure/chart.h"
 
 /// GoogleTest would print a QString as a list of bytes.
 inline void PrintTo(const QString& text, std::ostream* out) { *out << '"' << text.toStdString() << '"'; }
@@ -44,6 +45,11 @@ class WindowTest : public testing::Test {
   [[nodiscard]] QString path(const QString& name) const { return folder.filePath(name); }
   QString write(const QString& name, const QByteArray& bytes) const;
   [[nodiscard]] QString read(const QString& name) const;
+  /// Makes the next file dialog choose that file of the folder.
+  void choose_file(const QString& name) const;
+  [[nodiscard]] const ChartData& chart_named(const QString& name) const {
+    return user->find<Chart>(name).chart_data();
+  }
   void sweep(const QString& over, const QString& values) const;
 
   QTemporaryDir folder;

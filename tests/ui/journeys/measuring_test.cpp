@@ -204,8 +204,11 @@ TEST_F(Measuring, WithNoGpuItSaysWhy) {
   gpu->present = false;
   restart();
   EXPECT_EQ(user->shown("Activity"), "No timing: there is no NVIDIA driver");
-  user->command("Sweep");
+  EXPECT_THAT(user->find<QAction>("Measure").text(), Holds("needs a GPU"));
+  user->command("Measure");
   EXPECT_EQ(user->message(), "Nothing can be timed: there is no NVIDIA driver");
+  user->click("Add a runner…");
+  EXPECT_NE(user->window.findChild<QLineEdit*>("Runner prefix"), nullptr);
 }
 
 TEST_F(Measuring, ASampleShowsItsRecordingAsOne) {

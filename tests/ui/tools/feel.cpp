@@ -143,6 +143,7 @@ int main(int argc, char** argv) {
   {
     MainWindow window;
     window.start({});
+    window.session().open_sample("hopper_persistent.tw");
     window.show();
     wait_until([&] { return window.session().document().has_kernel(); });
     QApplication::processEvents();

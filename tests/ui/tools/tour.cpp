@@ -108,7 +108,7 @@ class Tour {
     shoot("memory");
 
     user_.show_pane("Tiles");
-    user_.show_pane("Problems");
+    user_.show_pane("Messages");
     user_.type_over("pipeline(", "pipelin(");
     shoot("error");
   }

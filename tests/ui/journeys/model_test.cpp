@@ -1,0 +1,149 @@
+// A model's layers, estimates, and rates in bytes.
+
+#include <QFileInfo>
+#include <QSpinBox>
+#include <QTreeWidget>
+
+#include <algorithm>
+#include "support/file.h"
+#include "tests/ui/journeys/fixture.h"
+#include "ui/common/text.h"
+#include "ui/measure/heat_map.h"
+#include "ui/measure/speed_pane.h"
+#include "ui/model/estimates.h"
+#include "ui/pages/model_page.h"
+#include "ui/window/headline.h"
+#include "ui/window/panes.h"
+
+namespace tilewright::ui {
+namespace {
+
+class ModelJourney : public WindowTest {
+ protected:
+  /// Opens two layers, and presses that button.
+  void serve(const QString& command) {
+    restart({write("net.csv",
+                   "name,m,n,k,dtype,layout,count\nhead,4,64,64,f16,nt,1\nup,tokens,256,128,f16,nt,3\n")});
+    wait_until([&] { return layers().topLevelItemCount() == 2; });
+    user->fill("Tokens", "8, 16");
+    emit user->find<QLineEdit>("Tokens").editingFinished();
+    wait_until([&] { return model().tokens().size() == 2; });
+    user->find<QSpinBox>("Model seconds").setValue(2);
+    user->click(command);
+    user->finish();
+  }
+
+  [[nodiscard]] QTreeWidget& layers() const { return user->find<QTreeWidget>("Layers"); }
+  [[nodiscard]] ModelRun& model() const { return user->find<ModelPage>("Model").model(); }
+
+  void export_all() {
+    model().export_to(path("out"));
+    wait_until([&] { return !user->message().isEmpty(); });
+    EXPECT_THAT(user->message(), Holds("Exported 2 launchers"));
+    EXPECT_THAT(read("out/up.cu"), Holds("cudaError_t up("));
+  }
+};
+
+TEST_F(ModelJourney, AConfigShowsItsLayersByWeight) {
+  restart({"tests/core/explore/models/gpt2.json"});
+  wait_until([&] { return layers().topLevelItemCount() == 5; });
+  EXPECT_TRUE(layers().isVisible());
+  EXPECT_GT(layers().topLevelItem(0)->text(1).chopped(1).toDouble(),
+            layers().topLevelItem(4)->text(1).chopped(1).toDouble());
+}
+
+TEST_F(ModelJourney, AllLayersAreTunedTotalledExportedAndOpened) {
+  serve("Tune all");
+  const Series& total = chart_named("Model chart").series.at(0);
+  ASSERT_EQ(total.points.size(), 2);
+  EXPECT_THAT(total.points[1].y, AllOf(testing::Ge(0.799), testing::Le(0.881)));
+  export_all();
+  EXPECT_THAT(read("out/results.json"), Holds("Imaginary GPU"));
+  emit layers().itemDoubleClicked(layers().topLevelItem(0), 5);
+  EXPECT_THAT(user->text(), AllOf(Holds("size m = 16"), Holds("size n = 256")));
+}
+
+TEST_F(ModelJourney, WithNoGpuACoverIsAnEstimate) {
+  gpu->present = false;
+  serve("Cover all");
+  EXPECT_THAT(layers().topLevelItem(0)->text(4), Holds("≈"));
+  EXPECT_TRUE(chart_named("Model chart").series.at(0).estimated);
+  export_all();
+  EXPECT_THAT(read("out/up_1.tw"), Holds("serves 8"));
+  EXPECT_FALSE(QFileInfo::exists(path("out/results.json")));
+}
+
+using Estimating = WindowTest;
+
+TEST_F(Estimating, WithNoGpuAnEditAndASweepGetMarkedEstimates) {
+  gpu->present = false;
+  restart();
+  user->click("stages=3");
+  EXPECT_THAT(user->shown("Summary"), Holds("Estimate: ≈ "));
+  EXPECT_THAT(user->find<Headline>("Headline").text(), Holds("Estimate, typically 12% off"));
+  sweep("m", "512, 1024");
+  const ChartData& plot = chart_named("Speed chart");
+  ASSERT_EQ(plot.series.size(), 1);
+  EXPECT_TRUE(plot.series[0].estimated);
+  EXPECT_EQ(plot.series[0].name, "hopper_persistent v2 (estimate)");
+  EXPECT_GT(plot.series[0].points.at(1).y, 100);
+  EXPECT_EQ(plot.caption, "Estimate for H100 SXM, typically 12% off");
+  EXPECT_FALSE(user->window.panes().speed().save(path("a.json")));
+  EXPECT_THAT(user->message(), Holds("holds no estimates"));
+  user->command("Save a report");
+  EXPECT_THAT(user->message(), Holds("A report needs measurements"));
+}
+
+TEST_F(Estimating, ASearchAtEachPointGivesAnEstimatedCurve) {
+  gpu->present = false;
+  restart();
+  user->open_sample("09_wgmma_and_tma.tw");
+  user->fill("Sweep values", "1024, 2048");
+  user->choose("Search scope", "the knobs, at each point of the sweep");
+  user->command("Tune");
+  wait_until([&] { return user->window.runs().curves().back().results.rows.size() == 2; });
+  user->show_pane("Speed");
+  const std::vector<Series>& series = chart_named("Speed chart").series;
+  const auto tuned = std::ranges::find(series, true, &Series::estimated);
+  ASSERT_NE(tuned, series.end());
+  EXPECT_EQ(tuned->points.size(), 2);
+  EXPECT_THAT(chart_named("Speed chart").caption, Holds("Estimate for"));
+}
+
+TEST_F(Estimating, TheHeatMapFillsWhatTheSearchSkipped) {
+  const auto trial = [&](const char* stages, const char* tile) {
+    return Trial{"a.tw", user->text().toStdString(), {{"stages", stages}, {"tile_n", tile}}, 100};
+  };
+  HeatMap map({});
+  map.show_trials({trial("2", "256"), trial("6", "64")}, "stages", "tile_n");
+  map.estimate_gaps(typical_card(default_target()));
+  wait_until([&] { return map.trial_at(1, 1) != nullptr; });
+  EXPECT_TRUE(map.trial_at(0, 0)->skipped && map.trial_at(0, 0)->us > 0);
+  EXPECT_THAT(map.trial_at(1, 1)->failure, Holds("shared memory"));
+}
+
+TEST(Estimates, StateTheErrorThatTheManualGives) {
+  EXPECT_THAT(qt(read_file("docs/analysis.md", 1 << 20).value()),
+              Holds(QString("| %1% | %2% |").arg(kMedianErrorPercent).arg(kNinetiethErrorPercent)));
+  EXPECT_EQ(estimate_error("H100 SXM",
+                           find_problem("w4a16").value().text + "size m = 1\nsize n = 8\nsize k = 128\n"),
+            "of unknown error");
+}
+
+using FewRows = WindowTest;
+
+TEST_F(FewRows, ArePlottedInBytesUnderTheMemorysRoof) {
+  user->open_sample("w4a16.tw");
+  sweep("m", "1, 16");
+  const ChartData& plot = chart_named("Speed chart");
+  EXPECT_EQ(plot.y_label, "GB/s");
+  const double bytes = (1024 * 1024 / 2.0) + (1024 * 8 * 2) + (2 * 16 * 1024 * 2);
+  const double seconds = 2.0 * 16 * 1024 * 1024 / 100e12;
+  EXPECT_NEAR(plot.series.at(0).points.at(1).y, bytes / seconds / 1e9, 1e-6);
+  EXPECT_EQ(plot.series.back().name, "memory roof, 3000");
+  user->choose("Metric", "TFLOPS");
+  EXPECT_EQ(plot.y_label, "TFLOPS");
+}
+
+}  // namespace
+}  // namespace tilewright::ui
