@@ -1,10 +1,15 @@
 #!/usr/bin/env python3
 """On a GPU host with the package installed, tries what tests/python cannot, and times a call's host side.
 
-With --model it also optimizes a Llama-3-8B with random weights, and times a decoding step before and after.
+With --model it also optimizes eight layers of Llama-3-8B, or with --experts of Qwen3-30B-A3B, with random
+weights, and times a decoding step before and after.
 """
 
 import argparse
+import functools
+import runpy
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -114,12 +119,14 @@ def time_step(step: Callable[[], torch.Tensor]) -> tuple[torch.Tensor, float, fl
 
 
 @torch.no_grad()
-def check_model(seconds: float) -> None:
+def check_model(seconds: float, experts: bool) -> None:
     import transformers
 
     config = transformers.LlamaConfig(
         num_hidden_layers=8, intermediate_size=14336, num_key_value_heads=8, vocab_size=128256
     )
+    if experts:
+        config = transformers.Qwen3MoeConfig(num_hidden_layers=8, head_dim=128)
     with torch.device("cuda"):
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
     batches = [torch.randint(config.vocab_size, (tokens, 1), device="cuda") for tokens in (1, 32)]
@@ -142,11 +149,38 @@ def check_model(seconds: float) -> None:
         assert error < 0.05
 
 
+def check_packing() -> str:
+    """Neither the weights' rows nor the scales' are whole 16 bytes."""
+    m, n, k = 16, 1004, 2056
+    sizes = {"m": m, "n": n, "k": k}
+    kernel = tilewright.Schedule(
+        SAMPLES / "builtin/hopper_converted.tw", sizes=sizes, problem="w4a16"
+    ).kernel()
+    x, codes = integers(m, k), torch.randint(16, (n, k), dtype=torch.uint8, device="cuda")
+    constants = {"B": codes[:, 0::2] + 16 * codes[:, 1::2], "scale": integers(n, (k + 127) // 128)}
+    expected = product(x, (codes.double() - 8) * constants["scale"].repeat_interleave(128, 1)[:, :k])
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "packed.tw").write_text(kernel.schedules[0])
+        export = [sys.executable, "-m", "tilewright", "export", "packed.tw", "--torch", "-o", "packed.py"]
+        subprocess.run(export, cwd=folder, check=True)
+        module = runpy.run_path(f"{folder}/packed.py")
+    times = []
+    for whole, bind in ((kernel, kernel.bind), (module["matmul"], module["bind"])):
+        assert torch.equal(whole(x, *constants.values()), expected), "packing in the call differs"
+        layer = bind(**constants)
+        assert torch.equal(layer(x), expected), "packing beforehand differs"
+        compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+        assert torch.equal(compiled(x), expected), "torch.compile differs"
+        times.append(host_microseconds(functools.partial(layer, x)))
+    return f"ok; {times[0]:.1f} us of host time, and {times[1]:.1f} for the exported module"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="inductor", help="of torch.compile")
     parser.add_argument("--seconds", type=float, default=10, help="for the search")
     parser.add_argument("--model", type=float, metavar="SECONDS", help="for optimize")
+    parser.add_argument("--experts", action="store_true", help="the model is a mixture of experts")
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     # Between them they have TMA, clusters and a workspace that must be zero.
@@ -154,9 +188,10 @@ def main() -> None:
         sizes = {"m": rows, "n": N, "k": K}
         kernel = tilewright.Schedule(SAMPLES / name, sizes=sizes, dtype="bf16", layout="nt").kernel()
         print(f"{name}: {check_calls(kernel, rows, arguments.backend)}", flush=True)
+    print(f"packing: {check_packing()}", flush=True)
     print(f"tune: {check_search(arguments.seconds)}", flush=True)
     if arguments.model:
-        check_model(arguments.model)
+        check_model(arguments.model, arguments.experts)
 
 
 if __name__ == "__main__":

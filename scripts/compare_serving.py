@@ -51,7 +51,9 @@ def read_rows(source: Path) -> list[Row]:
         for record in records:
             b, m, n, k = int(record.get("b") or 1), int(record["m"]), int(record["n"]), int(record["k"])
             schedule = source / Path(record.get("schedule", "no winner")).name if source.is_dir() else None
-            rows.append(Row(record.get("name") or "", record.get("problem") or "", b, m, n, k, schedule))
+            rows.append(
+                Row(record.get("name") or "", Path(record.get("problem") or "").stem, b, m, n, k, schedule)
+            )
     except (OSError, KeyError, TypeError, ValueError) as error:
         sys.exit(f"{source} is no folder of winners, and no list with m, n, k and problem: {error!r}")
     for row in rows:

@@ -2,7 +2,7 @@
 
 import copy
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from unittest import mock
 
@@ -104,9 +104,9 @@ def launches(pretended_gpu: None, monkeypatch: pytest.MonkeyPatch) -> Iterator[l
 
     widths: list[int] = []
 
-    def launch(*arguments: object, **options: bool) -> torch.Tensor:
+    def launch(*arguments: object, **options: bool) -> Sequence[torch.Tensor]:
         result = _torch.launch(*arguments, **options)  # type: ignore[arg-type]
-        widths.append(result.shape[-1])
+        widths.append(result[0].shape[-1])
         return result
 
     monkeypatch.setattr(_layers, "card_of", lambda device: "H100")
@@ -188,7 +188,93 @@ def test_a_llama_generates_and_saves_as_before(launches: list[int], tmp_path: Pa
     expected = model(tokens).logits
     tilewright.optimize(model, range(1, 5), seconds=6)
     torch.testing.assert_close(model(tokens).logits, expected, rtol=0, atol=0.01)
-    assert launches == [128, 64, 128, 64, 64]
+    assert launches == [128, 64, 64, 64, 64], "the gate and its up projection give one result"
     assert model.generate(tokens, max_new_tokens=2, min_new_tokens=2).shape == (2, 4)
     model.save_pretrained(tmp_path / "saved")
     assert torch.equal(type(model).from_pretrained(tmp_path / "saved")(tokens).logits, expected)
+
+
+class Mlp(torch.nn.Module):
+    def __init__(self, activation: Callable[[torch.Tensor], torch.Tensor], gain: float | None = None) -> None:
+        super().__init__()
+        self.gate_proj, self.up_proj = (torch.nn.Linear(64, 128, bias=False) for _ in range(2))
+        self.down_proj = torch.nn.Linear(128, 64, bias=False)
+        self.activation, self.gain = activation, gain
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        inner = self.up_proj(x) * self.activation(self.gate_proj(x))
+        return self.down_proj(inner if self.gain is None else inner * self.gain)
+
+
+@pytest.mark.parametrize(
+    ("mlp", "name"),
+    [
+        (Mlp(torch.nn.SiLU()), "silu(gate_proj)*up_proj"),
+        (Mlp(torch.nn.GELU("tanh")), "gelu(gate_proj)*up_proj"),
+        (Mlp(torch.nn.functional.gelu), "gelu_erf(gate_proj)*up_proj"),
+        (Mlp(torch.nn.ReLU6()), "gate_proj+up_proj"),
+        (Mlp(torch.nn.PReLU(init=0)), "gate_proj+up_proj"),
+        (Mlp(torch.nn.SiLU(), gain=2), "gate_proj+up_proj"),
+    ],
+)
+def test_an_mlp_is_fused_only_if_it_does_nothing_else(mlp: Mlp, name: str) -> None:
+    assert [layer.names for layer in tilewright.optimize(mlp).layers] == [[name], ["down_proj"]]
+
+
+def test_a_fused_mlp_gives_way_to_hooks_and_to_undo(launches: list[int]) -> None:
+    model, x = Mlp(torch.nn.SiLU()).bfloat16(), torch.randn(2, 2, 64).bfloat16()
+    expected = model(x)
+    report = tilewright.optimize(model, range(1, 5), seconds=4)
+    for subject in (model, copy.deepcopy(model), torch.compile(model, fullgraph=True, backend="aot_eager")):
+        launches.clear()
+        torch.testing.assert_close(subject(x), expected, rtol=0, atol=0.005)
+        assert launches == [128, 64]
+    hook = model.up_proj.register_forward_hook(lambda *_: torch.zeros(2, 2, 128).bfloat16())
+    assert not model(x).any()
+    hook.remove()
+    report.undo()
+    assert torch.equal(model(x), expected) and "forward" not in vars(model)
+
+
+def check_family(config: object, launches: list[int], seconds: float) -> tilewright.Report:
+    import transformers
+
+    torch.manual_seed(1)
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+    tokens = torch.tensor([[3, 4], [5, 6]])
+    expected = model(tokens).logits
+    report = tilewright.optimize(model, range(1, 5), seconds=seconds)
+    assert float((model(tokens).logits - expected).norm() / expected.norm()) < 0.02
+    swapped = list(launches)
+    report.undo()
+    assert torch.equal(model(tokens).logits, expected) and launches == swapped
+    return report
+
+
+def test_gpt2_s_layers_have_their_weights_transposed(launches: list[int]) -> None:
+    transformers = pytest.importorskip("transformers")
+    check_family(
+        transformers.GPT2Config(n_layer=1, n_embd=64, n_head=2, n_inner=128, vocab_size=72), launches, 8
+    )
+    assert launches == [192, 64, 128, 64, 72]
+
+
+def test_experts_become_two_grouped_products(launches: list[int]) -> None:
+    transformers = pytest.importorskip("transformers", minversion="5")
+    sizes = {
+        "hidden_size": 64,
+        "moe_intermediate_size": 48,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+    }
+    config = transformers.Qwen3MoeConfig(
+        num_hidden_layers=1,
+        vocab_size=72,
+        num_experts=5,
+        num_experts_per_tok=2,
+        initializer_range=0.2,
+        **sizes,
+    )
+    report = check_family(config, launches, 8)
+    assert launches == [128, 64, 96, 64, 72]
+    assert [layer.tokens for layer in report.layers if "experts" in layer.names[0]] == [[range(1, 5)]] * 2

@@ -1,4 +1,4 @@
-"""Finds a model's linear layers, and puts kernels in their place."""
+"""Puts kernels in the place of a model's linear layers."""
 
 import threading
 from collections.abc import Sequence
@@ -8,18 +8,9 @@ import torch
 from torch import nn
 
 from tilewright._launcher import Launcher
-from tilewright._torch import is_traced, launch, library
+from tilewright._torch import is_traced, launch, library, results_like
 from tilewright.kernel import Kernel
 
-# Children of one module that usually get the same input. Whether they do is seen when the model runs.
-_SIBLINGS = (
-    ("q_proj", "k_proj", "v_proj"),
-    ("query", "key", "value"),
-    ("wq", "wk", "wv"),
-    ("q_a_proj", "kv_a_proj_with_mqa"),
-    ("gate_proj", "up_proj"),
-    ("w1", "w3"),
-)
 _TYPES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"}
 
 
@@ -31,12 +22,26 @@ class Product(NamedTuple):
     dtype: torch.dtype
     has_bias: bool
     device: torch.device
+    weight_axes: str = "n, k"
+    gate: str = ""  # The activation of a gated pair, as a formula names it.
+    experts: int = 0
+    rows_per_token: int = 1
 
     def problem(self) -> str:
-        # The weights are not declared constant, since a kernel could then keep a repacked copy of them.
-        tensors = ["A[m, k]", "B[n, k]", "C[m, n]", *["bias[n]"] * self.has_bias]
-        declarations = "".join(f"tensor {tensor} {_TYPES[self.dtype]}\n" for tensor in tensors)
-        return f"{declarations}compute C = A @ B{' + bias' * self.has_bias}\n"
+        # The weights are not declared constant, since a kernel could then keep a packed copy of them.
+        weights = f"[{'b, ' * bool(self.experts)}{self.weight_axes}]"
+        further = [*[f"U{weights}"] * bool(self.gate), *["bias[n]"] * self.has_bias]
+        text = "".join(
+            f"tensor {each} {_TYPES[self.dtype]}\n"
+            for each in ["A[m, k]", f"B{weights}", "C[m, n]", *further]
+        )
+        if self.experts:
+            text += "tensor ends[b] i32\ngroup m by ends\n"
+        formula = f"{self.gate}(A @ B) * (A @ U)" if self.gate else "A @ B" + " + bias" * self.has_bias
+        return f"{text}compute C = {formula}\n"
+
+    def sizes(self) -> dict[str, int]:
+        return {"n": self.n, "k": self.k} | ({"b": self.experts} if self.experts else {})
 
     def obstacle(self) -> str:
         """Why no kernel can stand in for it, if none can."""
@@ -51,7 +56,7 @@ def card_of(device: torch.device) -> str:
     return str(torch.cuda.get_device_name(device)) if device.type == "cuda" else ""
 
 
-def _product_of(layer: nn.Linear) -> Product:
+def product_of(layer: nn.Linear) -> Product:
     n, k = layer.weight.shape
     return Product(n, k, layer.weight.dtype, layer.bias is not None, layer.weight.device)
 
@@ -112,10 +117,73 @@ library.impl("linear", _linear, "CompositeExplicitAutograd")
 torch.library.register_fake("tilewright_package::linear", _linear_like, lib=library)
 
 
+def _run_aligned(key: str, tensors: Sequence[torch.Tensor], eager: bool = False) -> torch.Tensor:
+    """A is copied if it lies awkwardly; a site has seen to the others."""
+    x = tensors[0]
+    if not x.is_contiguous() or x.data_ptr() % 16:
+        x = x.clone(memory_format=torch.contiguous_format)
+    return launch(Launcher.by_key(key), [x, *tensors[1:]], (), keeps_workspace=eager)[0]
+
+
+library.define("product(str key, Tensor[] tensors) -> Tensor")
+library.impl("product", _run_aligned, "CompositeExplicitAutograd")
+torch.library.register_fake(
+    "tilewright_package::product", lambda key, tensors: results_like(key, tensors, ())[0], lib=library
+)
+
+
+class Site:
+    """One GEMM of a model, and the kernel that stands in for it at some numbers of rows."""
+
+    def __init__(self, name: str, product: Product) -> None:
+        self.name = name
+        self.product = product
+        self._kernel: Kernel | None = None
+        self._rows: list[tuple[int, int]] = []
+
+    def swap(self, kernel: Kernel, rows: Sequence[range]) -> None:
+        self._kernel, self._rows = kernel, [(span[0], span[-1]) for span in rows]
+
+    def undo(self) -> None:
+        self._kernel = None
+
+    def serves(self, rows: int) -> bool:
+        return self._kernel is not None and any([first <= rows <= last for first, last in self._rows])
+
+    def key_for(self, x: torch.Tensor, parameters: Sequence[torch.Tensor]) -> str | None:
+        """That of the kernel's launcher, or None where PyTorch's own path is to run."""
+        product = self.product
+        if type(x) is not torch.Tensor or x.is_nested or x.dim() == 0 or x.shape[-1] != product.k:
+            return None
+        if self._kernel is None or not self.serves(x.numel() // product.k) or torch.is_autocast_enabled():
+            return None
+        trains = torch.is_grad_enabled()
+        for tensor in [x, *parameters]:
+            if (
+                tensor.dtype != product.dtype
+                or tensor.device != product.device
+                or (trains and tensor.requires_grad)
+            ):
+                return None
+        return self._kernel._launcher.key
+
+    def run(
+        self, x: torch.Tensor, parameters: Sequence[torch.Tensor], *more: torch.Tensor
+    ) -> torch.Tensor | None:
+        key = self.key_for(x, parameters)
+        if key is None or not all([parameter.is_contiguous() for parameter in parameters]):
+            return None
+        if is_traced():
+            return torch.ops.tilewright_package.product.default(key, [x, *parameters, *more])
+        if any([parameter.data_ptr() % 16 for parameter in parameters]):
+            return None
+        return _run_aligned(key, [x, *parameters, *more], eager=True)
+
+
 class TunedLinear(nn.Linear):
     """What a swapped layer's class becomes. Its parameters, hooks and place in the model stay."""
 
-    site: "Site"
+    site: "LinearSite"
     position: int
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
@@ -140,17 +208,14 @@ def _version_of(x: torch.Tensor) -> int:
     return 0 if torch.compiler.is_compiling() or x.is_inference() else int(x._version)
 
 
-class Site:
-    """One GEMM of a model: a linear layer, or siblings with their weights stacked."""
+class LinearSite(Site):
+    """A linear layer, or siblings with their weights stacked."""
 
     def __init__(self, name: str, layers: Sequence[nn.Linear], parent: nn.Module | None = None) -> None:
-        self.name = name
         self._layers = list(layers)
         self._parent = parent
         self._widths = [len(layer.weight) for layer in layers]
-        self.product = _product_of(layers[0])._replace(n=sum(self._widths))
-        self._kernel: Kernel | None = None
-        self._tokens: list[tuple[int, int]] = []
+        super().__init__(name, product_of(layers[0])._replace(n=sum(self._widths)))
         self._hooks: list[torch.utils.hooks.RemovableHandle] = []
         self._passes: dict[int, _Pass] = {}
         self._shares_input = True
@@ -159,17 +224,17 @@ class Site:
         names = ("weight", "bias") if self.product.has_bias else ("weight",)
         return [[getattr(layer, name) for layer in self._layers] for name in names]
 
-    def swap(self, kernel: Kernel, tokens: Sequence[range]) -> None:
+    def swap(self, kernel: Kernel, rows: Sequence[range]) -> None:
         if self._parent is not None:
             with torch.inference_mode(False), torch.no_grad():
                 for parts in self._parameters():
-                    for part, rows in zip(parts, torch.cat(parts).split(self._widths), strict=True):
-                        part.data = rows
+                    for part, own in zip(parts, torch.cat(parts).split(self._widths), strict=True):
+                        part.data = own
             self._hooks = [
                 self._parent.register_forward_pre_hook(self._begin_pass),
                 self._parent.register_forward_hook(self._end_pass, always_call=True),
             ]
-        self._kernel, self._tokens = kernel, [(span[0], span[-1]) for span in tokens]
+        super().swap(kernel, rows)
         for position, layer in enumerate(self._layers):
             layer.__class__ = TunedLinear
             layer.site, layer.position = self, position
@@ -177,7 +242,7 @@ class Site:
     def undo(self) -> None:
         if self._kernel is None:
             return
-        self._kernel = None
+        super().undo()
         for layer in self._layers:
             layer.__class__ = nn.Linear
             del layer.site, layer.position
@@ -197,28 +262,14 @@ class Site:
             self._shares_input = False
 
     def _compute(self, x: torch.Tensor) -> torch.Tensor | None:
-        """None where PyTorch's own path is to run."""
-        _, k, dtype, has_bias, device = self.product
-        if (
-            type(x) is not torch.Tensor
-            or x.is_nested
-            or x.dim() == 0
-            or x.shape[-1] != k
-            or self._kernel is None
-        ):
-            return None
-        tokens = x.numel() // k
-        if not any([first <= tokens <= last for first, last in self._tokens]) or torch.is_autocast_enabled():
-            return None
         weights = [layer.weight for layer in self._layers]
-        biases = [layer.bias for layer in self._layers] if has_bias else []
-        trains = torch.is_grad_enabled()
-        for tensor in [x, *weights, *biases]:
-            if tensor.dtype != dtype or tensor.device != device or (trains and tensor.requires_grad):
-                return None
+        biases = [layer.bias for layer in self._layers] if self.product.has_bias else []
+        key = self.key_for(x, [*weights, *biases])
+        if key is None:
+            return None
         if is_traced():
-            return torch.ops.tilewright_package.linear.default(self._kernel._launcher.key, x, weights, biases)
-        return _project(self._kernel._launcher, x, weights, biases, eager=True)
+            return torch.ops.tilewright_package.linear.default(key, x, weights, biases)
+        return _project(Launcher.by_key(key), x, weights, biases, eager=True)
 
     def output_of(self, position: int, x: torch.Tensor) -> torch.Tensor | None:
         """The first sibling to be called computes for all. If that is ever wasted, they stop sharing."""
@@ -238,34 +289,3 @@ class Site:
         current.input, current.version = x, _version_of(x)
         current.outputs = dict(enumerate(result.split_with_sizes(self._widths, -1)))
         return current.outputs.pop(position)
-
-
-def _is_plain(module: object) -> bool:
-    """Subclasses, quantised weights and patched `forward`s compute something else."""
-    return (
-        type(module) is nn.Linear
-        and "forward" not in vars(module)
-        and type(module.weight) is nn.Parameter
-        and module.weight.numel() > 0
-    )
-
-
-def find_sites(model: nn.Module, stack: bool) -> list[Site]:
-    """It first undoes an earlier `optimize`."""
-    for module in model.modules():
-        if isinstance(module, TunedLinear):
-            module.site.undo()
-    sites = []
-    taken: set[int] = set()
-    for path, module in model.named_modules():
-        if _is_plain(module) and id(module) not in taken:
-            sites.append(Site(path or type(module).__name__, [module]))
-            taken.add(id(module))
-        for names in _SIBLINGS if stack else ():
-            layers = [getattr(module, name, None) for name in names]
-            if not all(map(_is_plain, layers)) or len(set(map(id, layers)) - taken) < len(layers):
-                continue
-            if len({_product_of(layer)._replace(n=0) for layer in layers}) == 1:
-                sites.append(Site(f"{path}.{'+'.join(names)}".lstrip("."), layers, module))
-                taken.update(map(id, layers))
-    return sites

@@ -109,7 +109,7 @@ def _operator(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float
     return launch(Launcher.by_key(key), tensors, scalars, keeps_workspace=False)
 
 
-def _results_like(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> list[torch.Tensor]:
+def results_like(key: str, tensors: Sequence[torch.Tensor], scalars: Sequence[float]) -> list[torch.Tensor]:
     launcher = Launcher.by_key(key)
     signature = launcher.signature
     pairs = zip(signature.inputs, tensors, strict=True)
@@ -128,7 +128,7 @@ def _refuse_backward(*_: object) -> None:
 library = torch.library.Library("tilewright_package", "DEF")
 library.define("call(str key, Tensor[] tensors, float[] scalars) -> Tensor[]")
 library.impl("call", _operator, "CompositeExplicitAutograd")
-torch.library.register_fake("tilewright_package::call", _results_like, lib=library)
+torch.library.register_fake("tilewright_package::call", results_like, lib=library)
 torch.library.register_autograd("tilewright_package::call", _refuse_backward, lib=library)
 
 

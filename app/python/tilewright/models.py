@@ -1,4 +1,4 @@
-"""Makes a PyTorch model's linear layers faster, in place."""
+"""Makes a PyTorch model's linear layers, gated MLPs and experts faster, in place."""
 
 from __future__ import annotations
 
@@ -41,11 +41,13 @@ class LayerReport:
         default_factory=list
     )  # For which the kernel runs; none if it was not swapped.
     remark: str = ""
+    rows_per_token: int = 1  # For experts, how many each token goes to.
 
     @property
     def speedups(self) -> dict[int, float]:
         """cuBLAS's time over the kernel's, at each number of tokens that was timed."""
-        return {point.sizes["m"]: point.speedup for point in self.measurements if point.ok and point.speedup}
+        timed = {point.sizes["m"]: point.speedup for point in self.measurements if point.ok and point.speedup}
+        return {-(-rows // self.rows_per_token): speedup for rows, speedup in timed.items()}
 
     def _cells(self) -> list[str]:
         names = dict.fromkeys(re.sub(r"\.\d+\b", ".*", name) for name in self.names)
@@ -96,7 +98,7 @@ def _stored_kernel(*identity: object) -> Path:
 
 class _Search:
     def __init__(self, tokens: range, seconds: float, fresh: bool, progress: Progress) -> None:
-        self._wanted = ("m", *bounds_of("tokens", tokens)[1:])
+        self._tokens = bounds_of("tokens", tokens)[1:]
         self._seconds = seconds
         self._end = time.monotonic() + seconds
         self._fresh = fresh
@@ -104,8 +106,9 @@ class _Search:
         self._runner = runner_named("local")
 
     def kernel_for(self, product: Product, card: str, title: str, searches_left: int) -> Kernel:
-        problem, sizes = product.problem(), {"m": self._wanted[2], "n": product.n, "k": product.k}
-        folder = _stored_kernel(_core.version, card, problem, sizes, self._wanted, float(self._seconds))
+        first, last = (tokens * product.rows_per_token for tokens in self._tokens)
+        problem, sizes, wanted = product.problem(), {"m": last} | product.sizes(), ("m", first, last)
+        folder = _stored_kernel(_core.version, card, problem, sizes, wanted, float(self._seconds))
         if not self._fresh:
             with contextlib.suppress(RefusedError):
                 if (stored := load(folder)).evidence == "confirmed":
@@ -115,7 +118,7 @@ class _Search:
 
         def work(job: _core.Job) -> Kernel | None:
             return kernel_of(
-                _core.search(job, self._runner, settings, [], self._wanted, seconds, self._fresh, card)
+                _core.search(job, self._runner, settings, [], wanted, seconds, self._fresh, card)
             )
 
         kernel = follow(work, self._progress, title)
@@ -131,14 +134,15 @@ def _swap_in(kernel: Kernel, sites: Sequence[Site], layer: LayerReport) -> None:
     if kernel.evidence != "confirmed":
         layer.remark = "left alone: the search had too little time to confirm its kernels"
         return
-    tokens = faster_ranges(layer.measurements)
+    rows, each = faster_ranges(layer.measurements), layer.rows_per_token
+    tokens = [span for span in (range(-(-span.start // each), span[-1] // each + 1) for span in rows) if span]
     if not tokens:
         layer.remark = f"left alone: at best {max(layer.speedups.values(), default=0):.2f}x cuBLAS"
         return
     if (device := sites[0].product.device).type == "cuda":
         kernel._launcher.core.prepare(device.index)
     for site in sites:
-        site.swap(kernel, tokens)
+        site.swap(kernel, rows)
     layer.tokens, layer.remark = tokens, ""
 
 
@@ -151,18 +155,18 @@ def optimize(
     fresh: bool = False,
     progress: Progress = None,
 ) -> Report:
-    """Searches each distinct linear layer over `tokens`, and swaps it where cuBLAS is slower.
+    """Searches each distinct product of the model over `tokens`, and swaps it where cuBLAS is slower.
 
     With `stack`, projections that share an input become one GEMM, and their outputs are views of its result.
     The same call later takes its kernels from the user's data folder, unless it is `fresh`.
     """
-    from tilewright import _layers
+    from tilewright import _finding, _layers
 
     check_seconds(seconds)
     search = _Search(
         tokens if isinstance(tokens, range) else range(tokens, tokens + 1), seconds, fresh, progress
     )
-    sites = _layers.find_sites(model, stack)
+    sites = _finding.find_sites(model, stack)
     alike: dict[Product, list[Site]] = {}
     for site in sites:
         alike.setdefault(site.product, []).append(site)
@@ -173,6 +177,7 @@ def optimize(
             product.k,
             str(product.dtype).removeprefix("torch."),
             remark=f"left alone: {product.obstacle() or 'not searched'}",
+            rows_per_token=product.rows_per_token,
         )
         for product, group in alike.items()
     }
