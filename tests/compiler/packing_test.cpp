@@ -90,6 +90,16 @@ TEST(Packing, LetsWgmmaTakeOddAndTransposedWeightsWithNoKernelBefore) {
   }
 }
 
+TEST(Packing, IsTheWayOutWhenTmaCannotReadAConstant) {
+  const std::string text =
+      write_problem(sample("tma_matmul"), with_weights("f16 strided", "[n, k] f16 constant")).value();
+  EXPECT_THAT(generator::simulation_failure(text, default_target(), kOddSizes),
+              HasSubstr("add pack_constants() to pad them once"));
+  EXPECT_TRUE(
+      lower(read_schedule(text + "pack_constants()\n", {.sizes = {{std::nullopt, 64, 128, 1051}}}).value(),
+            default_target()));
+}
+
 TEST(Packing, PlainThreadsReadPackedWeightsScalesAndZeroPoints) {
   const std::string problem =
       with_weights("f16", "[k, n] u4 constant",

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "ir/packing.h"
+
 namespace tilewright::lowering {
 
 using namespace ir;  // NOLINT(*-using-namespace)
@@ -76,10 +78,11 @@ void require_aligned(const TileKernel& kernel, const BoxRequest& request, const 
           : fmt::format(" ({} {} makes them {} B)",
                         is_strided ? "a stride of" : std::string(name_of(tensor.axes.back())) + " =", sample,
                         with_commas(bytes_for(sample, tensor.type)));
-  const std::string repack =
+  std::string repack =
       request.is_store
           ? ""
           : fmt::format(", put cache_read({}, global) above this line to repack it", tensor.name);
+  if (packing_of(kernel.workload(), tensor.tensor)) repack = ", add pack_constants() to pad them once";
   const std::string message = fmt::format(
       "TMA needs the rows of {} a multiple of 16 bytes apart{}; make {} a multiple of {}{}, or {}",
       tensor.name, actual, is_strided ? "the stride" : name_of(tensor.axes.back()), unit, repack,
