@@ -156,6 +156,16 @@ TEST(Version2, AStoreKeepsItsMethodsAndBaselines) {
   EXPECT_EQ(store->results_of(run.id, 1).value().at(0).measurement.device, "Imaginary GPU");
 }
 
+TEST(Version3, AStoreKeepsItsRuns) {
+  const ScratchFolder folder;
+  std::filesystem::copy_file("tests/stored/v3/results.sqlite", folder / "results.sqlite");
+  const auto store = explore::Store::open(folder / "results.sqlite").value();
+  const std::vector<explore::StoredRun> runs = store->find_runs({.words = {"sweep"}}).value();
+  ASSERT_EQ(runs.size(), 2);
+  EXPECT_EQ(runs[0].name, "Sweep of hopper_persistent v2 over m");
+  EXPECT_NEAR(store->results_of(runs[0].id, 9).value().at(1).measurement.speedup(), 0.88, 1e-9);
+}
+
 TEST(Version2, AScheduleKeepsItsBlocksAndOperandFormulas) {
   const std::string text = read_file("tests/stored/v2/quantised.tw", kLargestExport).value();
   const Workload workload = read_schedule(text).value().workload;

@@ -308,5 +308,15 @@ TEST_F(Cli, TuneWithoutAGpuLabelsItsEstimate) {
   EXPECT_TRUE(json_of({"results"})["results"].empty());
 }
 
+TEST_F(Cli, ReportWritesOnePageOfSeveralFilesAndSparesThem) {
+  const std::string page = folder_ / "page.html";
+  const json told = json_of({"report", "samples/results/01_naive.json", "tests/stored/v1/results.json", "-o",
+                             page, "--title", "<A>"});
+  EXPECT_EQ(told["runs"], 2);
+  EXPECT_THAT(read_file(page, 1 << 24).value(), HasSubstr("<h1>&#60;A&#62;</h1>"));
+  EXPECT_THAT(refusal_of({"report", page, "-o", page}), HasSubstr("would replace"));
+  EXPECT_THAT(refusal_of({"report", kSample, "-o", page}), HasSubstr("dynamic_m.tw"));
+}
+
 }  // namespace
 }  // namespace tilewright
