@@ -2,7 +2,8 @@
 """On a GPU host, exports schedules with `--torch` and holds each operator to `torch.matmul`.
 
 Each is called eagerly, on a side stream, in a CUDA graph and under torch.compile, is given bad arguments, and
-is timed from Python. The schedules must compute a plain C = A @ B.
+is timed from Python. The schedules must compute a plain C = A @ B, or the problem moe, whose graph is replayed
+with other routings.
 """
 
 import argparse
@@ -63,7 +64,30 @@ def refuses(call: Callable[[], object], words: str) -> bool:
     return False
 
 
+def check_groups(module: ModuleType, sizes: dict[str, int]) -> str:
+    b, m, n, k = (sizes[axis] for axis in "bmnk")
+    x, weights = (torch.randint(-2, 3, shape, device="cuda").bfloat16() for shape in ((m, k), (b, n, k)))
+    layer, ends = module.bind(B=weights), torch.zeros(b, dtype=torch.int32, device="cuda")
+    layer(x, ends)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = layer(x, ends)
+    dealt = torch.randint(0, m, (b,)).sort().values.tolist()
+    for routing in (dealt, [0] * b, [m] * b, [*range(b)], dealt[::-1], [-5, *dealt[1:-1], 2**31 - 1]):
+        ends.copy_(torch.tensor(routing))
+        expected = result.fill_(7).clone()
+        graph.replay()
+        first = 0
+        for weight, end in zip(weights, routing, strict=True):
+            rows = slice(first, first := max(first, end))
+            expected[rows] = x[rows].double() @ weight.double().T
+        assert torch.equal(result, expected), f"a replay with the ends {routing} differs"
+    return "ok in one graph with six routings"
+
+
 def check(module: ModuleType, sizes: dict[str, int], backend: str) -> str:
+    if module._TENSORS[-1].name == "ends":
+        return check_groups(module, sizes)
     of_a, of_b, of_c = module._TENSORS
     a, b = (torch.randn([sizes[x] for x in of.axes], dtype=of.dtype, device="cuda") for of in (of_a, of_b))
 

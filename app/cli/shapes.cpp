@@ -9,7 +9,7 @@ namespace {
 
 explore::ShapeList with_values(const Options& options) {
   explore::ShapeList list{.format = "CSV"};
-  for (const auto& [name, count, overrides, problem] : shapes_of(options)) {
+  for (const auto& [name, count, overrides, problem, routing] : shapes_of(options)) {
     explore::ShapeRow row{
         .name = name, .type = overrides.type, .layout = overrides.layout, .count = count, .problem = problem};
     for (const Axis axis : kAxes) row.sizes[axis] = std::to_string(overrides.sizes[axis].value_or(1));

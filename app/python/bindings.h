@@ -63,11 +63,14 @@ struct Settings {
   std::string layout;
   std::string arch;
   std::string card;
+  std::string routing;  ///< As --routing takes it.
 
   [[nodiscard]] explore::Shape shape() const;
   /// That of `card`; else the runner's GPU, unless `arch` or `own` is another architecture.
   [[nodiscard]] CardSpec card_for(Runner& runner, const Target* own) const;
 };
+
+inline constexpr const char* kRoutingNeedsGroups = "routing needs a problem with groups, such as \"moe\"";
 
 Axis axis_named(const std::string& name);
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
+#include "explore/routings.h"
 #include "gpu/inventory.h"
 #include "jobs/cards.h"
 #include "jobs/jobs.h"
@@ -11,6 +12,7 @@
 #include "python/bindings.h"
 #include "runner/build.h"
 #include "runner/settings.h"
+#include "schedule/groups.h"
 #include "support/file.h"
 #include "support/version.h"
 
@@ -91,7 +93,10 @@ explore::Shape Settings::shape() const {
   if (!layout.empty() && (layout.size() != 2 || layout.find_first_not_of("nt") != std::string::npos))
     refuse(fmt::format("layout is '{}'; it must be nn, nt, tn or tt", layout));
   for (const auto& [name, size] : sizes) overrides.sizes[axis_named(name)] = size;
-  return {.overrides = std::move(overrides), .problem = read_problem(problem)};
+  explore::Shape shape{.overrides = std::move(overrides), .problem = read_problem(problem)};
+  if (routing.empty()) return shape;
+  if (shape.problem && !has_groups(shape.problem->text)) refuse(kRoutingNeedsGroups);
+  return explore::routed(std::move(shape), must(explore::find_routing(routing)));
 }
 
 CardSpec Settings::card_for(Runner& runner, const Target* own) const {
@@ -134,7 +139,7 @@ NB_MODULE(_core, module) {
       });
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<std::map<string, std::int64_t>, std::map<string, string>, string, string, string, string,
-                    string>());
+                    string, string>());
   bind_schedules(module);
   bind_tuning(module);
   bind_launching(module);

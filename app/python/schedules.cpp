@@ -15,6 +15,7 @@
 #include "language/text.h"
 #include "lower/lower.h"
 #include "python/bindings.h"
+#include "schedule/groups.h"
 #include "support/file.h"
 #include "support/interruption.h"
 
@@ -27,6 +28,7 @@ class OpenSchedule {
       : name_(std::move(name)), written_(language::decode_text(text)), settings_(std::move(settings)) {
     shape_ = settings_.shape();
     text_ = must(shape_.schedule_from(written_, true), name_, written_);
+    if (shape_.routing && !has_groups(text_)) refuse(kRoutingNeedsGroups);
     card_ = settings_.card_for(runner, declared_target(text_));
     shape_.overrides.sm_count = card_.sm_count;
     const bool finished = run_until(job.control().stop, [&] {

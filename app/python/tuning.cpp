@@ -12,6 +12,7 @@
 #include "jobs/cover.h"
 #include "jobs/tune_list.h"
 #include "python/bindings.h"
+#include "schedule/groups.h"
 
 namespace tilewright::python {
 namespace {
@@ -129,8 +130,10 @@ Found search(Job& job, Runner& runner, const Settings& settings, const Sources& 
     if (named_texts.size() > 1) shape.overrides.knobs.clear();
     Diagnostics errors = jobs::lasting_errors(text, {shape}, kCheckSeconds, job.control().stop);
     if (!errors.empty()) throw Raised{{FailureKind::Refused, std::move(errors)}, name, text};
-    sources.push_back({name, text});
+    sources.push_back({name, shape.routing ? write_routing(text, *shape.routing) : text});
   }
+  if (settings.shape().routing && std::ranges::none_of(sources, has_groups, &jobs::TuneSource::text))
+    refuse(kRoutingNeedsGroups);
   Search search(job, runner, settings, seconds, fresh, device);
   // A range of one size is that shape, which the settings hold.
   return range && std::get<1>(*range) < std::get<2>(*range) ? search.over_a_range(sources, *range)

@@ -123,6 +123,8 @@ Shape routed(Shape shape, const GroupRouting& routing) {
     if (!has_groups(shape.problem->text)) return shape;
     shape.problem = std::make_shared<const ProblemFile>(
         ProblemFile{shape.problem->name, write_routing(shape.problem->text, routing)});
+  } else {
+    shape.routing = routing;
   }
   if (routing.counts.empty()) return shape;
   auto& sizes = shape.overrides.sizes;

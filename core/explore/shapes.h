@@ -77,8 +77,10 @@ struct Shape {
   std::int64_t count = 1;
   Overrides overrides;
   std::shared_ptr<const ProblemFile> problem;  ///< Null: the schedule's own.
+  std::optional<GroupRouting> routing;         ///< For a schedule's own problem.
 
-  /// `text` with the problem written in, if there is one. The overrides are still to be applied.
+  /// `text` with the problem or the routing written in, if there is one. The overrides are still to be
+  /// applied.
   [[nodiscard]] Result<std::string> schedule_from(const std::string& text, bool keep_lines = false) const;
   [[nodiscard]] std::string problem_name() const { return problem ? problem->name : ""; }
 };

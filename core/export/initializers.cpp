@@ -91,13 +91,20 @@ struct Initializer {
     return braces(buffer, type, transposed, leading, batch_stride);
   }
 
+  static std::string of(const baseline::Part& part) {
+    const auto& [m, n, offsets] = part;
+    return braces(m, n, offsets);
+  }
+
   static std::string of(const baseline::Gemm& gemm) {
     const auto& [batches, m, n, k, left, right, addend, result, arithmetic, alpha, beta, bias, activation,
-                 left_scale, right_scale, left_scaling, right_scaling, fast_accumulation, remark] = gemm;
+                 left_scale, right_scale, left_scaling, right_scaling, fast_accumulation, remark, parts] =
+        gemm;
     return braces(batches, m, n, k, left, right, addend, result, arithmetic, alpha, beta, bias,
                   enumerator("baseline::Activation", activation), left_scale, right_scale,
                   enumerator("baseline::Scaling", left_scaling),
-                  enumerator("baseline::Scaling", right_scaling), fast_accumulation, string_literal(remark));
+                  enumerator("baseline::Scaling", right_scaling), fast_accumulation, string_literal(remark),
+                  parts);
   }
 
   static std::string of(const baseline::Pass& pass) {
@@ -106,8 +113,8 @@ struct Initializer {
   }
 
   static std::string of(const baseline::Temporary& temporary) {
-    const auto& [bytes, is_prepared] = temporary;
-    return braces(bytes, is_prepared);
+    const auto& [bytes, is_prepared, stands_for] = temporary;
+    return braces(bytes, is_prepared, stands_for);
   }
 };
 
@@ -135,9 +142,10 @@ std::string problem_initializer(const std::vector<check::Trial>& trials, double 
 }
 
 std::string plan_initializer(const baseline::Plan& plan) {
-  const auto& [kind, is_whole, is_last_resort, label, temporaries, prepare, before, after, gemms] = plan;
+  const auto& [kind, is_whole, is_last_resort, label, temporaries, prepare, before, after, gemms, gather,
+               scatter] = plan;
   return Initializer::braces(string_literal(kind), is_whole, is_last_resort, string_literal(label),
-                             temporaries, prepare, before, after, gemms);
+                             temporaries, prepare, before, after, gemms, gather, scatter);
 }
 
 }  // namespace tilewright::exporting

@@ -14,6 +14,7 @@
 #include "check/plan.h"
 #include "gpu/elementwise.h"
 #include "gpu/fusion.h"
+#include "gpu/padded_batch.h"
 #include "gpu/timing.h"
 #include "ir/operands.h"
 #include "target/mma.h"
@@ -87,8 +88,9 @@ constexpr std::int64_t kScaleBlock = 128;
 
 /// The scales of A, of B and of the twin, if they lie as that mode wants them.
 std::optional<std::vector<int>> block_scales_of(const Workload& workload, const ir::Arguments& arguments) {
-  if (!is_fp8(operand_type(workload)) ||
-      workload.tensors[workload.result].axes != std::vector{Axis::M, Axis::N})
+  // The scales of A's rows must lie as closely as those of one call.
+  if (!is_fp8(operand_type(workload)) || !workload.tensors[workload.result].is_contiguous_along(Axis::N) ||
+      workload.grouped())
     return std::nullopt;
   std::vector<int> scales;
   for (const OperandPlan& operand : plan_product(workload).all_operands()) {
@@ -96,10 +98,12 @@ std::optional<std::vector<int>> block_scales_of(const Workload& workload, const 
     const int index = scales.emplace_back(operand.scale->index);
     const Tensor& scale = workload.tensors[index];
     const bool is_left = workload.role_of(operand.tensor) == kTensorA;
+    const int outer = scale.has(Axis::B) ? 1 : 0;
     if (scale.type != DataType::F32 || scale.strided ||
-        scale.axes != (is_left ? std::vector{Axis::K, Axis::M} : std::vector{Axis::N, Axis::K}) ||
+        !std::ranges::equal(std::span(scale.axes).subspan(outer),
+                            is_left ? std::array{Axis::K, Axis::M} : std::array{Axis::N, Axis::K}) ||
         scale.blocks != Sizes{{1, 1, is_left ? 1 : kScaleBlock, kScaleBlock}} ||
-        arguments.strides[index][0] % 4 != 0)
+        arguments.strides[index][outer] % 4 != 0)
       return std::nullopt;
   }
   return scales;
@@ -131,6 +135,7 @@ class PlanBuilder {
         result_axes_(workload.tensors[workload.result].axes),
         copies_(copies),
         sizes_(arguments.sizes),
+        rows_of_groups_(rows_of_groups(arguments.ends, kDefaultMaxSize)),
         scalars_(arguments.scalars),
         fast_accumulation_(fast_accumulation) {
     for (std::size_t i = 0; i < workload.tensors.size(); ++i) {
@@ -210,6 +215,17 @@ class PlanBuilder {
     const Array& result = arrays_[result_];
     return std::tuple(prepare_.size(), before_.size(), result_ == workload_.result,
                       result.strides[outer()] * bytes_of(result.type) % kRowBytes == 0);
+  }
+
+  /// An element-wise kernel cannot find a row's group, and stacked rows would part a group.
+  [[nodiscard]] bool suits_groups() const {
+    const auto needs_group = [&](const Assignment& assignment) {
+      const auto has_b = [&](int index) { return std::ranges::count(arrays_[index].axes, Axis::B) > 0; };
+      return !has_b(assignment.to) && std::ranges::any_of(assignment.value.tensors(), has_b);
+    };
+    return !(workload_.second_product && stack_axis() == Axis::M) &&
+           std::ranges::none_of(prepare_, needs_group) && std::ranges::none_of(before_, needs_group) &&
+           std::ranges::none_of(after_, needs_group);
   }
 
   Plan finish(ElementwiseKernels& kernels) const {
@@ -411,6 +427,25 @@ class PlanBuilder {
             array.strides[array.axes[array.axes.size() - 2]], array.strides[Axis::B]};
   }
 
+  /// A call for each batch, or for each group that has rows.
+  [[nodiscard]] Gemm in_parts(Gemm gemm) const {
+    gemm.batches = 1;
+    std::int64_t first_row = 0;
+    for (std::int64_t batch = 0; batch < sizes_[Axis::B]; ++batch) {
+      if (!rows_of_groups_.empty() && rows_of_groups_[batch] == 0) continue;
+      baseline::Part& part = gemm.parts.emplace_back(baseline::Part{gemm.m, gemm.n, {}});
+      for (const Array& array : arrays_) {
+        if (array.whole == kNoBuffer)
+          part.offsets.push_back(
+              bytes_for((batch * array.strides[Axis::B]) + (first_row * array.strides[Axis::M]), array.type));
+      }
+      if (!workload_.grouped()) continue;
+      (inner() == Axis::M ? part.m : part.n) = rows_of_groups_[batch];
+      first_row += rows_of_groups_[batch];
+    }
+    return gemm;
+  }
+
   [[nodiscard]] std::vector<Gemm> gemms() const {
     const DataType input = input_.value_or(arrays_[left_].type);
     Gemm gemm = gemm_;
@@ -435,6 +470,8 @@ class PlanBuilder {
             gemm.left_scaling == Scaling::Lines ? " and outer-vector scales" : " and per-tensor scales";
     }
 
+    if (workload_.grouped() || (gemm.batches > 1 && gemm.left_scaling == Scaling::Blocks))
+      return {in_parts(gemm)};
     const auto continues = [&](const Matrix& each) {
       return !each.transposed && each.batch_stride == gemm.n * each.leading;
     };
@@ -450,7 +487,8 @@ class PlanBuilder {
   const Workload& workload_;
   const std::vector<Axis>& result_axes_;
   Copies copies_;
-  Sizes sizes_;  ///< Of the product that cuBLAS computes.
+  Sizes sizes_;                               ///< Of the product that cuBLAS computes.
+  std::vector<std::int64_t> rows_of_groups_;  ///< Empty without groups.
   std::vector<float> scalars_;
   bool fast_accumulation_;
   std::vector<Array> arrays_;
@@ -461,6 +499,85 @@ class PlanBuilder {
   Gemm gemm_;                      ///< So far, its epilogue.
   std::string kind_;
 };
+
+bool is_single(const Workload& workload) {
+  return workload.products() == 1 && workload.further_results.empty();
+}
+
+bool has_fp8_scales(const Workload& workload) {
+  return is_fp8(operand_type(workload)) && !workload.is_plain_product();
+}
+
+bool is_one_plain_call(const Workload& workload) {
+  return is_single(workload) && !has_fp8_scales(workload) &&
+         workload.formula.kind == Formula::Kind::Product &&
+         product_type(workload) == stored_as(workload.tensors[workload.result].type);
+}
+
+/// The first is for the product alone.
+std::vector<Plan> plans_for(const Workload& workload, const ir::Arguments& arguments, bool fast_accumulation,
+                            ElementwiseKernels& kernels) {
+  const Formula& formula = workload.formula;
+  std::optional<Fusion> fusion = is_single(workload) ? fusion_of(workload, formula) : std::nullopt;
+  if (fusion && !fusion->scales.empty() && !workload.is_plain_product()) fusion.reset();
+  const bool is_plain = is_one_plain_call(workload);
+  kernels.set_sizes(arguments.sizes);
+  std::vector<Plan> plans;
+  const auto begin = [&](Copies copies) {
+    return PlanBuilder(workload, arguments, fast_accumulation, copies);
+  };
+  // Adds the plans that end alike, and differ in their copies.
+  const auto add_family = [&](std::initializer_list<Copies> family, const auto& end) {
+    std::vector<decltype(begin(Copies::None).extra_work())> seen;
+    for (const Copies copies : family) {
+      PlanBuilder builder = begin(copies);
+      end(builder);
+      if (workload.grouped() && !builder.suits_groups()) continue;
+      if (std::ranges::count(seen, builder.extra_work()) > 0) continue;
+      seen.push_back(builder.extra_work());
+      plans.push_back(builder.finish(kernels));
+    }
+  };
+  const auto fuse = [&](PlanBuilder& builder) { builder.fuse(*fusion); };
+  const auto follow = [&](PlanBuilder& builder) { builder.follow_with(workload.results()); };
+
+  if (!is_plain) {
+    add_family({Copies::None}, [](PlanBuilder& builder) { builder.follow_with({}); });
+    for (Plan& plan : plans) plan.is_whole = false;
+  }
+  if (!has_fp8_scales(workload)) {
+    if (fusion) add_family({Copies::None, Copies::Sizes, Copies::Rows}, fuse);
+    if (!is_plain) add_family({Copies::None, Copies::Sizes, Copies::Rows}, follow);
+  } else if (const auto scales = block_scales_of(workload, arguments)) {
+    add_family({Copies::None}, [&](PlanBuilder& builder) {
+      builder.scale_blocks(*scales);
+      return fusion ? fuse(builder) : follow(builder);
+    });
+  }
+  if (is_fp8(operand_type(workload))) {
+    if (fusion && fusion->scales.empty()) add_family({Copies::Widened}, fuse);
+    if (!is_plain) add_family({Copies::Widened}, follow);
+  }
+  return plans;
+}
+
+/// Adds the plans that make a batch of the groups, and says of all that they know the routing.
+void complete_for_groups(std::vector<Plan>& plans, const Workload& workload, const ir::Arguments& arguments,
+                         bool fast_accumulation, ElementwiseKernels& kernels) {
+  const auto label = [](Plan& plan, std::string_view way) {
+    plan.kind = fmt::format("the routing known beforehand, {}{}", way,
+                            plan.kind == kPlainBaseline ? "" : ", " + plan.kind);
+  };
+  for (Plan& plan : plans) label(plan, "a call for each group");
+  const std::optional<PaddedBatch> batch = PaddedBatch::of(workload, arguments);
+  if (!batch) return;
+  for (Plan& plan : plans_for(batch->workload(), batch->arguments(), fast_accumulation, kernels)) {
+    if (!plan.is_whole && !plans.empty()) continue;
+    batch->surround(plan, kernels);
+    label(plan, "rows moved into a padded batch");
+    plans.push_back(std::move(plan));
+  }
+}
 
 /// How often cuBLASLt promotes is not documented, so its FP8 is held only to the bound of never doing so.
 std::vector<check::Trial> trials_for_cublas(const Workload& workload, const ir::Arguments& arguments) {
@@ -476,58 +593,22 @@ bool is_fast_accumulation(std::int64_t promotion_depth) { return promotion_depth
 Baselines plan_baselines(const Workload& written, const ir::Arguments& arguments,
                          std::int64_t promotion_depth, std::string_view name) {
   Baselines baselines;
-  if (std::ranges::count(arguments.sizes.values, 0) > 0 || written.grouped()) return baselines;
+  if (std::ranges::count(arguments.sizes.values, 0) > 0) return baselines;
   const Workload workload = as_called(written, arguments);
-  const Formula& formula = workload.formula;
-  const bool is_single = workload.products() == 1 && workload.further_results.empty();
-  std::optional<Fusion> fusion = is_single ? fusion_of(workload, formula) : std::nullopt;
-  if (fusion && !fusion->scales.empty() && !workload.is_plain_product()) fusion.reset();
-  const DataType product = product_type(workload);
-  const bool has_fp8_scales = is_fp8(operand_type(workload)) && !workload.is_plain_product();
-  const bool is_plain = is_single && !has_fp8_scales && formula.kind == Formula::Kind::Product &&
-                        product == stored_as(workload.tensors[workload.result].type);
-
+  const bool is_fast = is_fast_accumulation(promotion_depth);
   ElementwiseKernels kernels(name, arguments.sizes);
-  const auto begin = [&](Copies copies) {
-    return PlanBuilder(workload, arguments, is_fast_accumulation(promotion_depth), copies);
-  };
-  // Adds the plans that end alike, and differ in their copies.
-  const auto add_family = [&](std::initializer_list<Copies> family, const auto& end) {
-    std::vector<decltype(begin(Copies::None).extra_work())> seen;
-    for (const Copies copies : family) {
-      PlanBuilder builder = begin(copies);
-      end(builder);
-      if (std::ranges::count(seen, builder.extra_work()) > 0) continue;
-      seen.push_back(builder.extra_work());
-      baselines.plans.push_back(builder.finish(kernels));
-    }
-  };
-  const auto fuse = [&](PlanBuilder& builder) { builder.fuse(*fusion); };
-  const auto follow = [&](PlanBuilder& builder) { builder.follow_with(workload.results()); };
-
-  if (!is_plain) add_family({Copies::None}, [](PlanBuilder& builder) { builder.follow_with({}); });
-  if (!has_fp8_scales) {
-    if (fusion) add_family({Copies::None, Copies::Sizes, Copies::Rows}, fuse);
-    if (!is_plain) add_family({Copies::None, Copies::Sizes, Copies::Rows}, follow);
-  } else if (const auto scales = block_scales_of(workload, arguments)) {
-    add_family({Copies::None}, [&](PlanBuilder& builder) {
-      builder.scale_blocks(*scales);
-      return fusion ? fuse(builder) : follow(builder);
-    });
-  }
-  if (is_fp8(operand_type(workload))) {
-    if (fusion && fusion->scales.empty()) add_family({Copies::Widened}, fuse);
-    if (!is_plain) add_family({Copies::Widened}, follow);
-  }
+  baselines.plans = plans_for(workload, arguments, is_fast, kernels);
+  if (workload.grouped()) complete_for_groups(baselines.plans, workload, arguments, is_fast, kernels);
+  if (baselines.plans.empty()) return baselines;
   baselines.plans.front().label = kPlainBaseline;
-  baselines.plans.front().is_whole = is_plain;
   baselines.symbols = kernels.symbols();
   baselines.source = kernels.source();
 
   baselines.trials = trials_for_cublas(written, arguments);
-  if (!is_plain || written.formula.kind != Formula::Kind::Product || !written.is_plain_product()) {
+  if (!is_one_plain_call(workload) || written.formula.kind != Formula::Kind::Product ||
+      !written.is_plain_product()) {
     baselines.trials.erase(baselines.trials.begin() + 1, baselines.trials.end());
-    const Format format = format_of(product);
+    const Format format = format_of(product_type(workload));
     baselines.slack = std::ldexp(1, -(format.bits == 16 ? format.fraction_bits : kMostEpilogueBits));
     // Each operand may be rounded to bf16 too.
     if (!workload.is_plain_product()) baselines.slack += 0x1p-7;

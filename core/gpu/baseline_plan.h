@@ -26,6 +26,12 @@ struct Matrix {
 
 enum class Activation : std::uint8_t { None, Relu, Gelu };
 
+// One of several calls that make up a Gemm.
+struct Part {
+  std::int64_t m = 0, n = 0;
+  std::vector<std::int64_t> offsets;  // Into each buffer, in bytes.
+};
+
 // Column-major: result (m by n) = activation(alpha op(left) op(right) + beta addend + bias).
 struct Gemm {
   std::int64_t batches = 1, m = 0, n = 0, k = 0;
@@ -38,6 +44,7 @@ struct Gemm {
   Scaling left_scaling = Scaling::Whole, right_scaling = Scaling::Whole;
   bool fast_accumulation = false;  // FP8 sums are never promoted.
   std::string remark;              // Follows the name of the algorithm.
+  std::vector<Part> parts;         // If there are any, each is a call of one batch.
 };
 
 constexpr int kPassThreads = 256;
@@ -50,7 +57,8 @@ struct Pass {
 
 struct Temporary {
   std::int64_t bytes = 0;
-  bool is_prepared = false;  // It is made from constant tensors, once and untimed.
+  bool is_prepared = false;    // It is made from constant tensors, once and untimed.
+  int stands_for = kNoBuffer;  // A tensor with which it changes places among the buffers.
 };
 
 struct Plan {
@@ -61,6 +69,7 @@ struct Plan {
   std::vector<Temporary> temporaries;
   Pass prepare, before, after;
   std::vector<Gemm> gemms;  // The ways to ask for the product between `before` and `after`.
+  Pass gather, scatter;     // Before and after all else: they move the rows of groups into a batch, and back.
 };
 
 }  // namespace tilewright::baseline

@@ -160,6 +160,38 @@ baseline::Pass ElementwiseKernels::add(const std::vector<Array>& arrays,
   return pass;
 }
 
+baseline::Pass ElementwiseKernels::add_moves(int buffers, int ends, const std::vector<GroupMove>& moves,
+                                             bool into_batch) {
+  baseline::Pass pass{static_cast<int>(symbols_.size())};
+  std::string parameters;
+  for (int i = 0; i < buffers; ++i) parameters += fmt::format("{}void* buffer{}", i == 0 ? "" : ", ", i);
+  kernels_ += fmt::format("extern \"C\" __global__ void {}({}) {{\n",
+                          symbols_.emplace_back(fmt::format("{}_pass_{}", name_, pass.kernel)), parameters);
+  for (GroupMove move : moves) {
+    const GroupMove::Strides& flat = move.flat_strides;
+    if (!move.rows_are_last && (move.others * move.unit | flat.row | flat.group) % kVectorBytes == 0) {
+      move.others = move.others * move.unit / kVectorBytes;
+      move.unit = kVectorBytes;
+      move.flat_strides.other = move.padded_strides.other = kVectorBytes;
+    }
+    const auto spell = [](const GroupMove::Strides& strides) {
+      return fmt::format("{{{}, {}, {}}}", strides.group, strides.row, strides.other);
+    };
+    const std::int64_t first = std::exchange(
+        pass.blocks, pass.blocks + pieces_of(move.groups * move.rows * move.others, baseline::kPassThreads));
+    kernels_ += fmt::format(
+        "  if (blockIdx.x < {}) {{\n"
+        "    tilewright::elementwise::move_rows<{}, /*rows are last*/ {}, /*into the batch*/ {}>(\n"
+        "        blockIdx.x - {}, (const int*)buffer{}, {{{}, {}, {}}}, (char*)buffer{}, {}, "
+        "(char*)buffer{}, {});\n"
+        "    return;\n  }}\n",
+        pass.blocks, move.unit, move.rows_are_last, into_batch, first, ends, move.groups, move.rows,
+        move.others, move.flat, spell(move.flat_strides), move.padded, spell(move.padded_strides));
+  }
+  kernels_ += "}\n\n";
+  return pass;
+}
+
 std::string ElementwiseKernels::source() const {
   if (symbols_.empty()) return "";
   return fmt::format(

@@ -40,6 +40,18 @@ struct Assignment {
   std::optional<Sizes> sizes;  ///< In place of the problem's.
 };
 
+/// Copies each group's rows between a tensor and a batch with as many rows for every group.
+struct GroupMove {
+  struct Strides {
+    std::int64_t group = 0, row = 0, other = 0;  ///< In bytes.
+  };
+  int flat = 0, padded = 0;                       ///< The buffers.
+  std::int64_t groups = 1, rows = 1, others = 1;  ///< Of the batch.
+  int unit = 1;                                   ///< The bytes of each.
+  bool rows_are_last = false;
+  Strides flat_strides, padded_strides;
+};
+
 /// The device functions that all such kernels call.
 std::string_view elementwise_library();
 
@@ -48,9 +60,15 @@ class ElementwiseKernels {
  public:
   ElementwiseKernels(std::string_view name, const Sizes& sizes);
 
+  /// Those of the problem, for the kernels that follow.
+  void set_sizes(const Sizes& sizes) { sizes_ = sizes; }
+
   /// One kernel for all the assignments, none of which reads what another writes. Its parameters are the
   /// arrays that have buffers.
   baseline::Pass add(const std::vector<Array>& arrays, const std::vector<Assignment>& assignments);
+
+  /// One kernel of that many buffers, of which `ends` has those of the groups.
+  baseline::Pass add_moves(int buffers, int ends, const std::vector<GroupMove>& moves, bool into_batch);
 
   [[nodiscard]] const std::vector<std::string>& symbols() const { return symbols_; }
   [[nodiscard]] std::string source() const;

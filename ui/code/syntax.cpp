@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kScheduleWords =
     " version arch constant param let require tensor scalar compute size in if and or not dynamic multiple "
-    "serves tuned strided ";
+    "group by serves tuned strided ";
 constexpr std::string_view kNestWords = " for in if else and or not let shared local global ";
 constexpr std::string_view kCudaWords =
     " for while do if else return break continue const constexpr static inline extern namespace struct "

@@ -52,6 +52,12 @@ void SweepControls::offer_plans() {
                                {Kind::Sizes, "k", "64..8192"},
                                {Kind::Sizes, "b", "1..32"}};
   if (const BuildPtr& built = session_.document().readable()) {
+    if (built->schedule->workload.grouped()) {
+      // Tokens and experts.
+      plans[1].values = "64..32768";
+      plans.back().values = "8..256";
+      plans.push_back({Kind::Skew, "skew", "0, 0.5, 1, 1.5, 2, 3"});
+    }
     for (const Knob& knob : built->schedule->knobs) {
       QStringList values;
       for (const std::string& value : knob.choices) values << qt(value);

@@ -99,6 +99,8 @@ QStringList words_outside_calls(const QString& before, const Schedule& above) {
   }
   if (keyword == "size")
     return before.contains('=') ? QStringList{"dynamic", "multiple", "max", "serves"} : QStringList{};
+  if (keyword == "group")
+    return before.contains(" by ") ? QStringList{"skew", "seed", "counts"} : QStringList{"by"};
   if (keyword == "param" || keyword == "scalar") return {};
   QStringList words;
   if (keyword == "require" || keyword == "let" || (keyword == "if" && !before.contains(':'))) {
@@ -112,6 +114,7 @@ QStringList words_outside_calls(const QString& before, const Schedule& above) {
   for (const std::string_view word : language::kKeywords) {
     if (keyword.isEmpty()) words << qt(word);
   }
+  if (keyword.isEmpty()) words << "group";
   return words;
 }
 

@@ -8,6 +8,7 @@
 #include <QJsonArray>
 #include <QJsonDocument>
 #include <QJsonObject>
+#include "explore/routings.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
@@ -60,6 +61,17 @@ Points points_of_knob(const QString& knob, const QString& values) {
   return points;
 }
 
+Points points_of_skew(const QString& values) {
+  static const QRegularExpression separator("[,\\s]+");
+  std::vector<explore::Shape> points;
+  for (const QString& value : values.split(separator, Qt::SkipEmptyParts)) {
+    const Result<GroupRouting> routing = explore::parse_routing("skew=" + value.toStdString());
+    if (!routing) return tl::unexpected(routing.error());
+    points.push_back({.routing = *routing});
+  }
+  return points;
+}
+
 }  // namespace
 
 Result<explore::ShapeList> read_list(const QString& path, const explore::ListSettings& settings,
@@ -92,7 +104,7 @@ QString model_name(const QString& path) {
 }
 
 XAxis SweepPlan::x_axis() const {
-  XAxis along{.knob = kind == Kind::Knob ? key.toStdString() : ""};
+  XAxis along{.knob = kind == Kind::Knob ? key.toStdString() : "", .skew = kind == Kind::Skew};
   for (const Axis axis : kAxes) along.sizes[axis] = kind == Kind::Sizes && key.contains(qt(name_of(axis)));
   return along;
 }
@@ -102,6 +114,7 @@ Points SweepPlan::points(QString& warnings) const {
   switch (kind) {
     case Kind::Sizes: found = explore::expand_shapes(nullptr, size_options(key + "=" + values)); break;
     case Kind::Knob: found = points_of_knob(key, values); break;
+    case Kind::Skew: found = points_of_skew(values); break;
     case Kind::Shapes: found = points_of_list(key, values, warnings); break;
   }
   if (found && found->empty()) return fail(FailureKind::Refused, "no values are given");

@@ -11,7 +11,7 @@ namespace tilewright::ui {
 
 /// What a sweep varies, and over which values.
 struct SweepPlan {
-  enum class Kind : std::uint8_t { Sizes, Knob, Shapes };
+  enum class Kind : std::uint8_t { Sizes, Knob, Shapes, Skew };
 
   Kind kind = Kind::Sizes;
   QString key;     ///< "m=n=k", a knob's name or a list's path.

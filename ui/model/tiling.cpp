@@ -21,6 +21,9 @@ std::int64_t at_sample(const Schedule& schedule, const ir::Expr& expr) {
     const ir::Expr& size = schedule.nest.sizes[axis];
     if (size.defined() && !size.constant()) bindings.emplace_back(size, schedule.workload.sizes[axis].value);
   }
+  if (const std::optional<RowTiles>& tiles = schedule.nest.groups)
+    bindings.emplace_back(tiles->table.row_tiles,
+                          group_layout_of(schedule).padded_rows() / tiles->table.height);
   return ir::evaluate(expr, bindings);
 }
 
@@ -206,6 +209,11 @@ std::int64_t sample_extent(const Schedule& schedule, LoopId loop) {
 }
 
 Tiling tiling_of(const Schedule& schedule) {
+  if (const GroupLayout groups = group_layout_of(schedule); schedule.nest.groups) {
+    Tiling tiling = tiling_of(without_groups(schedule, groups));
+    tiling.groups = groups;
+    return tiling;
+  }
   const Nest& nest = schedule.nest;
   Position at(schedule);
   const auto grid = bound_to(nest, {Binding::BlockZ, Binding::BlockY, Binding::BlockX, Binding::Cluster});

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "schedule/schedule.h"
+#include "ui/model/group_layout.h"
 
 namespace tilewright::ui {
 
@@ -16,6 +17,7 @@ struct Tiling {
   static constexpr int kNobody = -1;
 
   Sizes sizes;
+  GroupLayout groups;  ///< If there are any, all rows here count their padding.
   std::int64_t blocks = 1;
   Corner tile;               ///< The rows and columns that one block spans.
   Corner covered;            ///< Those that all blocks span together, past C's edges too.

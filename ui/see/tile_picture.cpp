@@ -9,6 +9,7 @@
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/model/session.h"
+#include "ui/see/group_marks.h"
 
 namespace tilewright::ui {
 namespace {
@@ -126,6 +127,12 @@ QRectF TilePicture::tile_area(const QRectF& c, const Tiling::Corner& corner) con
   return QRectF(at(corner.m, corner.n), at(corner.m + tiling_->tile.m, corner.n + tiling_->tile.n)) & c;
 }
 
+Tiling::Corner TilePicture::lit_corner() const {
+  if (!linked_) return tiling_->walk[std::max(block_, 0)];
+  const GroupLayout& groups = tiling_->groups;
+  return {groups.bands.empty() ? linked_->m : groups.padded_row_of(linked_->m), linked_->n};
+}
+
 QString TilePicture::caption() const {
   if (!tiling_) return {};
   const Tiling& tiling = *tiling_;
@@ -141,9 +148,12 @@ QString TilePicture::caption() const {
              count_text(std::ssize(share.rows), "row"), count_text(std::ssize(share.columns), "column"));
   }
   if (block_ >= 0 || linked_) {
-    const auto [m, n] = linked_ ? *linked_ : tiling.walk[block_];
+    const auto [m, n] = lit_corner();
+    const QString name =
+        linked_ ? "The tile in the timeline" : QString("Block %1 in launch order").arg(block_);
+    if (!tiling.groups.bands.empty()) return name + ":\n" + describe_grouped_tile(tiling, {m, n});
     return QString("%1:\nrows %2 to %3 and columns %4 to %5 of C.")
-        .arg(linked_ ? "The tile in the timeline" : QString("Block %1 in launch order").arg(block_))
+        .arg(name)
         .arg(m)
         .arg(m + tiling.tile.m - 1)
         .arg(n)
@@ -152,6 +162,7 @@ QString TilePicture::caption() const {
   const bool ragged = tiling.covered.m > tiling.sizes[Axis::M] || tiling.covered.n > tiling.sizes[Axis::N];
   QString hint = ragged ? "Hatched: past the edge of C." : "A colour is a warp. Point at a tile or a thread.";
   if (!scales_.empty()) hint = "Green blocks: " + scale_blocks_text(scales_) + (ragged ? ". " + hint : ".");
+  if (tiling.groups.groups > 0) hint = describe_groups(tiling.groups);
   return QString("%1 of %2×%3, each for %4.\n")
              .arg(count_text(tiling.blocks, "tile"))
              .arg(tiling.tile.m)
@@ -216,6 +227,8 @@ void TilePicture::paint_problem(QPainter& painter) const {
   if (right > 1e-6) hatch(areas.c.adjusted(areas.c.width() - std::max(right, 2.0), 0, 0, 0));
   if (bottom > 1e-6) hatch(areas.c.adjusted(0, areas.c.height() - std::max(bottom, 2.0), 0, 0));
 
+  paint_groups(painter, tiling.groups, areas.a, areas.c);
+
   painter.save();
   painter.setRenderHint(QPainter::Antialiasing);
   painter.setPen(QPen(colors.text, 0.5));
@@ -223,7 +236,7 @@ void TilePicture::paint_problem(QPainter& painter) const {
   painter.restore();
 
   if (tiling.walk.empty()) return;
-  const QRectF tile = tile_area(areas.c, linked_.value_or(tiling.walk[std::max(block_, 0)]));
+  const QRectF tile = tile_area(areas.c, lit_corner());
   const QColor lit = colors.series_color(1);
   const QSizeF size = tile.size().expandedTo({1, 1});
   painter.fillRect(QRectF(tile.topLeft(), size), lit);

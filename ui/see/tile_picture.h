@@ -34,6 +34,7 @@ class TilePicture : public LazyPane {
   };
 
   [[nodiscard]] Frames frames(int half, double m, double n, double k) const;
+  [[nodiscard]] Tiling::Corner lit_corner() const;
   [[nodiscard]] Frames problem_frames() const;
   [[nodiscard]] Frames block_frames() const;
   [[nodiscard]] QRectF tile_area(const QRectF& c, const Tiling::Corner& corner) const;

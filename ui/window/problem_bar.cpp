@@ -14,6 +14,7 @@
 #include "ui/edit/new_dialog.h"
 #include "ui/model/samples.h"
 #include "ui/model/session.h"
+#include "ui/window/routing_menu.h"
 #include "ui/window/size_menu.h"
 
 namespace tilewright::ui {
@@ -33,7 +34,11 @@ class SizeField : public QLineEdit {
 
 }  // namespace
 
-ProblemBar::ProblemBar(Session& session) : session_(session), type_(type_box()), layout_(layout_box()) {
+ProblemBar::ProblemBar(Session& session)
+    : session_(session),
+      type_(type_box()),
+      layout_(layout_box()),
+      routing_(button("Routing", "How the rows are dealt to the groups", {})) {
   QHBoxLayout* fields = row({});
   fields->setContentsMargins(2, 0, 4, 0);
   fields->setSpacing(3);
@@ -56,6 +61,10 @@ ProblemBar::ProblemBar(Session& session) : session_(session), type_(type_box()),
   }
   fields->addWidget(type_);
   fields->addWidget(layout_);
+  routing_->setMenu(new RoutingMenu(session, this));
+  routing_->setPopupMode(QToolButton::InstantPopup);
+  fields->addWidget(routing_);
+  routing_->hide();
   setLayout(fields);
   setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
 
@@ -107,6 +116,8 @@ void ProblemBar::show_problem() {
   }
   type_->setCurrentText(qt(name_of(workload.input_type())));
   layout_->setCurrentText(qt(workload.layout()));
+  routing_->setText(RoutingMenu::title_of(workload.groups.routing) + "  ");
+  routing_->setVisible(workload.grouped());
 }
 
 void ProblemBar::set_size(Axis axis) {

@@ -31,6 +31,7 @@ class ProblemBar : public QWidget {
   PerAxis<QToolButton*> names_;
   QComboBox* type_;
   QComboBox* layout_;
+  QToolButton* routing_;
 };
 
 }  // namespace tilewright::ui

@@ -21,6 +21,7 @@ class Settings:
         layout: str,
         arch: str,
         card: str,
+        routing: str,
         /,
     ) -> None: ...
 

@@ -6,7 +6,7 @@ import operator
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +16,7 @@ from tilewright.errors import Interrupted, RefusedError
 
 T = TypeVar("T")
 PathOrText = str | os.PathLike[str]
+Routing = PathOrText | Iterable[int] | None
 # True or False for a line on standard error or none, None for one in a terminal or notebook, or a listener.
 Progress = bool | Callable[[str], None] | None
 
@@ -50,6 +51,12 @@ def size_of(name: str, value: object) -> int:
     return size
 
 
+def _routing_words(routing: Routing) -> str:
+    if routing is None or isinstance(routing, str | os.PathLike):
+        return os.fspath(routing or "")
+    return "counts=" + ",".join(str(operator.index(count)) for count in routing)
+
+
 def settings_of(
     sizes: Mapping[str, object],
     knobs: Mapping[str, object],
@@ -58,6 +65,7 @@ def settings_of(
     layout: str | None = None,
     arch: str | None = None,
     card: str | None = None,
+    routing: Routing = None,
 ) -> _core.Settings:
     return _core.Settings(
         {name: size_of(name, size) for name, size in sizes.items()},
@@ -67,6 +75,7 @@ def settings_of(
         layout or "",
         arch or "",
         card or "",
+        _routing_words(routing),
     )
 
 

@@ -39,6 +39,7 @@ class Measurement:
     speedup: float | None  # cuBLAS's time over ours
     tflops: float | None
     error: str
+    routing: str = ""  # Of a problem with groups.
 
 
 class Sweep:
@@ -59,6 +60,7 @@ class Sweep:
                 row["speedup"],
                 row["tflops"],
                 row.get("error", ""),
+                row.get("routing", ""),
             )
             for row in document["results"]
         ]

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from tilewright import _core
-from tilewright._worker import PathOrText, Progress, follow, runner_named, settings_of
+from tilewright._worker import PathOrText, Progress, Routing, follow, runner_named, settings_of
 from tilewright.errors import Diagnostic, RefusedError, WrongResultError
 from tilewright.kernel import Kernel
 from tilewright.results import Check, Measurement, Sweep
@@ -37,10 +37,11 @@ class Schedule:
         arch: str | None = None,
         card: str | None = None,
         runner: str = "local",
+        routing: Routing = None,
     ) -> None:
         self.name, text = read_source(source)
         self._sizes, self._knobs = dict(sizes or {}), dict(knobs or {})
-        self._others = (problem, dtype, layout, arch, card)
+        self._others = (problem, dtype, layout, arch, card, routing)
         self._runner = runner
         settings = settings_of(self._sizes, self._knobs, *self._others)
         self._core = follow(lambda job: _core.Schedule(job, runner_named(runner), self.name, text, settings))

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 from tilewright import _core
-from tilewright._worker import PathOrText, Progress, follow, runner_named, settings_of, size_of
+from tilewright._worker import PathOrText, Progress, Routing, follow, runner_named, settings_of, size_of
 from tilewright.errors import RefusedError
 from tilewright.kernel import Kernel
 from tilewright.results import Sweep
@@ -48,12 +48,14 @@ def tune(
     runner: str = "local",
     fresh: bool = False,
     progress: Progress = None,
+    routing: Routing = None,
 ) -> Kernel:
     """Searches the built-in schedules, or those given, for a problem: a name, a path or its text.
 
     Without a problem it is a plain product of that `dtype` and `layout`. One size may be a range, which a few
     kernels then serve together. The search resumes from the results store, unless it is `fresh`. Without a
-    GPU it warns, and gives the cost model's choice.
+    GPU it warns, and gives the cost model's choice. A problem with groups is timed with that `routing`: the rows of
+    each group, a file of them, or words such as "skew=1.2".
     """
     check_seconds(seconds)
     given = {axis: size for axis, size in zip("bmnk", (b, m, n, k), strict=True) if size is not None}
@@ -63,7 +65,7 @@ def tune(
     if problem is None and not schedules and (missing := [axis for axis in "mnk" if axis not in given]):
         raise TypeError(f"tune() needs the size {missing[0]}")
     sizes = {**given, **{axis: last for axis, _, last in ranges}}
-    settings = settings_of(sizes, knobs or {}, problem, dtype, layout, arch, card)
+    settings = settings_of(sizes, knobs or {}, problem, dtype, layout, arch, card, routing)
     sources = [read_source(source) for source in ([schedules] if isinstance(schedules, str) else schedules)]
     remarks: list[str] = []
 

@@ -9,6 +9,7 @@
 
 #include "explore/shapes.h"
 #include "explore/shapes/cells.h"
+#include "schedule/groups.h"
 
 namespace tilewright::explore {
 namespace {
@@ -190,7 +191,7 @@ void expand_row(const ShapeRow& row, const std::vector<Assignment>& assignments,
 }  // namespace
 
 Result<std::string> Shape::schedule_from(const std::string& text, bool keep_lines) const {
-  if (!problem) return text;
+  if (!problem) return routing ? write_routing(text, *routing) : text;
   return write_problem(text, problem->text, {overrides.sizes[Axis::B].value_or(1) != 1, keep_lines});
 }
 

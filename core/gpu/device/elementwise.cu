@@ -28,6 +28,25 @@ __device__ __forceinline__ uint4 shifted(uint4 low, uint4 high, unsigned bytes) 
                     __funnelshift_r(low.z, low.w, bits), __funnelshift_r(low.w, high.x, bits));
 }
 
+// One unit of a group's row, between the tensor that has all groups' rows and a batch. The strides are in bytes.
+template <int kBytes, bool kRowsAreLast, bool kIntoBatch>
+__device__ __forceinline__ void move_rows(long long block, const int* ends, Triple extents, char* flat, Triple flat_strides,
+                                          char* padded, Triple padded_strides) {
+  struct alignas(kBytes) Unit {
+    char bytes[kBytes];
+  };
+  const unsigned long long thread = block * blockDim.x + threadIdx.x;
+  const long long group = thread / extents.row / extents.column;
+  const long long row = (kRowsAreLast ? thread : thread / extents.column) % extents.row;
+  const long long column = (kRowsAreLast ? thread / extents.row : thread) % extents.column;
+  if (group >= extents.batch) return;
+  const long long flat_row = (group > 0 ? ends[group - 1] : 0) + row;
+  if (flat_row >= ends[group]) return;
+  Unit* const in_flat = (Unit*)(flat + group * flat_strides.batch + flat_row * flat_strides.row + column * flat_strides.column);
+  Unit* const in_batch = (Unit*)(padded + group * padded_strides.batch + row * padded_strides.row + column * padded_strides.column);
+  *(kIntoBatch ? in_batch : in_flat) = *(kIntoBatch ? in_flat : in_batch);
+}
+
 // A thread's part of one row of the result. It starts on an aligned address, so perhaps before the row does.
 template <int kLength>
 class Run {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -20,6 +21,7 @@ namespace tilewright::baseline {
 
 constexpr std::uint64_t kCublasWorkspaceBytes = std::uint64_t{64} << 20;
 constexpr int kCublasLtChoices = 8;
+constexpr std::size_t kChoicesForParts = 3;
 
 // Of a plan's buffers.
 using Addresses = std::vector<void*>;
@@ -48,18 +50,58 @@ class Cublas {
 
   // cublasGemmEx and cublasLt's first choices, all summing in f32 or i32.
   [[nodiscard]] std::vector<Choice> choices(const Gemm& gemm) const {
-    std::vector<Choice> all =
-        light_ && gemm.batches <= INT32_MAX ? light_choices(gemm) : std::vector<Choice>();
-    if (classic_ && suits_classic(gemm)) {
-      all.insert(all.begin(),
-                 {gemm.batches == 1 ? "cublasGemmEx" : "cublasGemmStridedBatchedEx",
-                  [this, gemm](const Addresses& buffers) { return call_classic(gemm, buffers); }});
-    }
+    std::vector<Choice> all = gemm.parts.empty() ? choices_of_call(gemm, true) : choices_of_parts(gemm);
     for (Choice& choice : all) choice.name += gemm.remark;
     return all;
   }
 
  private:
+  [[nodiscard]] std::vector<Choice> choices_of_call(const Gemm& gemm, bool is_aligned) const {
+    std::vector<Choice> all =
+        light_ && is_aligned && gemm.batches <= INT32_MAX ? light_choices(gemm) : std::vector<Choice>();
+    if (classic_ && suits_classic(gemm)) {
+      all.insert(all.begin(),
+                 {gemm.batches == 1 ? "cublasGemmEx" : "cublasGemmStridedBatchedEx",
+                  [this, gemm](const Addresses& buffers) { return call_classic(gemm, buffers); }});
+    }
+    return all;
+  }
+
+  // Every part's first choice, then every part's second, and so on.
+  [[nodiscard]] std::vector<Choice> choices_of_parts(Gemm gemm) const {
+    const std::vector<Part> parts = std::exchange(gemm.parts, {});
+    bool is_aligned = true;
+    for (const Part& part : parts) {
+      for (const int buffer : {gemm.left.buffer, gemm.right.buffer, gemm.addend.buffer, gemm.result.buffer,
+                               gemm.bias, gemm.left_scale, gemm.right_scale})
+        is_aligned = is_aligned && (buffer == kNoBuffer || part.offsets[buffer] % 16 == 0);
+    }
+    // The parts differ in only one of m and n.
+    const auto by_size = std::make_shared<std::map<std::int64_t, std::vector<Choice>>>();
+    std::size_t count = kChoicesForParts;
+    for (const Part& part : parts) {
+      std::vector<Choice>& own = (*by_size)[part.m + part.n];
+      gemm.m = part.m;
+      gemm.n = part.n;
+      if (own.empty()) own = choices_of_call(gemm, is_aligned);
+      count = std::min(count, own.size());
+    }
+    std::vector<Choice> all;
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto call = [parts, by_size, i](const Addresses& buffers) {
+        for (const Part& part : parts) {
+          Addresses shifted = buffers;
+          for (std::size_t j = 0; j < part.offsets.size(); ++j)
+            shifted[j] = static_cast<char*>(buffers[j]) + part.offsets[j];
+          if (!by_size->at(part.m + part.n)[i].call(shifted)) return false;
+        }
+        return true;
+      };
+      all.push_back({std::to_string(parts.size()) + " calls of " + by_size->begin()->second[i].name, call});
+    }
+    return all;
+  }
+
   template <typename Handle>
   using Shared = std::shared_ptr<std::remove_pointer_t<Handle>>;
 

@@ -46,8 +46,12 @@ class PlanOnCard {
 
   // The plan's buffers for those tensors, with its constants prepared.
   Addresses complete(Addresses buffers) {
-    for (std::size_t i = 0; i < shared_.size(); ++i)
-      buffers.push_back(shared_[i] != nullptr ? shared_[i] : allocate(plan_.temporaries[i]));
+    for (std::size_t i = 0; i < shared_.size(); ++i) {
+      const Temporary& temporary = plan_.temporaries[i];
+      buffers.push_back(shared_[i] != nullptr ? shared_[i] : allocate(temporary));
+      if (temporary.stands_for != kNoBuffer) std::swap(buffers.back(), buffers[temporary.stands_for]);
+    }
+    launch(plan_.gather, buffers);
     launch(plan_.prepare, buffers);
     return buffers;
   }
@@ -59,9 +63,11 @@ class PlanOnCard {
 
   // False if cuBLAS turns it down.
   bool call(const Choice& choice, const Addresses& buffers) {
+    launch(plan_.gather, buffers);
     launch(plan_.before, buffers);
     if (!choice.call(buffers)) return false;
     launch(plan_.after, buffers);
+    launch(plan_.scatter, buffers);
     return true;
   }
 

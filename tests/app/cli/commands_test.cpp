@@ -57,6 +57,25 @@ class Cli : public testing::Test {
   ScratchFolder folder_;
 };
 
+TEST_F(Cli, CountsFromAFileGiveTheGroupsAndTheRows) {
+  const Words check{"check", kSample, "--problem", "moe", "--size", "n=64,k=64", "--routing"};
+  const auto routed = [&](const std::string& routing) {
+    Words words = check;
+    words.push_back(routing);
+    return words;
+  };
+  for (const char* counts :
+       {"5\n0\n3\n", "tensor([5, 0, 3], device='cuda:0')", "expert,rows\n0,5\n1,0\n2,3\n"}) {
+    const json checked = json_of(routed(saved("counts.txt", counts)));
+    EXPECT_EQ(std::tuple(checked["ok"], checked["b"], checked["m"]), std::tuple(true, 3, 8)) << counts;
+  }
+  EXPECT_THAT(refusal_of(routed("skew=-1")), HasSubstr("it must be a number from 0 to 16"));
+  EXPECT_THAT(refusal_of(routed("counts=0,0")), HasSubstr("give the rows of each group"));
+  EXPECT_THAT(refusal_of(routed("even")), HasSubstr("write random, skew=1.2"));
+  EXPECT_THAT(refusal_of({"check", kSample, "--routing", "skew=1"}),
+              HasSubstr("needs a problem with groups"));
+}
+
 TEST_F(Cli, CoversEachShapeOfAListAndExportsTheLot) {
   const std::string list = saved("list.csv", "name,m,n,k\nup,tokens,64,32\nup,7,64,32\ndown,tokens,32,64\n");
   const std::string tiled =

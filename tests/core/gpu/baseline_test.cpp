@@ -4,6 +4,7 @@
 
 #include "gpu/compiler.h"
 #include "gpu/elementwise.h"
+#include "schedule/groups.h"
 #include "schedule/problem.h"
 #include "schedule/schedule.h"
 
@@ -177,10 +178,33 @@ TEST(Baseline, TwoProductsAreOneCallOnWeightsThatAreStackedBeforehand) {
   EXPECT_EQ(std::tuple(gemm.m, gemm.n, gemm.left.buffer, gemm.result.buffer), std::tuple(128, 48, 4, 5));
 }
 
+constexpr const char* kThreeGroups = "size b = 3\nsize m = 48\nsize n = 128\nsize k = 512\n";
+
+TEST(Baseline, GroupsGetACallEachOrAPaddedBatch) {
+  const Baselines baselines =
+      baselines_for(write_routing(shipped("moe", kThreeGroups), {.counts = {10, 0, 38}}));
+  EXPECT_THAT(kinds_of(baselines),
+              ElementsAre("the routing known beforehand, a call for each group",
+                          "the routing known beforehand, rows moved into a padded batch"));
+  const std::vector<baseline::Part>& parts = baselines.plans[0].gemms.at(0).parts;
+  ASSERT_EQ(parts.size(), 2U);
+  EXPECT_EQ(parts[1].n, 38);
+  EXPECT_THAT(parts[1].offsets, ElementsAre(10 * 512 * 2, 2 * 128 * 512 * 2, 10 * 128 * 2, 8));
+  const Gemm& batch = baselines.plans[1].gemms.at(0);
+  EXPECT_EQ(std::tuple(batch.batches, batch.n), std::tuple(3, 38));
+}
+
+TEST(Baseline, GroupsWithBlockScalesGetTheirScalesPaddedToo) {
+  EXPECT_THAT(
+      kinds_of(baselines_for(shipped("moe_fp8_block", kThreeGroups))),
+      testing::Contains("the routing known beforehand, rows moved into a padded batch, block scales"));
+}
+
 TEST(Baseline, ItsKernelsCompileAndKeepToRegisters) {
-  for (const std::string& text : {linear_layer("clamp(A @ B / row + bias, 0, R)", kRaggedSizes),
-                                  shipped("mxfp4", kRaggedSizes), shipped("gated", kRaggedSizes),
-                                  row_scaled("tensor A[k, m] e4m3\ntensor B[n, k] e5m2\n", kRaggedSizes)}) {
+  for (const std::string& text :
+       {linear_layer("clamp(A @ B / row + bias, 0, R)", kRaggedSizes), shipped("mxfp4", kRaggedSizes),
+        shipped("gated", kRaggedSizes), shipped("moe_fp8_block", kThreeGroups),
+        row_scaled("tensor A[k, m] e4m3\ntensor B[n, k] e5m2\n", kRaggedSizes)}) {
     const Result<Binary> binary =
         compile({std::string(elementwise_library()) + baselines_for(text).source, "sm_90"});
     if (!binary && binary.error().kind == FailureKind::Missing) GTEST_SKIP() << binary.error().message();

@@ -43,6 +43,7 @@ class ImaginaryBackend : public Backend {
     const Workload& workload = schedule->workload;
     Measurement made{workload.sample_sizes(), std::string(name_of(workload.input_type())), workload.layout()};
     for (const Knob& knob : schedule->knobs) made.knobs[knob.name] = knob.value;
+    made.routing = routing_text(workload);
     made.device = "Imaginary GPU";
     made.ok = made.sizes[Axis::M] != ImaginaryGpu::kFaultingSize;
     if (!made.ok) {
