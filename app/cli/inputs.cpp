@@ -15,6 +15,7 @@
 #include "language/text.h"
 #include "runner/settings.h"
 #include "schedule/groups.h"
+#include "schedule/way_out.h"
 #include "support/file.h"
 
 namespace tilewright::cli {
@@ -257,7 +258,7 @@ Request request_of(const Input& input, const Options& options) {
 }
 
 Result<Kernel> lower_input(const Input& input, const CardSpec& card) {
-  Result<Schedule> schedule = read_schedule(input.source.text, on_card(input.overrides, card));
+  Result<Schedule> schedule = read_or_suggest(input.source.text, on_card(input.overrides, card));
   if (!schedule) return tl::unexpected(schedule.error());
   Result<Lowered> lowered = lower(*schedule, *card.target);
   if (!lowered) return tl::unexpected(lowered.error());

@@ -5,6 +5,7 @@
 #include "analyze/compile_time.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "schedule/way_out.h"
 
 namespace tilewright::cli {
 
@@ -12,7 +13,7 @@ int run_lower(const Options& options) {
   const Input input = single_input(options);
   const CardSpec card = card_of(with_arch_of(input.source, options));
   const Schedule schedule =
-      must(read_schedule(input.source.text, on_card(input.overrides, card), options.step), input.source);
+      must(read_or_suggest(input.source.text, on_card(input.overrides, card), options.step), input.source);
   if (options.step > std::ssize(schedule.steps)) {
     warn(fmt::format("the schedule has only {} steps", schedule.steps.size()));
   }

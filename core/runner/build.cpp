@@ -6,6 +6,7 @@
 
 #include "cuda/emit.h"
 #include "lower/lower.h"
+#include "schedule/way_out.h"
 #include "support/interruption.h"
 
 namespace tilewright {
@@ -36,7 +37,7 @@ Result<Build> lower_for_card(const Request& request, const gpu::Card* card,
   if (!target) return tl::unexpected(target.error());
   Overrides overrides = request.overrides;
   if (overrides.sm_count == 0) overrides.sm_count = gpu::spec_for(**target, card).sm_count;
-  Result<Schedule> schedule = read_schedule(request.text, overrides);
+  Result<Schedule> schedule = read_or_suggest(request.text, overrides);
   if (!schedule) return tl::unexpected(schedule.error());
   if (tracing) tracing->sm_count = card != nullptr ? card->multiprocessors : overrides.sm_count;
   Result<Lowered> lowered = lower(*schedule, **target, tracing);

@@ -59,6 +59,13 @@ TEST(GatedKernels, TheGateComesAfterTheSumsAreWhole) {
               HasSubstr("silu(sum(partials[part, m, n] over part)) * sum(partials_U[part, m, n] over part)"));
 }
 
+TEST(GatedKernels, ATileThatIsTooLargeForBothIsRefusedWithAWayOut) {
+  const std::string text =
+      write_problem(sample("hopper_persistent"), find_problem("gated").value().text).value();
+  EXPECT_THAT(generator::simulation_failure(text),
+              HasSubstr("halve the tile along n, since U is staged with B"));
+}
+
 TEST(GatedKernels, TheCheckFailsAKernelThatSwapsGateAndUp) {
   ir::Program program = lowered_case("threads").program;
   std::vector<Formula>& factors = program.workload.formula.operands;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyze/compile_time.h"
+#include "schedule/way_out.h"
 #include "ui/common/text.h"
 
 namespace tilewright::ui {
@@ -49,7 +50,7 @@ BuildPtr build(std::string text, const CardSpec& card) {
 
 std::optional<std::string> refusal_of(const std::string& text, Overrides overrides, const CardSpec& card) {
   overrides.sm_count = card.sm_count;
-  const auto schedule = read_schedule(text, overrides);
+  const auto schedule = read_or_suggest(text, overrides);
   if (!schedule) return schedule.error().message();
   const auto lowered = lower(*schedule, *card.target);
   if (!lowered) return lowered.error().message();

@@ -50,6 +50,17 @@ bool fits_with(const TileKernel& kernel, const CopyPipeline& pipeline, int stage
   return lay_out_shared(std::move(buffers), phases_overlap(kernel)).bytes <= shared_limit(kernel);
 }
 
+/// A schedule that was written for one product usually has too many accumulators for two, whatever its
+/// stages.
+std::string for_two_products(const TileKernel& kernel) {
+  const Workload& workload = kernel.workload();
+  if (!workload.second_product) return "";
+  const int operand = workload.role_of(workload.twin());
+  return fmt::format("halve the tile along {}, since {} is staged with {}, or ",
+                     operand == kTensorA ? "m" : "n", workload.tensors[workload.twin()].name,
+                     workload.tensors[operand].name);
+}
+
 [[noreturn]] void refuse_shared_memory(const TileKernel& kernel, std::int64_t total, const Report& report) {
   const std::vector<SharedBuffer> buffers = shared_buffers(kernel);
   const SharedBuffer* largest = largest_of(buffers, [](const SharedBuffer&) { return true; });
@@ -77,7 +88,8 @@ bool fits_with(const TileKernel& kernel, const CopyPipeline& pipeline, int stage
     for (int stages = pipeline.stages - 1; stages > 0 && asked != nullptr; --stages) {
       if (!fits_with(kernel, pipeline, stages)) continue;
       throw Refusal({{kernel.span_of(asked->step),
-                      fmt::format("{} stages need {}; try {}", pipeline.stages, need, stages),
+                      fmt::format("{} stages need {}; {}try {}", pipeline.stages, need,
+                                  for_two_products(kernel), stages),
                       Severity::Error,
                       {{fmt::format("Use {} stages", stages), asked->stages_span, std::to_string(stages)}}}});
     }

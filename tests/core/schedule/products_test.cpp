@@ -7,6 +7,7 @@
 #include "core/schedule/reading.h"
 #include "ir/operands.h"
 #include "schedule/problem.h"
+#include "schedule/way_out.h"
 
 namespace tilewright::testing {
 namespace {
@@ -117,6 +118,14 @@ TEST(Products, FunctionsOfAnOperandSpeakForItsTwin) {
       "compute C = A @ B * (A @ U)\nrequire products() == 2 and count(A) == 1 and count(B) == 2\n"
       "require row_bytes(B) == 40 and not contiguous(B, k)");
   EXPECT_EQ(errors_of(text), "");
+}
+
+TEST(Products, ARequirementThatTheyBreakNamesTheNearestKnobThatMeetsIt) {
+  const std::string text = with_twin(
+      "compute C = A @ B * (A @ U)\nparam tile = 256 in 64, 128, 192, 256\nrequire tile * products() <= 256");
+  const Diagnostic error = read_or_suggest(text, {}).error().diagnostics.at(0);
+  EXPECT_THAT(error.message, ::testing::EndsWith("does not hold (tile = 256); try tile = 128"));
+  EXPECT_EQ(error.fixes.at(0).replacement, "128");
 }
 
 }  // namespace
