@@ -156,7 +156,6 @@ TEST(Version2, AStoreKeepsItsMethodsAndBaselines) {
   EXPECT_EQ(store->results_of(run.id, 1).value().at(0).measurement.device, "Imaginary GPU");
 }
 
-<<<<<<< HEAD
 TEST(Version3, AStoreKeepsItsRuns) {
   const ScratchFolder folder;
   std::filesystem::copy_file("tests/stored/v3/results.sqlite", folder / "results.sqlite");
@@ -165,13 +164,13 @@ TEST(Version3, AStoreKeepsItsRuns) {
   ASSERT_EQ(runs.size(), 2);
   EXPECT_EQ(runs[0].name, "Sweep of hopper_persistent v2 over m");
   EXPECT_NEAR(store->results_of(runs[0].id, 9).value().at(1).measurement.speedup(), 0.88, 1e-9);
-=======
+}
+
 TEST(Version2, AScheduleKeepsItsSecondProductAndFurtherResult) {
   const std::string text = read_file("tests/stored/v2/gated.tw", kLargestExport).value();
   EXPECT_EQ(computes_text(read_schedule(text).value().workload),
             "compute C = silu(A @ B) * (A @ U)\ncompute G = A @ B\n");
   EXPECT_EQ(generator::simulation_failure(text), "");
->>>>>>> 49db867 (Name a knob that would meet a broken requirement, and a way out for two products)
 }
 
 TEST(Version2, AScheduleKeepsItsBlocksAndOperandFormulas) {
