@@ -91,8 +91,12 @@ void KernelWriter::write(const ConvertPair& pair) {
   const std::string_view to = name_of(pair.to.buffer->element);
   const std::string head = fmt::format("*(unsigned*){} = ", address(pair.to));
   const std::string widen = helpers_.use(fmt::format("widen_{}_{}", name_of(pair.type), to));
+  // Neighbours are first spread to the halves of a word.
+  const char* neighbours =
+      is_packed(pair.type) ? "*(unsigned char*){} * 0x1001u" : "__byte_perm(*(unsigned short*){}, 0, 0x4140)";
   std::vector<std::string> arguments{
-      fmt::format("*(unsigned {}*){}", is_packed(pair.type) ? "char" : "short", address(pair.from))};
+      fmt::format(fmt::runtime(pair.place.defined() ? "*(unsigned*){}" : neighbours), address(pair.from)),
+      print(pair.place.defined() ? pair.place * bits_of(pair.type) : 0)};
   if (is_integer(pair.type)) arguments.push_back(print(pair.minus));
   if (!pair.times.defined() && !pair.plus.defined()) return call(head + widen, arguments);
   arguments = {fmt::format("{}({})", widen, fmt::join(arguments, ", "))};

@@ -37,7 +37,7 @@ struct Move {
   auto operands() { return std::tie(to, from, valid); }
 };
 
-/// Widens two neighbours of a packed type or of i8 into two f16 or bf16 registers, as (x - minus) · times +
+/// Widens two elements of a packed type or of i8 into two f16 or bf16 registers, as (x - minus) · times +
 /// plus, rounded once. It takes a few instructions on pairs. `minus` is a whole number: 0 for floats, and
 /// otherwise a value of an integer type no wider than x, or at most kLargestZeroPoint in size. `times` and
 /// `plus` may be absent, and the registers' type holds them exactly.
@@ -45,12 +45,13 @@ struct ConvertPair {
   static constexpr int kLargestZeroPoint = 64;
 
   Ref to;
-  Ref from;  ///< Local too.
+  Ref from;  ///< Local too. Without `place`, the two are neighbours.
   DataType type = DataType::U4;
   Expr minus;
   Expr times;
   Expr plus;
-  auto operands() { return std::tie(to, from, minus, times, plus); }
+  Expr place;  ///< If present, `from` is a word, and the two are the elements of this number in its halves.
+  auto operands() { return std::tie(to, from, minus, times, plus, place); }
 };
 
 /// cp.async of 4, 8 or 16 aligned bytes from global to shared memory.

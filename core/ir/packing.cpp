@@ -29,6 +29,13 @@ std::optional<Axis> best_contiguous_axis(const Workload& workload, int index) {
   return std::nullopt;
 }
 
+packing_rules::Order best_order(const Workload& workload, int index) {
+  const ProductPlan plan = plan_product(workload);
+  const bool is_widened = bits_of(workload.tensors[index].type) <= 8 && bits_of(plan.type()) == 16 &&
+                          std::ranges::count(plan.scale_tensors(), index) == 0;
+  return is_widened ? packing_rules::Order::Fragments : packing_rules::Order::Declared;
+}
+
 std::array<long long, 4> as_longs(const Sizes& sizes) {
   const auto [b, m, n, k] = sizes.values;
   return {b, m, n, k};
@@ -48,8 +55,12 @@ ir::Expr Packing::pitch(const ir::Expr& elements) const {
 std::string Packing::describe(const Tensor& declared) const {
   std::string indices;
   for (const Axis axis : axes) indices += (indices.empty() ? "" : ", ") + declared.index_text(axis);
-  return fmt::format("[{}], {}rows padded to whole 16 bytes", indices,
-                     form.contiguous != 2 ? "transposed, " : "");
+  return fmt::format("[{}], {}{}rows padded to whole 16 bytes", indices,
+                     form.contiguous != 2 ? "transposed, " : "", is_interleaved() ? "interleaved, " : "");
+}
+
+ir::Expr interleaved_index(const ir::Expr& index, int piece) {
+  return (index / piece * piece) + (index % 8 * (piece / 8)) + (index % piece / 8);
 }
 
 std::optional<Packing> packing_of(const Workload& workload, int tensor) {
@@ -57,7 +68,7 @@ std::optional<Packing> packing_of(const Workload& workload, int tensor) {
   const std::optional<Axis> last = declared.constant ? best_contiguous_axis(workload, tensor) : std::nullopt;
   if (!last) return std::nullopt;
   Packing packing{declared.axes,
-                  {bits_of(declared.type), {-1, -1, -1}, {1, 1, 1}, 2, packing_rules::Order::Declared}};
+                  {bits_of(declared.type), {-1, -1, -1}, {1, 1, 1}, 2, best_order(workload, tensor)}};
   std::erase(packing.axes, *last);
   packing.axes.push_back(*last);
   for (int i = 3 - static_cast<int>(declared.axes.size()); const Axis axis : declared.axes) {

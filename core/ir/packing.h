@@ -19,6 +19,7 @@ struct Packing {
   packing_rules::Form form{};
 
   /// The distance between rows of so many elements, as packing_rules::lay_out has it.
+  [[nodiscard]] bool is_interleaved() const { return form.order == packing_rules::Order::Fragments; }
   [[nodiscard]] ir::Expr pitch(const ir::Expr& elements) const;
   /// Whether it differs from the declared tensor at every size, and not only in padding.
   [[nodiscard]] bool moves_elements() const {
@@ -27,6 +28,9 @@ struct Packing {
   /// "[k/128, n], transposed, rows padded to whole 16 bytes"
   [[nodiscard]] std::string describe(const Tensor& declared) const;
 };
+
+/// Where Order::Fragments puts the element of that index, in pieces of so many.
+ir::Expr interleaved_index(const ir::Expr& index, int piece);
 
 /// Nothing for a tensor that is read as declared at every size.
 std::optional<Packing> packing_of(const Workload& workload, int tensor);

@@ -8,7 +8,12 @@
 namespace tilewright::packing_rules {
 
 // How the elements of a packed row are permuted.
-enum class Order : unsigned char { Declared };
+enum class Order : unsigned char {
+  Declared,
+  // For narrow weights that become 16-bit fragments. Each word of a piece holds what one lane multiplies: of
+  // every eight columns, two neighbours. Those lie half a word apart, where one mask finds both.
+  Fragments,
+};
 
 // How a tensor is packed, whatever its sizes. One with two axes lacks the first of these three.
 struct Form {
@@ -35,8 +40,11 @@ constexpr int kLineBits = 1024;
 constexpr int kLongRowBits = 8192;
 
 // The column of the declared row whose element a packed row holds at `column`, within the same piece.
-TW_PORTABLE static inline long long declared_column(const Layout& /*layout*/, long long column) {
-  return column;
+TW_PORTABLE static inline long long declared_column(const Layout& layout, long long column) {
+  if (layout.order == Order::Declared) return column;
+  const int half = 16 / layout.bits;
+  const long long within = column % (kPieceBits / layout.bits);
+  return column - within + (within % half * 8) + (within / half);
 }
 
 // `sizes` are b, m, n and k. `strides` are those of all declared axes but the last, or null for a dense

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/packing.h"
+
 namespace tilewright::lowering {
 
 using namespace ir;  // NOLINT(*-using-namespace)
@@ -68,6 +70,16 @@ void add_side(const Access& side, const Expr& lane, Vectorized& vector) {
   }
 }
 
+/// The last piece of an interleaved row has its padding between its elements, and so is valid as a whole.
+Expr within_edges(const TileKernel& kernel, const View& tensor, const IterationPoint& point) {
+  const LoopTree& tree = kernel.tree();
+  if (!tensor.interleaved || tree.within_edges(std::array{Axis::K}, point.values).is(1))
+    return tree.within_edges(tensor.axes, point.values);
+  const Expr k = tree.indices(tensor.axes, point.values)[Axis::K];
+  return logical_and(tree.within_edges(std::span(tensor.axes).first(tensor.axes.size() - 1), point.values),
+                     edge(less(k, extent_of(kernel, tensor, Axis::K))));
+}
+
 }  // namespace
 
 Access Access::with(const Substitution& values) const {
@@ -76,16 +88,18 @@ Access Access::with(const Substitution& values) const {
           substitute(valid, values),
           column.defined() ? substitute(column, values) : column,
           pitches,
-          packed};
+          packed,
+          interleaved};
 }
 
 Expr Access::value() const {
-  if (!packed) return to_real(load(buffer, index));
-  return unpack(*packed, load(buffer, index / 2), index % 2);
+  const Expr at = interleaved ? interleaved_index(index, piece()) : index;
+  if (!packed) return to_real(load(buffer, at));
+  return unpack(*packed, load(buffer, at / 2), at % 2);
 }
 
 Access tensor_access(const TileKernel& kernel, const View& tensor, const PerAxis<Expr>& indices) {
-  Access access{.buffer = tensor.buffer, .index = tensor.base, .column = 0};
+  Access access{.buffer = tensor.buffer, .index = tensor.base, .column = 0, .interleaved = tensor.interleaved};
   if (is_packed(tensor.type)) access.packed = tensor.type;
   if (tensor.axes.empty()) return access;
   const auto along = [&](Axis axis) {
@@ -110,7 +124,7 @@ Access tensor_access(const TileKernel& kernel, const View& tensor, const PerAxis
 Access access(const TileKernel& kernel, const View& view, const IterationPoint& point, const Expr& slot) {
   if (view.scope == Scope::Global) {
     Access element = tensor_access(kernel, view, kernel.tree().indices(view.axes, point.values));
-    element.valid = kernel.tree().within_edges(view.axes, point.values);
+    element.valid = within_edges(kernel, view, point);
     return element;
   }
   const Expr row = view.shape.row(kernel.tree(), point.values);
@@ -126,7 +140,8 @@ Access access(const TileKernel& kernel, const View& view, const IterationPoint& 
   }
   return {.buffer = view.buffer,
           .index = view.base + (slot * view.slot_size()) + offset,
-          .packed = is_packed(view.type) ? std::optional(view.type) : std::nullopt};
+          .packed = is_packed(view.type) ? std::optional(view.type) : std::nullopt,
+          .interleaved = view.interleaved};
 }
 
 bool is_run(const TileKernel& kernel, const View& tensor, const Dimension& dimension, LoopValues values,

@@ -18,7 +18,11 @@ struct Access {
   std::vector<Expr> pitches;
   /// The type of elements that lie two to a byte. The indices count elements, and the buffer holds bytes.
   std::optional<DataType> packed;
+  /// As View::interleaved. `index` is where the element would lie otherwise, which serves whole pieces.
+  bool interleaved = false;
 
+  /// The elements of 16 bytes.
+  [[nodiscard]] int piece() const { return elements_in(kWidestAccess, packed.value_or(buffer->element)); }
   [[nodiscard]] Access with(const ir::Substitution& values) const;
   [[nodiscard]] ir::Ref ref() const { return {buffer, packed ? index / 2 : index}; }
   /// The element in f32.

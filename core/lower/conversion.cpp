@@ -73,6 +73,16 @@ Body convert_singly(const TileKernel& kernel, const View& view, const Access& to
   return store_vectors(to, value, lane);
 }
 
+/// Whether a scale makes zeros of all that lies past the end of k: it reads as zero there, or as so little that
+/// the other operand's zeros do.
+bool vanishes_past_k(const TileKernel& kernel, const Affine& affine) {
+  const std::optional<std::int64_t> k = kernel.nest().sizes[Axis::K].constant();
+  if (!k || affine.plus != nullptr || affine.times == nullptr || affine.times->kind != Formula::Kind::Tensor)
+    return false;
+  const Tensor& scale = kernel.workload().tensors[affine.times->index];
+  return scale.has(Axis::K) && *k % scale.blocks[Axis::K] == 0;
+}
+
 /// Empty if these two neighbours cannot go together.
 Body convert_pair(const TileKernel& kernel, const View& view, const Affine& affine, const Access& to,
                   const Unconverted& elements, const Expr& e) {
@@ -91,18 +101,41 @@ Body convert_pair(const TileKernel& kernel, const View& view, const Affine& affi
   const Expr minus = affine.minus != nullptr ? part(affine.minus) : real(0);
   const Expr times = part(affine.times);
   const Expr plus = part(affine.plus);
-  if (!is_shared || !is_one_vector(to, e) || !is_one_vector(elements.from, e)) return {};
+  if (!is_shared || !is_one_vector(to, e) || !(elements.word || is_one_vector(elements.from, e))) return {};
   const Substitution first{{e, 0}};
-  return when(substitute(elements.in_sum, {{e, 1}}),
-              statement(ConvertPair{to.with(first).ref(), elements.from.with(first).ref(), elements.type,
-                                    minus, times, plus}),
-              convert_singly(kernel, view, to, elements, e));
+  const Body pair = statement(ConvertPair{to.with(first).ref(), elements.word.value_or(elements.from.with(first).ref()),
+                                          elements.type, minus, times, plus, elements.place});
+  if (vanishes_past_k(kernel, affine)) return pair;
+  return when(substitute(elements.in_sum, {{e, 1}}), pair, convert_singly(kernel, view, to, elements, e));
 }
 
-Unconverted with(const Unconverted& elements, const Substitution& values) {
-  return {elements.from.with(values), elements.type,
-          [read = elements.read, values](int tensor) { return substitute(read(tensor), values); },
-          substitute(elements.in_sum, values)};
+Unconverted with(Unconverted elements, const Substitution& values) {
+  elements.from = elements.from.with(values);
+  elements.read = [read = elements.read, values](int tensor) { return substitute(read(tensor), values); };
+  elements.in_sum = substitute(elements.in_sum, values);
+  return elements;
+}
+
+/// Whether the values of `lane` are neighbours that start on, and fill, multiples of `unit`.
+bool comes_in(const Access& from, const Expr& lane, int unit) {
+  return (lane->range.max + 1) % unit == 0 && advances_by(from.index, lane, 1) &&
+         substitute(from.index, {{lane, 0}})->multiple % unit == 0;
+}
+
+/// Each pair of an interleaved piece is part of one word.
+Body convert_by_words(const TileKernel& kernel, const View& view, const Access& to, const Unconverted& elements,
+                      const Expr& lane) {
+  const auto pair = [&](const Expr& first) {
+    const Expr e = counter("e", 2);
+    const Substitution at{{lane, first + e}};
+    const Access from = elements.from.with({{lane, first}});
+    const int piece = from.piece();
+    const Ref word{from.buffer, (from.index / piece * kWidestAccess) + (from.index % 8 * 2)};
+    const Ref held{buffer_of(view.name + "_stored", Scope::Local, elements.type, piece / 4), 0};
+    return statement(Alloc{held.buffer}) + statement(Move{held, word, 4, from.valid.is(1) ? Expr() : from.valid}) +
+           convert_vectors(kernel, view, to.with(at), with(elements, at).in_word(held, from.index % piece / 8, e), e);
+  };
+  return repeat("pair", lane->range.max + 1, pair, 2);
 }
 
 Expr spread_value(const TileKernel& kernel, const View& scale, IterationPoint point) {
@@ -115,23 +148,39 @@ Expr spread_value(const TileKernel& kernel, const View& scale, IterationPoint po
 
 }  // namespace
 
+Unconverted Unconverted::in_word(const Ref& held, const Expr& pair, const Expr& lane) const {
+  const int half = from.piece() / 8;
+  Unconverted elements = *this;
+  elements.from = {.buffer = held.buffer, .index = (held.index * (half / 2)) + (lane * half) + pair, .packed = from.packed};
+  elements.word = held;
+  elements.place = pair;
+  return elements;
+}
+
+Unconverted unconverted(const TileKernel& kernel, const View& view, const IterationPoint& point) {
+  const View& source = kernel.views[view.source];
+  return {access(kernel, source, point), source.type, scale_reader(kernel, view.conversion.value().scales, point),
+          kernel.tree().within_edges(std::array{Axis::K}, point.values)};
+}
+
 Body convert_vectors(const TileKernel& kernel, const View& view, const Access& to, Unconverted elements,
                      const Expr& lane) {
   const std::int64_t count = lane->range.max + 1;
   Access& from = elements.from;
   Body body;
-  const bool is_movable = !from.packed || (count % 2 == 0 && advances_by(from.index, lane, 1) &&
-                                           substitute(from.index, {{lane, 0}})->multiple % 2 == 0);
+  const bool is_movable = from.interleaved ? comes_in(from, lane, from.piece()) : !from.packed || comes_in(from, lane, 2);
+  if (from.interleaved && !is_movable && comes_in(from, lane, 2)) return convert_by_words(kernel, view, to, elements, lane);
   if (count > 1 && from.buffer->scope != Scope::Local && is_movable) {
     const Access held{.buffer = buffer_of(view.name + "_stored", Scope::Local, elements.type, count),
                       .index = lane,
-                      .packed = from.packed};
+                      .packed = from.packed,
+                      .interleaved = from.interleaved};
     body = statement(Alloc{held.buffer}) + move_vectors(held, from, lane);
     from = held;
   }
   const std::optional<Affine> affine = as_affine(view.conversion.value().formula, view.tensor);
   if (affine && count % 2 == 0 && from.buffer->scope == Scope::Local && to.buffer->scope == Scope::Local &&
-      suits_pairs(kernel.workload(), *affine, view.tensor, view.type)) {
+      !from.interleaved && suits_pairs(kernel.workload(), *affine, view.tensor, view.type)) {
     const auto pair = [&](const Expr& first) {
       const Expr e = counter("e", 2);
       const Substitution at{{lane, first + e}};
@@ -144,12 +193,15 @@ Body convert_vectors(const TileKernel& kernel, const View& view, const Access& t
 
 Body convert_vectors(const TileKernel& kernel, const View& view, const Access& to,
                      const IterationPoint& point, const Expr& lane) {
-  const View& source = kernel.views[view.source];
-  return convert_vectors(kernel, view, to,
-                         {access(kernel, source, point), source.type,
-                          scale_reader(kernel, view.conversion.value().scales, point),
-                          kernel.tree().within_edges(std::array{Axis::K}, point.values)},
-                         lane);
+  return convert_vectors(kernel, view, to, unconverted(kernel, view, point), lane);
+}
+
+bool branches_at_edge(const TileKernel& kernel, const View& view) {
+  if (!view.conversion || kernel.tree().within_edges(std::array{Axis::K}, kernel.values).is(1)) return false;
+  const Formula& formula = view.conversion->formula;
+  const std::optional<Affine> affine = as_affine(formula, view.tensor);
+  if (affine && suits_pairs(kernel.workload(), *affine, view.tensor, view.type)) return !vanishes_past_k(kernel, *affine);
+  return formula.kind != Formula::Kind::Tensor || is_packed(kernel.views[view.tensor].type);
 }
 
 ElementReader scale_reader(const TileKernel& kernel, const std::vector<ViewId>& scales,

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "ir/call.h"
 #include "ir/group_table.h"
@@ -102,6 +103,17 @@ std::int64_t promoted(const Expression& call, const Scope& scope) {
   return scope.workload(call.span).is_operand(tensor_of(call.operands[0], scope)) && has_parts ? 1 : 0;
 }
 
+/// Four instructions add the most terms that FP8 and tf32x3 allow; a scale's blocks may allow fewer.
+std::int64_t promotion_slices(const Expression& call, const Scope& scope) {
+  const Workload& workload = scope.workload(call.span);
+  std::int64_t slices = 4;
+  for (const int index : plan_product(workload).scale().value_or(Formula{}).tensors()) {
+    const Tensor& scale = workload.tensors[index];
+    if (scale.has(Axis::K)) slices = std::gcd(slices, scale.blocks[Axis::K] / mma_depth(call, scope));
+  }
+  return slices;
+}
+
 /// Of several tensors, the least aligned.
 std::int64_t row_bytes(const Expression& call, const Scope& scope) {
   std::vector<std::int64_t> rows;
@@ -190,6 +202,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"products", "", 0, products},
     {"mma_depth", "", 0, mma_depth},
     {"promoted", "tensor", 1, promoted},
+    {"promotion_slices", "", 0, promotion_slices},
     {"row_bytes", "tensor", 1, row_bytes},
     {"contiguous", "tensor, axis", 2, contiguous},
     {"epilogue_bytes", "rows, columns", 2, epilogue_bytes},

@@ -239,13 +239,16 @@ void Cluster::execute_convert_pair(Warp& warp, const Instruction& instruction) {
   const Format to = format_of(code_->places[instruction.place].buffer->element);
   Words bits{};
   load(warp, instruction.place + 1, warp.active, &bits);
+  const Reg place = code_->lists[instruction.list];
   for_lanes(warp.active, [&](int lane) {
+    const auto first = place == kAbsent ? 0 : static_cast<int>(warp.integers.at(place, lane)) * from.bits;
+    const int apart = place == kAbsent ? from.bits : 16;
     // Each number passes through the narrow type, so one that it cannot hold shows in the result.
     const auto narrowed = [&](float value) { return decode(to, encode(to, value)); };
     const auto number = [&](Reg reg) { return narrowed(std::bit_cast<float>(warp.reals[reg][lane])); };
     const auto converted = [&](int which) {
       const float whole =
-          narrowed(decode(from, (bits[lane] >> (which * from.bits)) & from.mask()) - number(instruction.a));
+          narrowed(decode(from, (bits[lane] >> (first + (which * apart))) & from.mask()) - number(instruction.a));
       return encode(to, (whole * number(instruction.b)) + number(instruction.c));
     };
     bits[lane] = converted(0) | (converted(1) << 16U);

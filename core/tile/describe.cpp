@@ -325,7 +325,8 @@ std::string Describer::describe(const op::Stage& stage) {
     case Action::Drain: return fmt::format("wait until the cluster has released {}", pipeline.name);
     case Action::Wait: return fmt::format("wait for {}", pipeline.name);
     case Action::Release:
-      return fmt::format("release {}{}", pipeline.name, stage.count.is(0) ? "" : " of the iteration before");
+      return fmt::format("release {}{}{}", pipeline.name, stage.count.is(0) ? "" : " of the iteration before",
+                         stage.is_due.is(1) ? "" : ", if any");
     case Action::AdvanceWriter: return pipeline.stages > 1 ? "next fill_slot" : "";
     case Action::AdvanceReader: return pipeline.stages > 1 ? "next slot" : "";
     case Action::Skip: return fmt::format("skip {} slots of {}", print(stage.count), pipeline.name);

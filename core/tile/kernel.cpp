@@ -69,7 +69,9 @@ PerAxis<Expr> element_indices(const Context& context, const View& tensor, const 
 }
 
 Expr extent_of(const Context& context, const View& tensor, Axis axis) {
-  return ceil_div(context.nest().sizes[axis], context.workload().tensors[tensor.tensor].blocks[axis]);
+  const Expr& size = context.nest().sizes[axis];
+  if (tensor.interleaved && axis == Axis::K) return ir::round_up(size, elements_in(kWidestAccess, tensor.type));
+  return ceil_div(size, context.workload().tensors[tensor.tensor].blocks[axis]);
 }
 
 IterationPoint TileKernel::point_of(const op::Copy& copy) const {

@@ -56,6 +56,7 @@ struct TileKernel : Context {
   LoopChain chain;           ///< What the consumers run.
   LoopChain producer_chain;  ///< What the producer runs, if there is one.
   int tile_loop = 0;         ///< The depth of the loop in which a resident grid walks its tiles, or 0.
+  int drain_depth = 0;       ///< At the end of the body at this depth, no asynchronous product is in flight.
 
   [[nodiscard]] const op::Mma& product() const { return *find_op<op::Mma>(chain); }
   /// The left and the right operand of the first product, or of the second.
@@ -71,6 +72,12 @@ struct TileKernel : Context {
   [[nodiscard]] bool starts_early() const;
   /// Whether tensor cores read the view from shared memory themselves, and no thread does.
   [[nodiscard]] bool read_by_descriptor(ViewId id) const;
+  /// Whether one batch's fragments are loaded while the batch before multiplies. No branch may then stand between
+  /// batches, or ptxas would wait after every instruction.
+  [[nodiscard]] bool fragments_take_turns() const {
+    return multiplies_asynchronously() && operand(row_operand()).scope == Scope::Local &&
+           drain_depth < operand(row_operand()).depth;
+  }
   /// Whether a loop may run the body at that depth more than once.
   [[nodiscard]] bool repeats(int depth) const;
   /// The outermost loop all of whose iterations a consumer group runs.
@@ -90,7 +97,7 @@ struct TileKernel : Context {
 
 /// A tensor's own indices for those values of the loops: along an axis with blocks, that of the block.
 PerAxis<Expr> element_indices(const Context& context, const View& tensor, const LoopValues& values);
-/// Its elements along an axis.
+/// Its elements along an axis. Interleaved ones count in whole pieces.
 Expr extent_of(const Context& context, const View& tensor, Axis axis);
 
 }  // namespace tilewright::lowering

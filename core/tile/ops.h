@@ -184,6 +184,7 @@ struct Stage {
   Action action;
   int pipeline;
   Expr count = 0;
+  Expr is_due = ir::boolean(true);  ///< Of a release that must not branch: whether the warp arrives.
 };
 
 /// The block fills its table of groups, and declares the number of row tiles.

@@ -83,6 +83,8 @@ struct View {
   ir::Origin origin;
   ir::Buffer buffer;
   Expr base = 0;  ///< The index of its first element in the buffer.
+  /// Each 16 bytes along k are in packing_rules::Order::Fragments. Only a conversion reads single elements.
+  bool interleaved = false;
 
   // A tensor.
   Expr row_pitch;

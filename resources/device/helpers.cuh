@@ -301,60 +301,65 @@ __device__ __forceinline__ unsigned scale_f16(unsigned pair, float times, float 
 }
 
 //@widen_u4_f16
-// widen_u4_f16: a byte's two elements less `minus`. Each becomes the low bits of 1024.
-__device__ __forceinline__ unsigned widen_u4_f16(unsigned byte, float minus) {
-  return scale_f16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x64006400u), 1.0f, -1024.0f - minus);
+// widen_u4_f16: the elements at `shift` in the halves of a word, less `minus`. Each becomes low bits of 1024.
+__device__ __forceinline__ unsigned widen_u4_f16(unsigned word, int shift, float minus) {
+  const float unit = shift & 4 ? 0.0625f : 1.0f;
+  return scale_f16(merge_bits(word >> (shift & 8), 0x000f000fu << (shift & 4), 0x64006400u), unit, -1024.0f * unit - minus);
 }
 
 //@widen_i4_f16
-// widen_i4_f16: a byte's two elements less `minus`. Each, plus 8, becomes the low bits of 1024.
-__device__ __forceinline__ unsigned widen_i4_f16(unsigned byte, float minus) {
-  return scale_f16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x64086408u), 1.0f, -1032.0f - minus);
+// widen_i4_f16: the same of signed elements, which are made 8 too high first.
+__device__ __forceinline__ unsigned widen_i4_f16(unsigned word, int shift, float minus) {
+  return widen_u4_f16(word ^ 0x88888888u, shift, minus + 8.0f);
 }
 
 //@scale_bf16
-// scale_bf16: pair * times + plus, rounded once.
+// scale_bf16: pair * times + plus, rounded once. bf16 holds both numbers, in their upper halves.
 __device__ __forceinline__ unsigned scale_bf16(unsigned pair, float times, float plus) {
-  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(pack_bf16(times, times)), "r"(pack_bf16(plus, plus)));
+  const unsigned factors = __byte_perm(__float_as_uint(times), 0, 0x3232);
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(factors), "r"(__byte_perm(__float_as_uint(plus), 0, 0x3232)));
   return pair;
 }
 
 //@widen_u4_bf16
-// widen_u4_bf16: a byte's two elements less `minus`. Each becomes the low bits of 128.
-__device__ __forceinline__ unsigned widen_u4_bf16(unsigned byte, float minus) {
-  return scale_bf16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x43004300u), 1.0f, -128.0f - minus);
+// widen_u4_bf16: the elements at `shift` in the halves of a word, less `minus`. Each becomes the low bits of 128.
+__device__ __forceinline__ unsigned widen_u4_bf16(unsigned word, int shift, float minus) {
+  return scale_bf16(merge_bits(word >> shift, 0x000f000fu, 0x43004300u), 1.0f, -128.0f - minus);
 }
 
 //@widen_i4_bf16
-// widen_i4_bf16: a byte's two elements less `minus`. Each, plus 8, becomes the low bits of 128.
-__device__ __forceinline__ unsigned widen_i4_bf16(unsigned byte, float minus) {
-  return scale_bf16(merge_bits(byte * 0x1001u, 0x000f000fu, 0x43084308u), 1.0f, -136.0f - minus);
+// widen_i4_bf16: the elements at `shift` in the halves of a word, less `minus`. Each, plus 8, becomes the low bits of 128.
+__device__ __forceinline__ unsigned widen_i4_bf16(unsigned word, int shift, float minus) {
+  return scale_bf16(merge_bits(word >> shift, 0x000f000fu, 0x43084308u), 1.0f, -136.0f - minus);
 }
 
 //@widen_e2m1_f16
-// widen_e2m1_f16: a byte's two elements. Their bits move into place, and a factor mends the exponent.
-__device__ __forceinline__ unsigned widen_e2m1_f16(unsigned byte) {
-  return scale_f16(merge_bits(byte * 0x200200u, 0x0e000e00u, byte * 0x1001000u & 0x80008000u), 16384.0f, 0.0f);
+// widen_e2m1_f16: the elements at `shift` in the halves of a word. Their bits move into place, and a factor mends the exponent.
+__device__ __forceinline__ unsigned widen_e2m1_f16(unsigned word, int shift) {
+  const unsigned raised = word >> (shift & 8) << (9 - (shift & 4));
+  return scale_f16(merge_bits(raised, 0x0e000e00u, raised << 3 & 0x80008000u), 16384.0f, 0.0f);
 }
 
 //@widen_e2m1_bf16
-// widen_e2m1_bf16: a byte's two elements. Their bits move into place, and a factor mends the exponent.
-__device__ __forceinline__ unsigned widen_e2m1_bf16(unsigned byte) {
-  return scale_bf16(merge_bits(byte * 0x40040u, 0x01c001c0u, byte * 0x1001000u & 0x80008000u), 0x1p126f, 0.0f);
+// widen_e2m1_bf16: the elements at `shift` in the halves of a word. One product moves signs and sizes into place, and
+// another mends the exponent.
+__device__ __forceinline__ unsigned widen_e2m1_bf16(unsigned word, int shift) {
+  const unsigned nibbles = word >> (shift & 8) & 0x000f000fu << (shift & 4);
+  return scale_bf16(nibbles * (0x1040u >> (shift & 4)) & 0x81c081c0u, 0x1p126f, 0.0f);
 }
 
 //@widen_i8_f16
-// widen_i8_f16: two bytes less `minus`. Each, plus 128, becomes the low bits of 1024.
-__device__ __forceinline__ unsigned widen_i8_f16(unsigned bytes, float minus) {
-  return scale_f16(__byte_perm(bytes, 0, 0x4140) ^ 0x64806480u, 1.0f, -1152.0f - minus);
+// widen_i8_f16: the bytes at `shift` in the halves of a word, less `minus`. Each, plus 128, becomes the low bits of 1024.
+__device__ __forceinline__ unsigned widen_i8_f16(unsigned word, int shift, float minus) {
+  return scale_f16(merge_bits(word >> shift, 0x00ff00ffu, 0x64806480u), 1.0f, -1152.0f - minus);
 }
 
 //@widen_i8_bf16
-// widen_i8_bf16: two bytes less `minus`. 128 has room for seven bits, so the sign is subtracted apart.
-__device__ __forceinline__ unsigned widen_i8_bf16(unsigned bytes, float minus) {
-  const unsigned spread = __byte_perm(bytes, 0, 0x4140);
-  unsigned pair = merge_bits(spread, 0x007f007fu, 0x43004300u);
-  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(0x3f803f80u), "r"(merge_bits(spread, 0x00800080u, 0xc300c300u)));
+// widen_i8_bf16: the bytes at `shift` in the halves of a word, less `minus`. 128 has room for seven bits, so the sign is
+// subtracted apart.
+__device__ __forceinline__ unsigned widen_i8_bf16(unsigned word, int shift, float minus) {
+  unsigned pair = merge_bits(word >> shift, 0x007f007fu, 0x43004300u);
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(0x3f803f80u), "r"(merge_bits(word >> shift, 0x00800080u, 0xc300c300u)));
   return minus == 0.0f ? pair : scale_bf16(pair, 1.0f, -minus);
 }
 

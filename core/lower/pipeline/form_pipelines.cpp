@@ -2,6 +2,7 @@
 #include <map>
 #include <tuple>
 
+#include "lower/conversion.h"
 #include "lower/passes.h"
 
 namespace tilewright::lowering {
@@ -46,18 +47,49 @@ CopyPipeline pipeline_for(const TileKernel& kernel, const View& view) {
   return pipeline;
 }
 
-/// The tensor cores may still read one slot while the next iteration starts, if every cache there has one to
-/// spare.
+/// Whether the tensor cores may still read what the pipeline gave them while its loop's next iteration starts.
+bool can_spare_a_slot(const TileKernel& kernel, const CopyPipeline& pipeline) {
+  if (pipeline.kind != CopyPipeline::Kind::Registers)
+    return pipeline.stages >= (pipeline.has_mbarriers() ? 2 : 3);
+  const auto is_operand = [&](ViewId id) { return !kernel.views[id].spread; };
+  return std::ranges::none_of(pipeline.views, is_operand);
+}
+
+/// The depth of the loop in whose body the innermost fragments take turns, if they do: unrolled, each of its
+/// batches has registers of its own, so that one is loaded and converted while the one before multiplies.
+std::optional<int> depth_of_turns(const TileKernel& kernel) {
+  const int inner = kernel.pipelines.back().depth;
+  if (!kernel.tree().avoids_overruns(kAxes, kernel.values).is(1) || branches_at_edge(kernel, kernel.operand(kernel.row_operand())))
+    return std::nullopt;
+  int outer = kernel.views[kernel.product().d].depth;
+  for (const CopyPipeline& pipeline : kernel.pipelines) {
+    if (pipeline.depth < inner) outer = std::max(outer, pipeline.depth);
+    if (pipeline.depth == inner && (pipeline.kind != CopyPipeline::Kind::Registers || pipeline.stages > 1))
+      return std::nullopt;
+  }
+  bool has_turns = false;
+  for (int depth = outer + 1; depth <= inner; ++depth) {
+    const For& loop = kernel.chain[depth].loop;
+    if (!loop.var.defined() || loop.unroll != For::kFully) return std::nullopt;
+    has_turns = has_turns || !loop.end.is(1);
+  }
+  return has_turns ? std::optional(outer) : std::nullopt;
+}
+
+/// One batch of instructions stays in flight while the next is prepared, wherever there is room for both.
 void choose_in_flight(TileKernel& kernel) {
   if (!kernel.multiplies_asynchronously() || kernel.pipelines.empty()) return;
-  const int depth = kernel.pipelines.back().depth;
+  const int sums = kernel.views[kernel.product().d].depth;
+  const int innermost = kernel.pipelines.back().depth;
+  const int depth = depth_of_turns(kernel).value_or(std::max(sums, innermost));
+  kernel.drain_depth = depth;
   const auto can_spare = [&](const CopyPipeline& pipeline) {
-    return pipeline.depth != depth || (pipeline.kind != CopyPipeline::Kind::Registers &&
-                                       pipeline.stages >= (pipeline.has_mbarriers() ? 2 : 3));
+    return pipeline.depth != depth || can_spare_a_slot(kernel, pipeline);
   };
-  if (depth <= kernel.views[kernel.product().d].depth || !std::ranges::all_of(kernel.pipelines, can_spare))
-    return;
-  for (CopyPipeline& pipeline : kernel.pipelines) pipeline.in_flight = pipeline.depth == depth ? 1 : 0;
+  if (depth <= sums || !std::ranges::all_of(kernel.pipelines, can_spare)) return;
+  kernel.drain_depth = depth - 1;
+  for (CopyPipeline& pipeline : kernel.pipelines)
+    pipeline.in_flight = pipeline.depth == depth && pipeline.kind != CopyPipeline::Kind::Registers ? 1 : 0;
 }
 
 PipelineState make_state(const CopyPipeline& pipeline, const std::string& prefix) {

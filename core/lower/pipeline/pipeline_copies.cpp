@@ -119,6 +119,8 @@ class PipelineBuilder {
   [[nodiscard]] int first_depth() const {
     int depth = kernel_.first_whole_loop();
     for (const ViewId id : pipeline_.views) {
+      // To find the next tile's scales, every lane would work out that tile in every step.
+      if (kernel_.views[id].spread) depth = std::max(depth, std::min(kernel_.accumulators().depth + 1, pipeline_.depth));
       const View& source = kernel_.views[kernel_.views[id].source];
       if (source.scope != Scope::Global) depth = std::max(depth, source.depth + 1);
     }
@@ -210,8 +212,17 @@ class PipelineBuilder {
     after = with_origin(when(less(loop_.begin, loop_.end), stage(Action::Release, 1) + next_after_loop),
                         pipeline_.origin) +
             after;
-    return with_origin(when(less(loop_.begin, loop_.var), stage(Action::Release, 1) + next),
-                       pipeline_.origin);
+    const Expr has_previous = less(loop_.begin, loop_.var);
+    if (!kernel_.fragments_take_turns() || !next.empty())
+      return with_origin(when(has_previous, stage(Action::Release, 1) + next), pipeline_.origin);
+    // The first batch of an iteration waits for the last of the one before.
+    const int batch = kernel_.pipelines.back().depth;
+    Expr is_first = boolean(true);
+    for (int inner = pipeline_.depth + 1; inner <= batch; ++inner)
+      is_first = logical_and(is_first, equal(chain_[inner].loop.var, 0));
+    const Body previous = tile(op::Stage{Action::Release, index_, 1, has_previous}, pipeline_.origin);
+    chain_[batch].after += with_origin(when(is_first, previous), pipeline_.origin);
+    return {};
   }
 
   void add_tma(Body& enter, Body& leave) {
@@ -276,7 +287,9 @@ class PipelineBuilder {
     const Body declared = on_views<op::Declare>() + on_views<op::Clear>();
     const Body first_fills =
         repeat("early", distance, [&](const Expr& index) { return ahead.early(index, into(index)); });
-    leave += on_views<op::Shift>();
+    // A promotion, which ends the body, still needs this iteration's scales.
+    const bool has_scales = std::ranges::any_of(pipeline_.views, [&](ViewId id) { return kernel_.views[id].spread.has_value(); });
+    (has_scales ? chain_[pipeline_.depth].after : leave) += on_views<op::Shift>();
     if (!can_turn_outer_loop()) {
       add_prologue(first_depth() - 1, declared + ahead.start() + first_fills);
       enter += with_origin(ahead.later(distance, into(distance)), pipeline_.origin);
@@ -322,7 +335,7 @@ class PipelineBuilder {
 void batch_tensor_cores(TileKernel& kernel) {
   const View& accumulators = kernel.views[kernel.product().d];
   const int depth = std::max(accumulators.depth, kernel.pipelines.back().depth);
-  const int in_flight = kernel.pipelines.back().in_flight;
+  const int in_flight = kernel.drain_depth < depth ? 1 : 0;
   const Origin origin = origin_of({kernel.instruction().step});
   const auto wait = [&](int pending) {
     return statement(Sync{Sync::Kind::WgmmaWait, pending}, origin) +
@@ -337,7 +350,7 @@ void batch_tensor_cores(TileKernel& kernel) {
   }
   batch.before += statement(Sync{Sync::Kind::WgmmaFence}, origin);
   batch.after = statement(Sync{Sync::Kind::WgmmaCommit}, origin) + wait(in_flight) + batch.after;
-  if (in_flight > 0) kernel.chain[depth - 1].after = wait(0) + kernel.chain[depth - 1].after;
+  if (in_flight > 0) kernel.chain[kernel.drain_depth].after = wait(0) + kernel.chain[kernel.drain_depth].after;
 }
 
 }  // namespace

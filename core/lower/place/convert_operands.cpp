@@ -34,6 +34,7 @@ class OperandConverter {
       add_last_cache();
       first = chain_.size() - 1;
     }
+    for (const ViewId id : std::span(chain_).first(first)) kernel_.views[id].interleaved = is_interleaved();
     chain_.erase(chain_.begin(), chain_.begin() + static_cast<std::ptrdiff_t>(first));
 
     const DataType type = type_in(kernel_.views[chain_.front()].scope);
@@ -53,12 +54,13 @@ class OperandConverter {
  private:
   [[nodiscard]] ViewId last() const { return chain_.empty() ? plan_.tensor : chain_.back(); }
   [[nodiscard]] DataType stored() const { return kernel_.views[plan_.tensor].type; }
+  [[nodiscard]] bool is_interleaved() const { return kernel_.views[plan_.tensor].interleaved; }
   [[nodiscard]] bool is_split() const { return kernel_.tensorized() && plan_.type == DataType::TF32X3; }
   [[nodiscard]] bool sums_integers() const { return is_integer(kernel_.product_plan().accumulator_type()); }
 
   [[nodiscard]] bool is_needed() const {
     if (kernel_.tensorized()) return plan_.is_converted;
-    return plan_.term().kind != Formula::Kind::Tensor || is_packed(stored()) ||
+    return plan_.term().kind != Formula::Kind::Tensor || is_packed(stored()) || is_interleaved() ||
            is_integer(stored()) != sums_integers();
   }
 
@@ -70,12 +72,12 @@ class OperandConverter {
                : DataType::F32;
   }
 
-  /// Whether threads can fill the tile with whole bytes of 4-bit elements.
-  [[nodiscard]] bool keeps_pairs(const View& view) const {
+  /// Whether threads can fill the tile with whole units of that many elements: bytes, or interleaved pieces.
+  [[nodiscard]] bool keeps_whole(const View& view, int unit) const {
     const View& source = kernel_.views[view.source];
     const Cache& cache = view.cache;
     if (source.scope != Scope::Global || view.axes.back() != source.axes.back() ||
-        (cache.align_modulus | cache.align_remainder) % 2 != 0)
+        (cache.align_modulus | cache.align_remainder) % unit != 0)
       return false;
     Shape shape = view.shape;
     if (kernel_.tensorized()) {
@@ -83,14 +85,15 @@ class OperandConverter {
       shape.sink(kernel_.along_rows(view.tensor) ? instruction.rows : instruction.columns);
       shape.sink(instruction.depth);
     }
-    return shape.columns() > 0 && shape.columns() % 2 == 0 &&
-           is_run(kernel_, source, shape.dimensions.back(), kernel_.values, 2, 2);
+    return shape.columns() > 0 && shape.columns() % unit == 0 &&
+           is_run(kernel_, source, shape.dimensions.back(), kernel_.values, unit, unit);
   }
 
   [[nodiscard]] bool must_convert(const View& view) const {
     if (view.cache.converts) return true;
-    if (!is_packed(stored()) || view.scope == Scope::Global || view.cache.via == Via::Tma) return false;
-    return view.scope == Scope::Local || !keeps_pairs(view);
+    const int unit = elements_in(is_interleaved() ? kWidestAccess : 1, stored());
+    if (unit <= 1 || view.scope == Scope::Global || view.cache.via == Via::Tma) return false;
+    return view.scope == Scope::Local || !keeps_whole(view, unit);
   }
 
   void add_cache(const char* suffix, Scope scope, int depth) {
@@ -126,16 +129,18 @@ class OperandConverter {
     add_cache("_converted", Scope::Local, depth);
   }
 
-  /// The scales of a whole shared tile are read together, and from global memory one iteration ahead.
+  /// Staged scales are read with the fragments. Others are read for a whole shared tile, one iteration ahead.
   std::vector<ViewId> place_scales() {
     const View fragments = kernel_.views[chain_.front()];
     ViewId home = fragments.source;
     while (kernel_.views[home].scope == Scope::Local) home = kernel_.views[home].source;
     if (fragments.fragment == 0 || kernel_.views[home].scope != Scope::Shared) return {};
-    const int depth = kernel_.views[home].depth;
     std::vector<ViewId> scales;
     for (const int tensor : plan_.formula.tensors()) {
       if (tensor == plan_.tensor || kernel_.views[tensor].axes.empty()) continue;
+      const View& staged = kernel_.views[staged_scale(kernel_, tensor)];
+      const bool is_at_hand = staged.scope == Scope::Shared && staged.depth <= fragments.depth;
+      const int depth = is_at_hand ? fragments.depth : kernel_.views[home].depth;
       View view =
           scale_registers(kernel_, tensor, fragments, depth, free_loops(kernel_, depth, Scope::Local));
       if (view.shape.count() == 0 || view.shape.count() > kMostConvertedRegisters / view.fragment) continue;

@@ -68,6 +68,7 @@ TileKernel declare_arguments(const Context& context, ir::Plan& plan) {
     if (const std::optional<Packing> packing =
             plan.reads_packed ? packing_of(workload, index) : std::nullopt) {
       view.row_pitch = packing->pitch(view.row_pitch);
+      view.interleaved = packing->is_interleaved();
       view.origin = origin_of({context.nest().pack_constants_step});
     } else if (is_packed(tensor.type)) {
       start_rows_on_bytes(view, tensor.span, plan);

@@ -93,6 +93,28 @@ View accumulators_at(const TileKernel& kernel, int depth) {
   return view;
 }
 
+/// The registers that hold a scale of `part`. A few from global memory are read for a whole stage of the
+/// operands and one stage ahead, since a miss would outlast the products that it could hide behind.
+View scale_of_sums(TileKernel& kernel, int tensor, const View& part) {
+  constexpr std::int64_t kMostRegistersAhead = 16;
+  int stage = 0;
+  for (const View& view : kernel.views) {
+    if (view.scope == Scope::Shared && view.is_cache() && !view.for_epilogue && view.depth <= part.depth)
+      stage = std::max(stage, view.depth);
+  }
+  if (staged_scale(kernel, tensor) == tensor && stage > kernel.accumulators().depth) {
+    LoopSet free = part.free;
+    for (int inner = stage + 1; inner < std::ssize(kernel.chain); ++inner) {
+      if (const LoopId id = kernel.chain[inner].origin.loop; id != kNoLoop) free[id] = true;
+    }
+    View ahead = scale_registers(kernel, tensor, part, stage, free);
+    ahead.stages = 2;
+    const std::int64_t count = ahead.shape.count();
+    if (count > 0 && count <= kMostRegistersAhead / ahead.fragment) return ahead;
+  }
+  return scale_registers(kernel, tensor, part, part.depth, part.free);
+}
+
 }  // namespace
 
 std::int64_t promotion_depth(const TileKernel& kernel) {
@@ -115,8 +137,7 @@ TileKernel promote_accumulators(TileKernel kernel) {
 
   std::vector<ViewId> scales;
   for (const int tensor : tensors_of_scale(kernel)) {
-    scales.push_back(
-        kernel.add(scale_registers(kernel, tensor, kernel.views[part], depth, kernel.views[part].free)));
+    scales.push_back(kernel.add(scale_of_sums(kernel, tensor, kernel.views[part])));
     fill_at_its_depth(kernel, scales.back());
   }
 

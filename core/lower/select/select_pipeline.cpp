@@ -60,7 +60,7 @@ class StageSelector {
       case Action::AdvanceWriter: return advance(pipeline_.write);
       case Action::Drain: return drain();
       case Action::Wait: return wait();
-      case Action::Release: return release(stage.count);
+      case Action::Release: return release(stage.count, stage.is_due);
       case Action::AdvanceReader: return advance(pipeline_.read);
       case Action::Skip: return skip(stage.count);
     }
@@ -148,7 +148,7 @@ class StageSelector {
   }
 
   /// Each warp arrives once, in every block that writes into this one.
-  [[nodiscard]] Body release(const Expr& back) const {
+  [[nodiscard]] Body release(const Expr& back, const Expr& is_due) const {
     const Threads& threads = kernel_.threads;
     const Expr& current = pipeline_.read.slot;
     const Ref empty =
@@ -161,14 +161,14 @@ class StageSelector {
       body += statement(Sync{Sync::Kind::Warp});
     }
     const int blocks = kernel_.threads.cluster;
-    if (multicast_writers(kernel_, pipeline_) == 0)
-      return body + when(equal(threads.lane, 0), statement(MbarrierArrive{empty}));
+    const Expr leads = logical_and(equal(threads.lane, 0), is_due);
+    if (multicast_writers(kernel_, pipeline_) == 0) return body + when(leads, statement(MbarrierArrive{empty}));
     const auto tell = [&](const Expr& other) {
       return when(feeds(kernel_, pipeline_, other, threads.rank), statement(MbarrierArrive{empty, other}));
     };
     if (threads.consumers % kWarpSize == 0)
-      return body + when(less(threads.lane, blocks), tell(threads.lane));
-    return body + when(equal(threads.lane, 0), repeat("other", blocks, tell));
+      return body + when(logical_and(less(threads.lane, blocks), is_due), tell(threads.lane));
+    return body + when(leads, repeat("other", blocks, tell));
   }
 
   const TileKernel& kernel_;

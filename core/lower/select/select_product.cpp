@@ -49,7 +49,7 @@ Operand instruction_operand(const TileKernel& kernel, const View& view, const It
 Expr has_work(const TileKernel& kernel, const IterationPoint& first) {
   const std::int64_t k = kernel.nest().sizes[Axis::K].constant().value_or(0);
   const Expr start = kernel.tree().indices(kAxes, first.values)[Axis::K];
-  const bool pays = k > 0 && start->range.max >= k + (k / kLeastIdleShare);
+  const bool pays = k > 0 && !kernel.fragments_take_turns() && start->range.max >= k + (k / kLeastIdleShare);
   return pays ? edge(less(start, k)) : boolean(true);
 }
 

@@ -158,6 +158,7 @@ class Stamper {
     Marker marker;
     Expr stage = 0;
     bool has_barrier = false;
+    Expr happens = boolean(true);
   };
 
   [[nodiscard]] std::optional<Mark> mark_of(const op::Stage& stage, const Origin& origin) const {
@@ -177,7 +178,7 @@ class Stamper {
       Marker marker = main_loop();
       marker.event = Event::Release;
       marker.pipeline = stage.pipeline;
-      return Mark{marker};
+      return Mark{.marker = marker, .happens = stage.is_due};
     }
     if (stage.action != Acquire && stage.action != Drain) return std::nullopt;
     return Mark{{pipeline.has_mbarriers() ? Activity::WaitEmpty : Activity::Barrier,
@@ -229,7 +230,7 @@ class Stamper {
       const Marker& marker = mark->marker;
       const bool ends_the_tile = marker.activity >= Activity::Reduction && depth == kernel_.tile_loop;
       const bool goes_on = open && open->label == marker.label && marker.event == Event::None;
-      if (!goes_on) result += (ends_the_tile ? *tiles_ : details_).stamp(marker, after_barrier, mark->stage);
+      if (!goes_on) result += when(mark->happens, (ends_the_tile ? *tiles_ : details_).stamp(marker, after_barrier, mark->stage));
       after_barrier = mark->has_barrier;
       result.push_back(stmt);
       open = ends_the_tile || marker.activity == Activity::Products ? std::nullopt : std::optional(marker);
