@@ -99,7 +99,8 @@ Expr Access::value() const {
 }
 
 Access tensor_access(const TileKernel& kernel, const View& tensor, const PerAxis<Expr>& indices) {
-  Access access{.buffer = tensor.buffer, .index = tensor.base, .column = 0, .interleaved = tensor.interleaved};
+  Access access{
+      .buffer = tensor.buffer, .index = tensor.base, .column = 0, .interleaved = tensor.interleaved};
   if (is_packed(tensor.type)) access.packed = tensor.type;
   if (tensor.axes.empty()) return access;
   const auto along = [&](Axis axis) {

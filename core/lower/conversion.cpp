@@ -73,8 +73,8 @@ Body convert_singly(const TileKernel& kernel, const View& view, const Access& to
   return store_vectors(to, value, lane);
 }
 
-/// Whether a scale makes zeros of all that lies past the end of k: it reads as zero there, or as so little that
-/// the other operand's zeros do.
+/// Whether a scale makes zeros of all that lies past the end of k: it reads as zero there, or as so little
+/// that the other operand's zeros do.
 bool vanishes_past_k(const TileKernel& kernel, const Affine& affine) {
   const std::optional<std::int64_t> k = kernel.nest().sizes[Axis::K].constant();
   if (!k || affine.plus != nullptr || affine.times == nullptr || affine.times->kind != Formula::Kind::Tensor)
@@ -103,8 +103,9 @@ Body convert_pair(const TileKernel& kernel, const View& view, const Affine& affi
   const Expr plus = part(affine.plus);
   if (!is_shared || !is_one_vector(to, e) || !(elements.word || is_one_vector(elements.from, e))) return {};
   const Substitution first{{e, 0}};
-  const Body pair = statement(ConvertPair{to.with(first).ref(), elements.word.value_or(elements.from.with(first).ref()),
-                                          elements.type, minus, times, plus, elements.place});
+  const Body pair =
+      statement(ConvertPair{to.with(first).ref(), elements.word.value_or(elements.from.with(first).ref()),
+                            elements.type, minus, times, plus, elements.place});
   if (vanishes_past_k(kernel, affine)) return pair;
   return when(substitute(elements.in_sum, {{e, 1}}), pair, convert_singly(kernel, view, to, elements, e));
 }
@@ -123,8 +124,8 @@ bool comes_in(const Access& from, const Expr& lane, int unit) {
 }
 
 /// Each pair of an interleaved piece is part of one word.
-Body convert_by_words(const TileKernel& kernel, const View& view, const Access& to, const Unconverted& elements,
-                      const Expr& lane) {
+Body convert_by_words(const TileKernel& kernel, const View& view, const Access& to,
+                      const Unconverted& elements, const Expr& lane) {
   const auto pair = [&](const Expr& first) {
     const Expr e = counter("e", 2);
     const Substitution at{{lane, first + e}};
@@ -132,8 +133,10 @@ Body convert_by_words(const TileKernel& kernel, const View& view, const Access& 
     const int piece = from.piece();
     const Ref word{from.buffer, (from.index / piece * kWidestAccess) + (from.index % 8 * 2)};
     const Ref held{buffer_of(view.name + "_stored", Scope::Local, elements.type, piece / 4), 0};
-    return statement(Alloc{held.buffer}) + statement(Move{held, word, 4, from.valid.is(1) ? Expr() : from.valid}) +
-           convert_vectors(kernel, view, to.with(at), with(elements, at).in_word(held, from.index % piece / 8, e), e);
+    return statement(Alloc{held.buffer}) +
+           statement(Move{held, word, 4, from.valid.is(1) ? Expr() : from.valid}) +
+           convert_vectors(kernel, view, to.with(at),
+                           with(elements, at).in_word(held, from.index % piece / 8, e), e);
   };
   return repeat("pair", lane->range.max + 1, pair, 2);
 }
@@ -151,7 +154,9 @@ Expr spread_value(const TileKernel& kernel, const View& scale, IterationPoint po
 Unconverted Unconverted::in_word(const Ref& held, const Expr& pair, const Expr& lane) const {
   const int half = from.piece() / 8;
   Unconverted elements = *this;
-  elements.from = {.buffer = held.buffer, .index = (held.index * (half / 2)) + (lane * half) + pair, .packed = from.packed};
+  elements.from = {.buffer = held.buffer,
+                   .index = (held.index * (half / 2)) + (lane * half) + pair,
+                   .packed = from.packed};
   elements.word = held;
   elements.place = pair;
   return elements;
@@ -159,7 +164,8 @@ Unconverted Unconverted::in_word(const Ref& held, const Expr& pair, const Expr& 
 
 Unconverted unconverted(const TileKernel& kernel, const View& view, const IterationPoint& point) {
   const View& source = kernel.views[view.source];
-  return {access(kernel, source, point), source.type, scale_reader(kernel, view.conversion.value().scales, point),
+  return {access(kernel, source, point), source.type,
+          scale_reader(kernel, view.conversion.value().scales, point),
           kernel.tree().within_edges(std::array{Axis::K}, point.values)};
 }
 
@@ -168,8 +174,10 @@ Body convert_vectors(const TileKernel& kernel, const View& view, const Access& t
   const std::int64_t count = lane->range.max + 1;
   Access& from = elements.from;
   Body body;
-  const bool is_movable = from.interleaved ? comes_in(from, lane, from.piece()) : !from.packed || comes_in(from, lane, 2);
-  if (from.interleaved && !is_movable && comes_in(from, lane, 2)) return convert_by_words(kernel, view, to, elements, lane);
+  const bool is_movable =
+      from.interleaved ? comes_in(from, lane, from.piece()) : !from.packed || comes_in(from, lane, 2);
+  if (from.interleaved && !is_movable && comes_in(from, lane, 2))
+    return convert_by_words(kernel, view, to, elements, lane);
   if (count > 1 && from.buffer->scope != Scope::Local && is_movable) {
     const Access held{.buffer = buffer_of(view.name + "_stored", Scope::Local, elements.type, count),
                       .index = lane,
@@ -200,7 +208,8 @@ bool branches_at_edge(const TileKernel& kernel, const View& view) {
   if (!view.conversion || kernel.tree().within_edges(std::array{Axis::K}, kernel.values).is(1)) return false;
   const Formula& formula = view.conversion->formula;
   const std::optional<Affine> affine = as_affine(formula, view.tensor);
-  if (affine && suits_pairs(kernel.workload(), *affine, view.tensor, view.type)) return !vanishes_past_k(kernel, *affine);
+  if (affine && suits_pairs(kernel.workload(), *affine, view.tensor, view.type))
+    return !vanishes_past_k(kernel, *affine);
   return formula.kind != Formula::Kind::Tensor || is_packed(kernel.views[view.tensor].type);
 }
 

@@ -247,8 +247,8 @@ void Cluster::execute_convert_pair(Warp& warp, const Instruction& instruction) {
     const auto narrowed = [&](float value) { return decode(to, encode(to, value)); };
     const auto number = [&](Reg reg) { return narrowed(std::bit_cast<float>(warp.reals[reg][lane])); };
     const auto converted = [&](int which) {
-      const float whole =
-          narrowed(decode(from, (bits[lane] >> (first + (which * apart))) & from.mask()) - number(instruction.a));
+      const float whole = narrowed(decode(from, (bits[lane] >> (first + (which * apart))) & from.mask()) -
+                                   number(instruction.a));
       return encode(to, (whole * number(instruction.b)) + number(instruction.c));
     };
     bits[lane] = converted(0) | (converted(1) << 16U);

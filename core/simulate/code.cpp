@@ -410,7 +410,8 @@ class Compiler {
           .a = real(s.minus),
           .b = real(s.times.defined() ? s.times : ir::real(1)),
           .c = real(s.plus.defined() ? s.plus : ir::real(0)),
-          .place = places({{s.to, 4}, {s.from, s.place.defined() ? 4 : static_cast<int>(bytes_for(2, s.type))}}),
+          .place =
+              places({{s.to, 4}, {s.from, s.place.defined() ? 4 : static_cast<int>(bytes_for(2, s.type))}}),
           .list = list({s.place}, true)});
   }
 

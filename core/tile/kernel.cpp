@@ -70,7 +70,8 @@ PerAxis<Expr> element_indices(const Context& context, const View& tensor, const 
 
 Expr extent_of(const Context& context, const View& tensor, Axis axis) {
   const Expr& size = context.nest().sizes[axis];
-  if (tensor.interleaved && axis == Axis::K) return ir::round_up(size, elements_in(kWidestAccess, tensor.type));
+  if (tensor.interleaved && axis == Axis::K)
+    return ir::round_up(size, elements_in(kWidestAccess, tensor.type));
   return ceil_div(size, context.workload().tensors[tensor.tensor].blocks[axis]);
 }
 

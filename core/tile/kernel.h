@@ -72,8 +72,8 @@ struct TileKernel : Context {
   [[nodiscard]] bool starts_early() const;
   /// Whether tensor cores read the view from shared memory themselves, and no thread does.
   [[nodiscard]] bool read_by_descriptor(ViewId id) const;
-  /// Whether one batch's fragments are loaded while the batch before multiplies. No branch may then stand between
-  /// batches, or ptxas would wait after every instruction.
+  /// Whether one batch's fragments are loaded while the batch before multiplies. No branch may then stand
+  /// between batches, or ptxas would wait after every instruction.
   [[nodiscard]] bool fragments_take_turns() const {
     return multiplies_asynchronously() && operand(row_operand()).scope == Scope::Local &&
            drain_depth < operand(row_operand()).depth;

@@ -79,7 +79,9 @@ int widest_access_bytes(const TileKernel& kernel, ViewId id) {
   for (const View& reader : kernel.views) {
     if (reader.source == id) elements = std::max(elements, reader.cache.vector);
   }
-  return kernel.tensorized() || kernel.views[id].interleaved ? 16 : std::max(4, static_cast<int>(bytes_for(elements, kernel.views[id].type)));
+  return kernel.tensorized() || kernel.views[id].interleaved
+             ? 16
+             : std::max(4, static_cast<int>(bytes_for(elements, kernel.views[id].type)));
 }
 
 void lay_out_as_asked(TileKernel& kernel, ViewId id) {

@@ -47,7 +47,8 @@ CopyPipeline pipeline_for(const TileKernel& kernel, const View& view) {
   return pipeline;
 }
 
-/// Whether the tensor cores may still read what the pipeline gave them while its loop's next iteration starts.
+/// Whether the tensor cores may still read what the pipeline gave them while its loop's next iteration
+/// starts.
 bool can_spare_a_slot(const TileKernel& kernel, const CopyPipeline& pipeline) {
   if (pipeline.kind != CopyPipeline::Kind::Registers)
     return pipeline.stages >= (pipeline.has_mbarriers() ? 2 : 3);
@@ -59,7 +60,8 @@ bool can_spare_a_slot(const TileKernel& kernel, const CopyPipeline& pipeline) {
 /// batches has registers of its own, so that one is loaded and converted while the one before multiplies.
 std::optional<int> depth_of_turns(const TileKernel& kernel) {
   const int inner = kernel.pipelines.back().depth;
-  if (!kernel.tree().avoids_overruns(kAxes, kernel.values).is(1) || branches_at_edge(kernel, kernel.operand(kernel.row_operand())))
+  if (!kernel.tree().avoids_overruns(kAxes, kernel.values).is(1) ||
+      branches_at_edge(kernel, kernel.operand(kernel.row_operand())))
     return std::nullopt;
   int outer = kernel.views[kernel.product().d].depth;
   for (const CopyPipeline& pipeline : kernel.pipelines) {

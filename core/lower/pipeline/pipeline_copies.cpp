@@ -120,7 +120,8 @@ class PipelineBuilder {
     int depth = kernel_.first_whole_loop();
     for (const ViewId id : pipeline_.views) {
       // To find the next tile's scales, every lane would work out that tile in every step.
-      if (kernel_.views[id].spread) depth = std::max(depth, std::min(kernel_.accumulators().depth + 1, pipeline_.depth));
+      if (kernel_.views[id].spread)
+        depth = std::max(depth, std::min(kernel_.accumulators().depth + 1, pipeline_.depth));
       const View& source = kernel_.views[kernel_.views[id].source];
       if (source.scope != Scope::Global) depth = std::max(depth, source.depth + 1);
     }
@@ -288,7 +289,8 @@ class PipelineBuilder {
     const Body first_fills =
         repeat("early", distance, [&](const Expr& index) { return ahead.early(index, into(index)); });
     // A promotion, which ends the body, still needs this iteration's scales.
-    const bool has_scales = std::ranges::any_of(pipeline_.views, [&](ViewId id) { return kernel_.views[id].spread.has_value(); });
+    const bool has_scales =
+        std::ranges::any_of(pipeline_.views, [&](ViewId id) { return kernel_.views[id].spread.has_value(); });
     (has_scales ? chain_[pipeline_.depth].after : leave) += on_views<op::Shift>();
     if (!can_turn_outer_loop()) {
       add_prologue(first_depth() - 1, declared + ahead.start() + first_fills);
@@ -350,7 +352,8 @@ void batch_tensor_cores(TileKernel& kernel) {
   }
   batch.before += statement(Sync{Sync::Kind::WgmmaFence}, origin);
   batch.after = statement(Sync{Sync::Kind::WgmmaCommit}, origin) + wait(in_flight) + batch.after;
-  if (in_flight > 0) kernel.chain[kernel.drain_depth].after = wait(0) + kernel.chain[kernel.drain_depth].after;
+  if (in_flight > 0)
+    kernel.chain[kernel.drain_depth].after = wait(0) + kernel.chain[kernel.drain_depth].after;
 }
 
 }  // namespace

@@ -35,7 +35,8 @@ Walk repack(const TileKernel& kernel, View& packed, Plan& plan) {
         const Expr lane = counter("e", width);
         indices[last] = indices[last] + lane;
         Access from = tensor_access(kernel, source, indices);
-        from.valid = less(indices[last], packed.conversion ? kernel.nest().sizes[last] : extent_of(kernel, source, last));
+        from.valid = less(indices[last],
+                          packed.conversion ? kernel.nest().sizes[last] : extent_of(kernel, source, last));
         const Access held{buffer_of("held", Scope::Local, packed.type, width), lane};
         const auto read = [&](int tensor) {
           return select(from.valid, tensor_access(kernel, kernel.views[tensor], indices).value(), real(0));

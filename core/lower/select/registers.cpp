@@ -64,8 +64,8 @@ Body load_matrices(const TileKernel& kernel, const op::Copy& copy, bool transpos
       });
 }
 
-/// ldmatrix of interleaved pieces, if their rows are such. It gives each lane a word with its own pairs of one row,
-/// for one instruction or for two.
+/// ldmatrix of interleaved pieces, if their rows are such. It gives each lane a word with its own pairs of
+/// one row, for one instruction or for two.
 Body load_and_convert(const TileKernel& kernel, const op::Copy& copy) {
   const View& view = kernel.views[copy.to];
   const View& source = kernel.views[copy.from];
@@ -82,26 +82,30 @@ Body load_and_convert(const TileKernel& kernel, const op::Copy& copy) {
     return point;
   };
   const Expr& lane = kernel.threads.lane;
-  return for_indices(kernel, view, kernel.point_of(copy), pieces * per_piece, [&](const IterationPoint& point) -> Body {
-    const Expr run = counter("e", piece);
-    const Expr named = lane / Fragment::kRows % (pieces * layout.stacked);
-    IterationPoint row = later(point, (named / layout.stacked * per_piece) + (run / depth));
-    fragment.move(row, named % layout.stacked, {lane % Fragment::kRows, run % depth});
-    const Access from = access(kernel, source, row);
-    if (!is_one_vector(from, run)) return {};
-    const Buffer words = buffer_of(view.name + "_stored", Scope::Local, source.type, pieces * layout.stacked * piece / 4);
-    const auto convert = [&](const Expr& slice) {
-      return for_fragment(kernel, view, later(point, slice), [&](const IterationPoint& pair, const Expr& e) {
-        const Expr matrix = pair.fragment / layout.together;
-        const Ref word{words, ((slice / per_piece * layout.stacked) + (matrix % layout.stacked)) * 4};
-        const Expr place = (slice % per_piece * 2) + (matrix / layout.stacked);
-        return convert_vectors(kernel, view, access(kernel, view, pair, copy.slot),
-                               unconverted(kernel, view, pair).in_word(word, place, e), e);
+  return for_indices(
+      kernel, view, kernel.point_of(copy), pieces * per_piece, [&](const IterationPoint& point) -> Body {
+        const Expr run = counter("e", piece);
+        const Expr named = lane / Fragment::kRows % (pieces * layout.stacked);
+        IterationPoint row = later(point, (named / layout.stacked * per_piece) + (run / depth));
+        fragment.move(row, named % layout.stacked, {lane % Fragment::kRows, run % depth});
+        const Access from = access(kernel, source, row);
+        if (!is_one_vector(from, run)) return {};
+        const Buffer words =
+            buffer_of(view.name + "_stored", Scope::Local, source.type, pieces * layout.stacked * piece / 4);
+        const auto convert = [&](const Expr& slice) {
+          return for_fragment(
+              kernel, view, later(point, slice), [&](const IterationPoint& pair, const Expr& e) {
+                const Expr matrix = pair.fragment / layout.together;
+                const Ref word{words, ((slice / per_piece * layout.stacked) + (matrix % layout.stacked)) * 4};
+                const Expr place = (slice % per_piece * 2) + (matrix / layout.stacked);
+                return convert_vectors(kernel, view, access(kernel, view, pair, copy.slot),
+                                       unconverted(kernel, view, pair).in_word(word, place, e), e);
+              });
+        };
+        return statement(Alloc{words}) +
+               statement(LoadMatrix{{words, 0}, from.with({{run, 0}}).ref(), pieces * layout.stacked}) +
+               repeat("slice", std::int64_t{pieces} * per_piece, convert);
       });
-    };
-    return statement(Alloc{words}) + statement(LoadMatrix{{words, 0}, from.with({{run, 0}}).ref(), pieces * layout.stacked}) +
-           repeat("slice", std::int64_t{pieces} * per_piece, convert);
-  });
 }
 
 }  // namespace

@@ -162,7 +162,8 @@ class StageSelector {
     }
     const int blocks = kernel_.threads.cluster;
     const Expr leads = logical_and(equal(threads.lane, 0), is_due);
-    if (multicast_writers(kernel_, pipeline_) == 0) return body + when(leads, statement(MbarrierArrive{empty}));
+    if (multicast_writers(kernel_, pipeline_) == 0)
+      return body + when(leads, statement(MbarrierArrive{empty}));
     const auto tell = [&](const Expr& other) {
       return when(feeds(kernel_, pipeline_, other, threads.rank), statement(MbarrierArrive{empty, other}));
     };

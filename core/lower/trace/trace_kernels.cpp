@@ -230,7 +230,9 @@ class Stamper {
       const Marker& marker = mark->marker;
       const bool ends_the_tile = marker.activity >= Activity::Reduction && depth == kernel_.tile_loop;
       const bool goes_on = open && open->label == marker.label && marker.event == Event::None;
-      if (!goes_on) result += when(mark->happens, (ends_the_tile ? *tiles_ : details_).stamp(marker, after_barrier, mark->stage));
+      if (!goes_on)
+        result += when(mark->happens,
+                       (ends_the_tile ? *tiles_ : details_).stamp(marker, after_barrier, mark->stage));
       after_barrier = mark->has_barrier;
       result.push_back(stmt);
       open = ends_the_tile || marker.activity == Activity::Products ? std::nullopt : std::optional(marker);
