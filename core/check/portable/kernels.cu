@@ -161,7 +161,6 @@ extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(
   const Index down = (job.rows + kReferenceTile - 1) / kReferenceTile;
   const int x = threadIdx.x % kSide;
   const int y = threadIdx.x / kSide;
-  Tally tally;
   for (Index tile = blockIdx.x; tile < job.batches * down * across; tile += gridDim.x) {
     const Place corner{tile / (down * across), tile / across % down * kReferenceTile,
                        tile % across * kReferenceTile};
@@ -174,6 +173,7 @@ extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(
         multiply_groups<false>(job, product, corner, panels, finished);
       }
     }
+    Tally tally;
 #pragma unroll 1
     for (int i = 0; i < kEach * kEach; ++i) {
       const Place at{corner.batch, corner.row + y + i / kEach * kSide, corner.column + x + i % kEach * kSide};
@@ -185,8 +185,8 @@ extern "C" __global__ void __launch_bounds__(kCheckThreads) tilewright_multiply(
         judge(tally, job, at, index, finished[i]);
       }
     }
+    report(tally, job.findings);
   }
-  report(tally, job.findings);
 }
 
 extern "C" __global__ void tilewright_judge_kept(const __grid_constant__ Judgement job) {
