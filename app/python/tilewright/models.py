@@ -136,8 +136,11 @@ def _swap_in(kernel: Kernel, sites: Sequence[Site], layer: LayerReport) -> None:
         return
     rows, each = faster_ranges(layer.measurements), layer.rows_per_token
     tokens = [span for span in (range(-(-span.start // each), span[-1] // each + 1) for span in rows) if span]
+    if not layer.speedups:
+        layer.remark = "left alone: cuBLAS could not be timed beside it"
+        return
     if not tokens:
-        layer.remark = f"left alone: at best {max(layer.speedups.values(), default=0):.2f}x cuBLAS"
+        layer.remark = f"left alone: at best {max(layer.speedups.values()):.2f}x cuBLAS"
         return
     if (device := sites[0].product.device).type == "cuda":
         kernel._launcher.core.prepare(device.index)
