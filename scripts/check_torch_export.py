@@ -2,8 +2,8 @@
 """On a GPU host, exports schedules with `--torch` and holds each operator to `torch.matmul`.
 
 Each is called eagerly, on a side stream, in a CUDA graph and under torch.compile, is given bad arguments, and
-is timed from Python. The schedules must compute a plain C = A @ B, or the problem moe, whose graph is replayed
-with other routings.
+is timed from Python. The schedules must compute a plain C = A @ B, or the problem moe, whose graph is
+replayed with other routings.
 """
 
 import argparse

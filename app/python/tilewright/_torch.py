@@ -1,7 +1,7 @@
 """Calls on PyTorch's tensors: eager ones directly, and the rest through an operator."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import torch
 
@@ -14,7 +14,7 @@ _ZEROED_BYTES = 1 << 16
 _LEAST_KEPT_BYTES = 1 << 20
 _MOST_KEPT_BYTES = 128 << 20
 
-Results = torch.Tensor | tuple[torch.Tensor, ...]
+Results: TypeAlias = torch.Tensor | tuple[torch.Tensor, ...]
 
 
 class _Workspace(NamedTuple):

@@ -54,8 +54,8 @@ def tune(
 
     Without a problem it is a plain product of that `dtype` and `layout`. One size may be a range, which a few
     kernels then serve together. The search resumes from the results store, unless it is `fresh`. Without a
-    GPU it warns, and gives the cost model's choice. A problem with groups is timed with that `routing`: the rows of
-    each group, a file of them, or words such as "skew=1.2".
+    GPU it warns, and gives the cost model's choice. A problem with groups is timed with that `routing`: the
+    rows of each group, a file of them, or words such as "skew=1.2".
     """
     check_seconds(seconds)
     given = {axis: size for axis, size in zip("bmnk", (b, m, n, k), strict=True) if size is not None}
