@@ -405,7 +405,7 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
 
   SampledWork found{.code_size = structure.whole().operations,
                     .is_stream_k = kernel.scheduler == ir::TileScheduler::StreamK};
-  for (const auto& [block, block_weight] : blocks) {
+  const auto sample_block = [&](const simulate::Index3& block, double weight) {
     BlockWork work;
     counter.start_block();
     for (const Sample& warp : warps) {
@@ -413,9 +413,18 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
       Integers integers(code, kernel, launch, number);
       integers.enter_block(block);
       WarpSampler sampler(program, card, code, structure, counter, integers, limits,
-                          times * block_weight * warp.weight, found.is_stream_k, groups);
+                          times * weight * warp.weight, found.is_stream_k, groups);
       add_warp(work, sampler.run(simulate::lanes_of_warp(kernel, number), budget), warp.weight);
     }
+    return work;
+  };
+  for (const auto& [block, block_weight] : blocks) {
+    BlockWork work = sample_block(block, block_weight);
+    // Where stream-K keeps fewer whole tiles than it has blocks, the first block gets none, and the last gets
+    // one.
+    if (found.is_stream_k && block == simulate::Index3{} &&
+        work.main_loop.tensor_products + work.main_loop.f32_products == 0)
+      work = sample_block({launch.grid[0] - 1, 0, 0}, block_weight);
     if (block == simulate::Index3{}) found.first_block = work;
     found.total.add(work.main_loop, times * block_weight);
     found.total.add(work.outside, times * block_weight);

@@ -67,6 +67,9 @@ class FlatStyle : public QProxyStyle {
         painter->setPen(blend(theme().border, theme().muted, 0.5));
         painter->setBrush(Qt::NoBrush);
         return painter->drawRect(option->rect.adjusted(0, 0, -1, -1));
+      case PE_IndicatorCheckBox:
+        QProxyStyle::drawPrimitive(element, option, painter, widget);
+        return paint_rounded(*painter, option->rect, Qt::transparent, theme().muted);
       case PE_IndicatorTabClose: return paint_cross(*painter, *option);
       case PE_FrameTabBarBase:
       case PE_PanelScrollAreaCorner: return;

@@ -69,7 +69,7 @@ ChartData cover_chart(const jobs::Cover& cover, bool as_ratio) {
     for (const auto& [first, last] : cover.kernels[kernel].ranges) {
       data.bands.push_back({std::max(static_cast<double>(first) - 0.5, 0.85), static_cast<double>(last) + 0.5,
                             color, QString::number(kernel + 1)});
-      data.series.push_back({"", color});
+      data.series.push_back({.color = color, .estimated = cover.evidence == jobs::Evidence::Estimate});
     }
   }
   data.series.push_back({"", 0, Series::Shape::Dots});

@@ -34,7 +34,7 @@ HeatMap::HeatMap(std::function<void(const Trial&)> adopt) : adopt_(std::move(ado
 }
 
 void HeatMap::show_trials(const std::vector<Trial>& trials, const std::string& across,
-                          const std::string& down) {
+                          const std::string& down, bool estimated) {
   std::vector<const Trial*> kin;
   for (const Trial& trial : trials) {
     if (trial.source == trials.front().source && trial.failure.isEmpty()) kin.push_back(&trial);
@@ -44,6 +44,7 @@ void HeatMap::show_trials(const std::vector<Trial>& trials, const std::string& a
   job_thread_.cancel();
   cells_.clear();
   best_ = kin.empty() ? Trial() : *kin.front();
+  estimated_ = estimated;
   across_ = across;
   down_ = down;
   for (const Trial* trial : kin) {
@@ -133,7 +134,7 @@ void HeatMap::paintEvent(QPaintEvent* /*event*/) {
     const double heat = (share - least_share) / (1 - least_share);
     painter.fillRect(area, colors.tint(colors.accent, 0.08 + (0.92 * heat * heat)));
     painter.setPen(heat > 0.8 ? colors.base : colors.text);
-    const QString time = figure(trial.us);
+    const QString time = (estimated_ ? "≈" : "") + figure(trial.us);
     if (fontMetrics().horizontalAdvance(time) < area.width()) painter.drawText(area, Qt::AlignCenter, time);
   }
 }

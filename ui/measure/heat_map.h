@@ -14,7 +14,8 @@ class HeatMap : public QWidget {
   explicit HeatMap(std::function<void(const Trial&)> adopt);
 
   /// `trials` come best first; those of other schedules than the best one's are left out.
-  void show_trials(const std::vector<Trial>& trials, const std::string& across, const std::string& down);
+  void show_trials(const std::vector<Trial>& trials, const std::string& across, const std::string& down,
+                   bool estimated = false);
   /// Fills the cells that no trial has with the cost model's time for the best one's other knobs, or with why
   /// they are refused.
   void estimate_gaps(const CardSpec& card);
@@ -31,6 +32,7 @@ class HeatMap : public QWidget {
   QStringList columns_;
   QStringList rows_;
   std::map<std::pair<int, int>, Trial> cells_;
+  bool estimated_ = false;
   Trial best_;
   std::string across_;
   std::string down_;

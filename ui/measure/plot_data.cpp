@@ -224,7 +224,8 @@ QStringList table_cells(const PlottedRow& plotted, bool exact) {
   const Measurement& measurement = row.measurement;
   const auto number = [&](double value) {
     if (!plotted.curve->has_time(row) || value == 0) return QString();
-    return exact ? QString::number(value, 'g', 9) : figure(value);
+    if (exact) return QString::number(value, 'g', 9);
+    return QString((plotted.curve->estimated() ? "≈ " : "") + figure(value));
   };
   QStringList cells{plotted.curve->legend(), qt(row.name)};
   for (const Axis axis : kAxes) cells << QString::number(measurement.sizes[axis]);

@@ -121,12 +121,13 @@ void SearchPane::refresh() {
   table_->clear();
   table_->headerItem()->setText(0, search_.estimated() ? "Estimated µs" : "µs");
   table_->setColumnHidden(1, search_.estimated());
+  const QString mark = search_.estimated() ? "≈ " : "";
   for (const Trial& trial : shown_) {
     const bool failed = !trial.failure.isEmpty();
-    auto* item =
-        new QTreeWidgetItem(table_, {failed ? "failed" : figure(trial.us) + (trial.confirmed ? " ✓" : ""),
-                                     trial.speedup > 0 ? ratio_text(trial.speedup) : "",
-                                     settings_of(trial, shown_.front(), &trial == shown_.data())});
+    auto* item = new QTreeWidgetItem(
+        table_, {failed ? "failed" : mark + figure(trial.us) + (trial.confirmed ? " ✓" : ""),
+                 trial.speedup > 0 ? ratio_text(trial.speedup) : "",
+                 settings_of(trial, shown_.front(), &trial == shown_.data())});
     const QString standing = trial.confirmed ? "A finalist, timed afresh. " : "";
     for (int cell = 0; cell < item->columnCount(); ++cell) {
       item->setToolTip(cell, as_tip(settings_of(trial, trial, true) + "\n" +
@@ -138,7 +139,8 @@ void SearchPane::refresh() {
   table_->verticalScrollBar()->setValue(scrolled);
   show_best();
   offer_knobs();
-  map_->show_trials(shown_, across_->currentText().toStdString(), down_->currentText().toStdString());
+  map_->show_trials(shown_, across_->currentText().toStdString(), down_->currentText().toStdString(),
+                    search_.estimated());
   if (!runs_.batch().busy()) map_->estimate_gaps(session_.machine().spec());
 }
 

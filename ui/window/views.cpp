@@ -2,7 +2,10 @@
 
 #include <QTabBar>
 
+#include <QTimer>
 #include "ui/common/widgets.h"
+#include "ui/edit/editor_pane.h"
+#include "ui/edit/schedule_editor.h"
 
 namespace tilewright::ui {
 namespace {
@@ -49,7 +52,10 @@ void Views::show_page(Page page) {
     case Page::Library: switcher_->setCurrentIndex(kLibraryTab); break;
     case Page::Model: switcher_->setCurrentIndex(kLibraryTab + 1); break;
   }
+  const bool arrives = currentIndex() != static_cast<int>(page);
   setCurrentIndex(static_cast<int>(page));
+  if (arrives && page == Page::Panes)
+    QTimer::singleShot(0, this, [this] { panes_.editors().editor().setFocus(); });
   emit editing_changed(page == Page::Panes);
 }
 

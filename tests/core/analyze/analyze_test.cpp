@@ -362,5 +362,15 @@ TEST(Estimate, RowsThatStraddleCacheLinesCostTmaMore) {
   EXPECT_GT(us(3064), 1.1 * us(3072));
 }
 
+TEST(Estimates, StreamKWithFewerWholeTilesThanBlocksStillReadsItsOperands) {
+  std::string text = sample("lessons/11_persistence");
+  text.replace(text.find("persistent(t)"), std::string_view("persistent(t)").size(),
+               "stream_k(t, ko, least=1000)");
+  const ir::Program program = program_of(text, {.sizes = {{1, 128, 8192, 8192}}});
+  const Analysis quick = must(analyze(program, {.quick = true}));
+  EXPECT_GT(quick.traffic.dram, 2.0 * 8192 * 8192);
+  EXPECT_GT(quick.estimated_us, quick.traffic.dram / quick.card.dram_bytes_per_second * 1e6);
+}
+
 }  // namespace
 }  // namespace tilewright::analyze
