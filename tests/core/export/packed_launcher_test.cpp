@@ -14,7 +14,7 @@ using std::int64_t;
 using ::testing::HasSubstr;
 
 std::string scaled_weights(std::string_view steps) {
-  return "tensor A[m, k] f16\ntensor B[n, k] i8 constant\ntensor C[m, n] f32\ntensor s[n, k/32] f16 "
+  return "tensor A[m, k] f32\ntensor B[n, k] i8 constant\ntensor C[m, n] f32\ntensor s[n, k/32] f16 "
          "constant\n"
          "compute C = A @ (B * s)\nsize m = 4 dynamic\nsize n = 20\nsize k = 64\n"
          "bind(m, blockIdx.x)\nbind(n, threadIdx.x)\n" +
