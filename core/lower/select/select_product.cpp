@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "lower/select/select.h"
 
 namespace tilewright::lowering {
@@ -53,6 +55,40 @@ Expr has_work(const TileKernel& kernel, const IterationPoint& first) {
   return pays ? edge(less(start, k)) : boolean(true);
 }
 
+/// Whether a loop that stays rolled chooses among a thread's registers, which then live in memory.
+bool is_chosen_at_run_time(const TileKernel& kernel, const Ref& ref) {
+  return ref.buffer->scope == Scope::Local && std::ranges::any_of(kernel.chain, [&](const ChainLoop& link) {
+           const For& loop = link.loop;
+           return loop.var.defined() && loop.unroll != For::kFully && uses(ref.index, loop.var);
+         });
+}
+
+/// A wgmma on such registers works on copies, and ends before they go back. The loads and stores that the CUDA
+/// compiler would put round it might touch them while it runs.
+Body on_copies(const TileKernel& kernel, Wgmma wgmma) {
+  const auto sync = [](Sync::Kind kind) { return statement(Sync{kind}); };
+  const auto move = [](const Ref& to, const Ref& from, std::int64_t count) {
+    const Expr e = counter("e", count);
+    return move_vectors({to.buffer, to.index + e}, {from.buffer, from.index + e}, e);
+  };
+  const auto copy_of = [](const Ref& ref, std::int64_t count) {
+    return Ref{make_buffer({ref.buffer->name + "_now", Scope::Local, ref.buffer->element, count}), 0};
+  };
+  const Ref sums = wgmma.accumulators;
+  wgmma.accumulators = copy_of(sums, wgmma.n / 2);
+  const Body pin = statement(PinRegisters{wgmma.accumulators.buffer});
+  Body body = statement(Alloc{wgmma.accumulators.buffer}) +
+              when(wgmma.accumulate.defined() ? wgmma.accumulate : boolean(true), move(wgmma.accumulators, sums, wgmma.n / 2)) + pin;
+  if (wgmma.a.buffer->scope == Scope::Local) {
+    const std::int64_t count = kernel.operand(kernel.row_operand()).fragment;
+    const Ref rows = wgmma.a;
+    wgmma.a = copy_of(rows, count);
+    body += statement(Alloc{wgmma.a.buffer}) + move(wgmma.a, rows, count) + statement(PinRegisters{wgmma.a.buffer});
+  }
+  return body + sync(Sync::Kind::WgmmaFence) + statement(wgmma) + sync(Sync::Kind::WgmmaCommit) +
+         sync(Sync::Kind::WgmmaWait) + pin + move(sums, wgmma.accumulators, wgmma.n / 2);
+}
+
 Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const IterationPoint& point,
                         int product) {
   const Ref d = access(kernel, kernel.views[mma.d].of_product(product), point).ref();
@@ -62,8 +98,8 @@ Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const Iter
     if (!mma.atom->reads_shared) return statement(Mma{mma.atom, d, a.start, b.start});
     const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max) *
                          (mma.is_joined ? 2 : 1);
-    return statement(Wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed,
-                           accumulate});
+    const Wgmma wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed, accumulate};
+    return is_chosen_at_run_time(kernel, d) || is_chosen_at_run_time(kernel, a.start) ? on_copies(kernel, wgmma) : statement(wgmma);
   };
   const auto [lhs, rhs] = kernel.operands_of(product);
   const bool swapped = !kernel.along_rows(kernel.views[lhs].tensor);
