@@ -2,20 +2,19 @@
 // / 4 of an 8-row matrix: the (l % 4)th.
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "check/hash.h"
 #include "simulate/cluster.h"
 #include "simulate/descriptor.h"
+#include "simulate/factors.h"
 
 namespace tilewright::simulate {
 namespace {
 
 constexpr int kRowsOfAWarp = 16;
-constexpr int kDeepest = 32;
+constexpr int kDeepest = Factors::kDeepest;
 constexpr int kTransposedDepth = 16;  ///< Only 16-bit operands can be transposed.
-constexpr int kFp8FractionBits = 13;
 
 // The simulator reads an instruction's types from its buffers, and takes nothing from the table of
 // instructions.
@@ -26,26 +25,6 @@ int values_per_word(DataType type) { return elements_in(4, type); }
 float value_of(DataType type, std::uint32_t word, int which) {
   if (type == DataType::F32) return std::bit_cast<float>(word & ~0x1fffU);
   return decode(format_of(type), word >> (bits_of(type) * which));
-}
-
-/// How Hopper and Ada add FP8 products: each term is cut off 13 bits below the largest's leading one, and the
-/// sum 13 bits below its own.
-float add_truncating(std::span<const float> terms) {
-  const auto last_place = [](float value) {
-    return std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & 0x7f800000U) / (1 << kFp8FractionBits);
-  };
-  float largest = 0;
-  float plain = 0;
-  for (const float term : terms) {
-    largest = std::max(largest, std::abs(term));
-    plain += term;
-  }
-  if (largest == 0 || !std::isfinite(plain)) return plain;
-  const float unit = last_place(largest);
-  std::int32_t units = 0;
-  for (const float term : terms) units += static_cast<std::int32_t>(term / unit);
-  const float sum = static_cast<float>(units) * unit;
-  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(sum) & (~0U << (23 - kFp8FractionBits)));
 }
 
 /// Calls `put(row, k, value)` for a fragment of 4 registers (16 rows) or 2 (8 rows).
@@ -66,29 +45,27 @@ void unpack(DataType type, std::span<const Words> registers, const Put& put) {
 
 /// Adds the products of 16 rows of `a` and n of `b`, both indexed [k][row], to the accumulators.
 template <typename A, typename B>
-void multiply(const A& a, const B& b, DataType type, int n, Words* accumulators) {
+void multiply(const A& a, const B& b, const Place* places, int n, Words* accumulators) {
+  const DataType type = places[2].buffer->element;
   const int depth = 8 * values_per_word(type);
-  const bool truncates = !is_integer(type) && bits_of(type) == 8;
-  for (int row = 0; row < kRowsOfAWarp; ++row) {
-    for (int first = 0; first < n; first += 8) {
-      // 32 products of 8-bit integers add exactly in a float.
-      std::array<float, 8> sums{};
-      for (int k = 0; k < depth && !truncates; ++k) {
-        for (int column = 0; column < 8; ++column) sums[column] += a[k][row] * b[k][first + column];
-      }
-      for (int column = 0; column < 8; ++column) {
-        std::uint32_t& word =
-            accumulators[(first / 2) + (row / 8 * 2) + (column % 2)][(row % 8 * 4) + (column / 2)];
-        if (is_integer(type)) {
-          word += static_cast<std::int32_t>(sums[column]);
-        } else if (truncates) {
-          std::array<float, kDeepest + 1> terms{std::bit_cast<float>(word)};
-          for (int k = 0; k < kDeepest; ++k) terms[k + 1] = a[k][row] * b[k][first + column];
-          word = std::bit_cast<std::uint32_t>(add_truncating(terms));
-        } else {
-          word = std::bit_cast<std::uint32_t>(std::bit_cast<float>(word) + sums[column]);
-        }
-      }
+  std::array rows{Factors(places[1].buffer->element, depth), Factors(places[1].buffer->element, depth)};
+  for (int k = 0; k < depth; ++k) {
+    for (int row = 0; row < kRowsOfAWarp; ++row)
+      rows[row / Factors::kWidth].set(k, row % Factors::kWidth, a[k][row]);
+  }
+  for (int first = 0; first < n; first += Factors::kWidth) {
+    Factors columns(type, depth);
+    for (int k = 0; k < depth; ++k) {
+      for (int column = 0; column < Factors::kWidth; ++column) columns.set(k, column, b[k][first + column]);
+    }
+    for (int row = 0; row < kRowsOfAWarp; ++row) {
+      const auto word = [&](int column) -> std::uint32_t& {
+        return accumulators[(first / 2) + (row / 8 * 2) + (column % 2)][(row % 8 * 4) + (column / 2)];
+      };
+      Factors::Sums sums;
+      for (int column = 0; column < Factors::kWidth; ++column) sums[column] = word(column);
+      columns.add_products(rows[row / Factors::kWidth], row % Factors::kWidth, sums);
+      for (int column = 0; column < Factors::kWidth; ++column) word(column) = sums[column];
     }
   }
 }
@@ -187,7 +164,7 @@ void Cluster::execute_mma(Warp& warp, const Instruction& instruction) {
   unpack(type_of(places[2]), std::span(registers).first(2),
          [&](int row, int k, float value) { b[k][row] = value; });
   warp.local.read(places[0], 4, warp.integers, kAllLanes, registers.data());
-  multiply(a, b, type_of(places[1]), 8, registers.data());
+  multiply(a, b, places, 8, registers.data());
   warp.local.write(places[0], 4, warp.integers, kAllLanes, registers.data());
   work_ += 1000;
 }
@@ -267,7 +244,7 @@ void Cluster::execute_wgmma(Warp& warp, const Instruction& instruction) {
     trap(FaultKind::Illegal, Trap::kWholeWarp, "has lanes that differ on whether a wgmma accumulates");
   Words* const accumulators = warp.local.lend(places[0], warp.integers, time, accumulating == 0);
   if (accumulating == 0) std::fill_n(accumulators, wgmma.n / 2, Words{});
-  multiply(a, b, type_of(places[1]), wgmma.n, accumulators);
+  multiply(a, b, places, wgmma.n, accumulators);
   work_ += 1000 + (std::int64_t{250} * wgmma.n);  // with the reference's share, which is as much again
 }
 

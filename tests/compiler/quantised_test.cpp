@@ -38,7 +38,8 @@ struct Quantised {
   }
 };
 
-const Quantised kDecoding{"builtin/hopper_converted", {{"warpgroups", "1"}}, {{1, 13, 133, 289}}};
+const Quantised kDecoding{
+    "builtin/hopper_converted", {{"warpgroups", "1"}, {"k_slices", "8"}}, {{1, 13, 133, 289}}};
 const Quantised kCooperative{"builtin/hopper_cooperative", {{"m_blocks", "1"}, {"tile_n", "96"}}};
 
 std::string weights(std::string_view a, std::string_view b, std::string_view further,
@@ -71,12 +72,12 @@ INSTANTIATE_TEST_SUITE_P(Quantised, ShippedProblem,
 TEST(QuantisedKernels, TheNestShowsWhereScalingAndConvertingHappen) {
   EXPECT_THAT(kCooperative.lowered("fp8_block").nest.text,
               AllOf(HasSubstr("copy a_scale_tile[fill_slot][mw, mi] = a_scale[ko, "),
-                    HasSubstr("b_scale_lanes = local f32[ni: 12]"),
-                    HasSubstr("acc[mi, ni] += part[mi, ni] * a_scale_lanes[mi] * b_scale_lanes[ni / 8]")));
+                    HasSubstr("b_scale_lanes = local f32[2 slots][ni: 12]"),
+                    HasSubstr("acc[mi, ni] += part[mi, ni] * a_scale_lanes[mi] * b_scale_lanes[0][ni / 8]")));
   EXPECT_THAT(
       kDecoding.lowered("w4a16").nest.text,
       HasSubstr(
-          "convert B_converted[ks, ri, ki] = (Bs[slot][ri, ks, ki] - 8) * scale_lanes[ri]  # u4 to bf16"));
+          "convert B_local[ks, ri, ki] = (Bs[slot][ri, kq, ks, ki] - 8) * scale_lanes[ri]  # u4 to bf16"));
 }
 
 TEST(QuantisedKernels, WeightsAreDecodedInPairsWhereThatRoundsOnlyOnce) {
@@ -92,6 +93,41 @@ TEST(QuantisedKernels, WeightsAreDecodedInPairsWhereThatRoundsOnlyOnce) {
   EXPECT_FALSE(is_in_pairs(weights("bf16", "u4", "tensor s[n, k/32] f32", "A @ (B * s)")));
   EXPECT_FALSE(is_in_pairs(weights("bf16", "u4", "tensor s[n, k/5] bf16", "A @ (B * s)")));
   EXPECT_FALSE(is_in_pairs(weights("bf16", "u4", "", "A @ (B - 7.5)")));
+}
+
+TEST(QuantisedKernels, InterleavedWeightsAreRightHoweverTheyAreRead) {
+  const Quantised warps{"builtin/warp_converted", {{"fill", "0"}, {"k_runs", "2"}}, {{1, 9, 70, 161}}};
+  const Quantised single_instructions{
+      "builtin/warp_mma", {{"m_each", "1"}, {"n_each", "2"}}, {{1, 21, 35, 161}}};
+  const Quantised threads{"builtin/matrix_vector", {}, {{1, 1, 35, 161}}};
+  for (const char* narrow : {"i4 constant", "i8 constant", "e4m3 constant"}) {
+    const std::string problem = weights("f16", narrow, "tensor s[n, k/32] f16", "A @ (B * s)");
+    for (const Quantised& each : {kDecoding, warps, single_instructions, threads}) {
+      EXPECT_THAT(each.lowered(problem).nest.text, HasSubstr("interleaved"));
+      EXPECT_EQ(each.failure(problem), "") << each.schedule << narrow;
+    }
+  }
+}
+
+TEST(QuantisedKernels, BatchesTakeTurnsOnlyInStraightCode) {
+  const auto kernel_for = [](std::int64_t k) {
+    Quantised decoding = kDecoding;
+    decoding.sizes[Axis::K] = k;
+    EXPECT_EQ(decoding.failure("mxfp4"), "") << k;
+    return emit_cuda(decoding.lowered("mxfp4").program).listing.text;
+  };
+  EXPECT_THAT(kernel_for(288), AllOf(HasSubstr("ldmatrix_x4"), HasSubstr("wgmma_wait<1>")));
+  EXPECT_THAT(kernel_for(289), testing::Not(HasSubstr("wgmma_wait<1>")));
+}
+
+TEST(QuantisedKernels, SlabsShareTheSecondAccumulatorsAndScalesComeAhead) {
+  const Quantised slabs{"builtin/hopper_cooperative",
+                        {{"m_blocks", "1"}, {"warpgroups", "1"}, {"m_each", "2"}, {"tile_n", "32"}},
+                        {{1, 101, 35, 289}}};
+  EXPECT_THAT(slabs.lowered("fp8_block").nest.text,
+              AllOf(HasSubstr("part = local f32[mi: 64, ni: 32]"),
+                    HasSubstr("start filling a_scale_lanes, b_scale_lanes")));
+  EXPECT_EQ(slabs.failure("fp8_block"), "");
 }
 
 TEST(QuantisedKernels, NothingPastTheEndOfKCountsWhereBothOperandsMoveZero) {

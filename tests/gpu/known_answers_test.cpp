@@ -1,12 +1,17 @@
 // Results that need no reference, read back from the card bit for bit.
 
+#include <fmt/format.h>
+
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <limits>
 
+#include "check/hash.h"
 #include "gpu/gpu_test.h"
 #include "gpu/session.h"
 #include "runner/build.h"
+#include "simulate/simulate.h"
 #include "support/file.h"
 
 namespace tilewright {
@@ -20,12 +25,17 @@ T must(Result<T> result) {
 
 class KnownAnswers : public GpuTest {
  protected:
-  /// All of C after a call on those inputs, or on random ones.
   static std::vector<float> run(const std::string& path, const Overrides& overrides,
                                 const check::Given& given) {
+    return run_text(must(read_file(path, 1 << 20)), overrides, given);
+  }
+
+  /// All of C after a call on those inputs, or on random ones.
+  static std::vector<float> run_text(const std::string& text, const Overrides& overrides,
+                                     const check::Given& given) {
     ::setenv("NVIDIA_TF32_OVERRIDE", "1", 1);
     static gpu::Session& session = *must(gpu::Session::open(0)).release();
-    Build build = must(lower_request({must(read_file(path, 1 << 20)), overrides}, &card()));
+    Build build = must(lower_request({text, overrides}, &card()));
     static CompilerPool compilers;
     must(compile_build(build, own_architecture(card()), compilers, kCompileSeconds, {}).map([] {
       return true;
@@ -79,6 +89,53 @@ TEST_F(KnownAnswers, SplitFloatsMeetExtremeValuesAsF32Does) {
                                    inputs);
   for (std::size_t row = 0; row < values.size(); ++row)
     EXPECT_THAT(c.at(row * kSide), testing::NanSensitiveFloatEq(values.at(row) / 2)) << row;
+}
+
+/// Of either sign and over a dozen binades, so that most terms lose bits as they are aligned.
+float scattered(DataType type, int tensor, std::int64_t row, std::int64_t k) {
+  const std::uint64_t bits = check::mix((((row * 4096) + k) * 2) + tensor + 1);
+  const float fraction = static_cast<float>(bits & 0xffffffU) / 0x800000 - 1;
+  return round_to(stored_as(type), std::ldexp(fraction, static_cast<int>((bits >> 32U) % 12) - 6));
+}
+
+TEST_F(KnownAnswers, TheSimulatorAddsAsTheTensorCoresDoBitForBit) {
+  if (card().arch != default_target().name) GTEST_SKIP() << "needs a Hopper GPU";
+  constexpr std::int64_t kSide = 64;
+  constexpr std::int64_t kDepth = 256;
+  using enum DataType;
+  for (const DataType type : {F16, BF16, TF32, E4M3, E5M2}) {
+    for (const bool is_wgmma : {true, false}) {
+      // Hopper has no FP8 mma of its own, and widens the operands to f16.
+      if (!is_wgmma && bits_of(type) == 8) continue;
+      const std::string text = fmt::format(
+          "tensor A[m, k] {0}\ntensor B[n, k] {0}\ntensor C[m, n] f32\ncompute C = A @ B\n"
+          "size m = {1}\nsize n = {1}\nsize k = {2}\nmo, mi = split(m, {3})\nno, ni = split(n, 8)\n"
+          "ko, ks, ki = split(k, 4, mma_depth())\nreorder(mo, no, ko, ks, mi, ni, ki)\n"
+          "cache_read(A, shared, at=ko)\ncache_read(B, shared, at=ko)\ntensorize(mi, ni, ki, {4})\n",
+          name_of(type), kSide, kDepth, is_wgmma ? 64 : 16, is_wgmma ? "wgmma" : "mma");
+      const check::Given inputs = [&](int tensor, const check::Position& at) {
+        return scattered(type, tensor, at[tensor == kTensorA ? Axis::M : Axis::N], at[Axis::K]);
+      };
+
+      std::array<std::vector<std::byte>, 2> operands;
+      for (const int tensor : {kTensorA, kTensorB}) {
+        operands.at(tensor).resize(bytes_for(kSide * kDepth, type));
+        for (std::int64_t i = 0; i < kSide * kDepth; ++i)
+          encode(stored_as(type), scattered(type, tensor, i / kDepth, i % kDepth),
+                 &operands.at(tensor)[i * bytes_of(type)]);
+      }
+      std::vector<float> simulated(kSide * kSide);
+      const ir::Program program = must(lower_request({text, {}}, &card())).program;
+      ASSERT_TRUE(simulate::run(program,
+                                ir::sample_arguments(program.workload, program.workload.sample_sizes()),
+                                {operands[0], operands[1], std::as_writable_bytes(std::span(simulated))}));
+      const std::vector<float> real = run_text(text, {}, inputs);
+      EXPECT_TRUE(real == simulated) << text
+                                     << fmt::format("GPU {:a}\nsimulator {:a}",
+                                                    fmt::join(std::span(real).first(24), " "),
+                                                    fmt::join(std::span(simulated).first(24), " "));
+    }
+  }
 }
 
 TEST_F(KnownAnswers, HalfOnesSumTo4096) {

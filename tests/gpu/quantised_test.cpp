@@ -30,12 +30,14 @@ class QuantisedOnGpu : public GpuTest {
     std::vector<std::string> problems{find_problem("mxfp4").value().text};
     for (const char* wide : {"f16", "bf16"}) {
       for (const std::string_view narrow : {"u4", "i4", "e2m1", "i8"}) {
-        for (const char* scale : {wide, "f32"}) {
+        // Constant weights are interleaved.
+        for (const auto& [scale, promise] :
+             {std::pair(wide, ""), {wide, "constant"}, {"f32", ""}, {"f32", "constant"}}) {
           problems.push_back(
-              fmt::format("tensor A[m, k] {}\ntensor B[n, k] {}\ntensor C[m, n] f32\ntensor s[n, k/64] "
+              fmt::format("tensor A[m, k] {}\ntensor B[n, k] {} {}\ntensor C[m, n] f32\ntensor s[n, k/64] "
                           "{}\ntensor z[k/64, n] i4\n"
                           "compute C = A @ ({})\n",
-                          wide, narrow, scale, narrow == "e2m1" ? "B * s + z" : "(B - z) * s"));
+                          wide, narrow, promise, scale, narrow == "e2m1" ? "B * s + z" : "(B - z) * s"));
         }
       }
     }
@@ -49,6 +51,8 @@ TEST_F(QuantisedOnGpu, MmaIsRight) {
   if (find_target(card().arch)->sm >= info(DataType::E4M3).least_sm)
     problems.push_back(find_problem("fp8_block").value().text);
   expect_right(problems, "warp_mma", {{"m_each", "2"}, {"n_each", "4"}});
+  expect_right({find_problem("w4a16").value().text}, "warp_converted",
+               {{"m_each", "8"}, {"fill", "0"}, {"k_runs", "2"}});
 }
 
 TEST_F(QuantisedOnGpu, WgmmaIsRight) {

@@ -63,8 +63,8 @@ bool is_chosen_at_run_time(const TileKernel& kernel, const Ref& ref) {
          });
 }
 
-/// A wgmma on such registers works on copies, and ends before they go back. The loads and stores that the CUDA
-/// compiler would put round it might touch them while it runs.
+/// A wgmma on such registers works on copies, and ends before they go back. The loads and stores that the
+/// CUDA compiler would put round it might touch them while it runs.
 Body on_copies(const TileKernel& kernel, Wgmma wgmma) {
   const auto sync = [](Sync::Kind kind) { return statement(Sync{kind}); };
   const auto move = [](const Ref& to, const Ref& from, std::int64_t count) {
@@ -78,12 +78,15 @@ Body on_copies(const TileKernel& kernel, Wgmma wgmma) {
   wgmma.accumulators = copy_of(sums, wgmma.n / 2);
   const Body pin = statement(PinRegisters{wgmma.accumulators.buffer});
   Body body = statement(Alloc{wgmma.accumulators.buffer}) +
-              when(wgmma.accumulate.defined() ? wgmma.accumulate : boolean(true), move(wgmma.accumulators, sums, wgmma.n / 2)) + pin;
+              when(wgmma.accumulate.defined() ? wgmma.accumulate : boolean(true),
+                   move(wgmma.accumulators, sums, wgmma.n / 2)) +
+              pin;
   if (wgmma.a.buffer->scope == Scope::Local) {
     const std::int64_t count = kernel.operand(kernel.row_operand()).fragment;
     const Ref rows = wgmma.a;
     wgmma.a = copy_of(rows, count);
-    body += statement(Alloc{wgmma.a.buffer}) + move(wgmma.a, rows, count) + statement(PinRegisters{wgmma.a.buffer});
+    body += statement(Alloc{wgmma.a.buffer}) + move(wgmma.a, rows, count) +
+            statement(PinRegisters{wgmma.a.buffer});
   }
   return body + sync(Sync::Kind::WgmmaFence) + statement(wgmma) + sync(Sync::Kind::WgmmaCommit) +
          sync(Sync::Kind::WgmmaWait) + pin + move(sums, wgmma.accumulators, wgmma.n / 2);
@@ -98,8 +101,11 @@ Body select_instruction(const TileKernel& kernel, const op::Mma& mma, const Iter
     if (!mma.atom->reads_shared) return statement(Mma{mma.atom, d, a.start, b.start});
     const auto columns = static_cast<int>(kernel.loop(kernel.instruction().columns).extent->range.max) *
                          (mma.is_joined ? 2 : 1);
-    const Wgmma wgmma{mma.atom, columns, d, a.start, b.start, a.bits, b.bits, a.transposed, b.transposed, accumulate};
-    return is_chosen_at_run_time(kernel, d) || is_chosen_at_run_time(kernel, a.start) ? on_copies(kernel, wgmma) : statement(wgmma);
+    const Wgmma wgmma{mma.atom,     columns,      d,         a.start, b.start, a.bits, b.bits,
+                      a.transposed, b.transposed, accumulate};
+    return is_chosen_at_run_time(kernel, d) || is_chosen_at_run_time(kernel, a.start)
+               ? on_copies(kernel, wgmma)
+               : statement(wgmma);
   };
   const auto [lhs, rhs] = kernel.operands_of(product);
   const bool swapped = !kernel.along_rows(kernel.views[lhs].tensor);
