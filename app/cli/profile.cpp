@@ -34,6 +34,7 @@ Json report_json(const ProfileReport& report) {
                  {"cublas", profile.cublas ? call_json(*profile.cublas) : Json()},
                  {"cublas_note", profile.cublas_note},
                  {"why_no_counters", profile.why_no_counters}});
+  if (!report.routing.empty()) object["routing"] = report.routing;
   if (!profile.why_no_counters.empty())
     add_outcome(object, fail(FailureKind::Missing, profile.why_no_counters).value());
   return object;

@@ -48,7 +48,8 @@ TEST_F(Groups, ASweepRunsOverTheSkew) {
   sweep("skew", "0, 1, 2.5");
   const ChartData& plot = user->find<Chart>("Speed chart").chart_data();
   ASSERT_FALSE(plot.series.empty());
-  EXPECT_THAT(plot.series[0].points, testing::SizeIs(3));
+  ASSERT_THAT(plot.series[0].points, testing::SizeIs(3));
+  EXPECT_EQ(plot.series[0].points[2].x, 2.5);
   user->sweep("skew", "1, much");
   EXPECT_THAT(user->message(), Holds("it must be a number from 0 to 16"));
 }
