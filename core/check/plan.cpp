@@ -136,16 +136,20 @@ std::vector<Trial> plan_trials(const Workload& workload, const ir::Arguments& ar
   if (Trial scaled = brought_into_view(planner.trial(Data::Random));
       scaled.settings().exponent != 0 || !has_reals)
     add(scaled);
-  if (has_reals) add(brought_into_view(planner.trial(Data::Integers)));
-  if (positive_sums_tell(workload, arguments.sizes[Axis::K], promotion_depth))
-    add(brought_into_view(planner.trial(Data::Positive)));
+  std::vector<TrialRouting> routings;
+  if (workload.grouped() && options.other_routings)
+    routings = trial_routings(arguments.sizes[Axis::B], arguments.sizes[Axis::M], options.seed);
+  // Each trial costs a reference, so the routings share those that there are anyway.
+  const auto add_routed = [&](Data data) {
+    if (routings.empty()) return add(brought_into_view(planner.trial(data)));
+    add(planner.routed(data, routings.front()));
+    routings.erase(routings.begin());
+  };
+  if (has_reals) add_routed(Data::Integers);
+  if (positive_sums_tell(workload, arguments.sizes[Axis::K], promotion_depth)) add_routed(Data::Positive);
   add(planner.without_zeros());
   add(planner.with_zeros(false));
-  if (workload.grouped() && options.other_routings) {
-    for (const TrialRouting& routing :
-         trial_routings(arguments.sizes[Axis::B], arguments.sizes[Axis::M], options.seed))
-      add(planner.routed(has_reals ? Data::Integers : Data::Random, routing));
-  }
+  while (!routings.empty()) add_routed(has_reals ? Data::Integers : Data::Random);
   if (!options.infinities) return trials;
 
   Trial infinities = planner.trial(Data::Infinities);

@@ -1,5 +1,7 @@
 #include "ir/group_table.h"
 
+#include <algorithm>
+
 namespace tilewright::ir {
 
 GroupTable GroupTable::make(const Expr& groups, const Expr& rows, std::int64_t height) {
@@ -10,7 +12,7 @@ GroupTable GroupTable::make(const Expr& groups, const Expr& rows, std::int64_t h
   };
   table.first_rows = array("group_rows");
   table.first_tiles = array("group_tiles");
-  table.row_tiles = make_var("row_tiles", {1, table.most_row_tiles()->range.max});
+  table.row_tiles = make_var("row_tiles", {1, std::max<std::int64_t>(table.most_row_tiles()->range.max, 1)});
   return table;
 }
 

@@ -74,8 +74,7 @@ std::vector<GroupedCase> grouped_cases() {
                    {{"warpgroups", "1"}, {"n_each", "1"}, {"n_blocks", "2"}}),
       grouped_case("four_bits", kFourBitExperts, "hopper_converted",
                    {{"warpgroups", "1"}, {"k_slices", "4"}, {"k_blocks", "1"}}, 21, 224),
-      grouped_case("block_scales", fp8, "hopper_cooperative",
-                   {{"tile_n", "128"}, {"warpgroups", "1"}, {"m_blocks", "1"}}, 300, 512),
+      grouped_case("block_scales", fp8, "hopper_fp8_experts", {{"width", "64"}}, 200, 512),
       grouped_case("block_scales_swapped", fp8, "hopper_experts", {{"n_each", "1"}}, 21, 512),
   };
 }

@@ -10,16 +10,19 @@ namespace {
 
 /// Whether all that a warpgroup owes the others, and its own next tile, is to free the slots of one loop.
 bool can_sit_out_a_tile(const TileKernel& kernel) {
-  if (!kernel.nest().groups || !kernel.multiplies_asynchronously() || kernel.tile_loop == 0 || kernel.threads.groups > 1 ||
-      kernel.accumulators().depth != kernel.tile_loop || kernel.pipelines.empty())
+  if (!kernel.nest().groups || !kernel.multiplies_asynchronously() || kernel.tile_loop == 0 ||
+      kernel.threads.groups > 1 || kernel.accumulators().depth != kernel.tile_loop ||
+      kernel.pipelines.empty())
     return false;
   const auto is_simple = [&](const CopyPipeline& pipeline) {
     return pipeline.kind == CopyPipeline::Kind::Registers ||
-           (pipeline.specialized && pipeline.depth == kernel.tile_loop + 1 && !kernel.views[pipeline.views.front()].for_epilogue);
+           (pipeline.specialized && pipeline.depth == kernel.tile_loop + 1 &&
+            !kernel.views[pipeline.views.front()].for_epilogue);
   };
   bool is_alone = std::ranges::all_of(kernel.pipelines, is_simple);
   // A copy before the first tile means that each tile starts on the next one's.
-  visit(kernel.chain.front().before, [&](const Stmt& stmt) { is_alone = is_alone && as_op<op::Copy>(stmt) == nullptr; });
+  visit(kernel.chain.front().before,
+        [&](const Stmt& stmt) { is_alone = is_alone && as_op<op::Copy>(stmt) == nullptr; });
   visit(assemble(kernel.chain, kernel.tile_loop), [&](const Stmt& stmt) {
     is_alone = is_alone && stmt->as<Barrier>() == nullptr && as_op<op::ReduceThreads>(stmt) == nullptr &&
                as_op<op::ReduceCluster>(stmt) == nullptr && as_op<op::FixUp>(stmt) == nullptr;
@@ -55,7 +58,8 @@ LoopChain with_idle_warpgroups(const TileKernel& kernel) {
     using Action = op::Stage::Action;
     const auto stage = [&](Action action) { return tile(op::Stage{action, i}, kernel.pipelines[i].origin); };
     // One lane frees the slot, so the others must have seen it full.
-    idle.body += stage(Action::Wait) + statement(Sync{Sync::Kind::Warp}) + stage(Action::Release) + stage(Action::AdvanceReader);
+    idle.body += stage(Action::Wait) + statement(Sync{Sync::Kind::Warp}) + stage(Action::Release) +
+                 stage(Action::AdvanceReader);
   }
   const Body sit_out = statement(Comment{"all its rows are padding"}) + statement(idle);
   const Body one_tile = assemble(chain, kernel.tile_loop);

@@ -1,7 +1,7 @@
 #include "lower/passes.h"
+#include "lower/pipeline/idle_warpgroups.h"
 #include "lower/pipeline/lookahead.h"
 #include "lower/select/select.h"
-#include "lower/pipeline/idle_warpgroups.h"
 
 namespace tilewright::lowering {
 
@@ -85,9 +85,11 @@ Body await_predecessor(const TileKernel& kernel) {
 Body split_roles(const TileKernel& kernel) {
   const Threads& threads = kernel.threads;
   const Origin origin = origin_of({kernel.specialize_step()});
-  Body body = as_role(
-      op::Role::Consumers,
-      inside(threads.thread_loops, threads.groups > 1 ? take_turns(kernel) : assemble(with_idle_warpgroups(kernel))), origin);
+  Body body =
+      as_role(op::Role::Consumers,
+              inside(threads.thread_loops,
+                     threads.groups > 1 ? take_turns(kernel) : assemble(with_idle_warpgroups(kernel))),
+              origin);
   if (threads.producers > 0) {
     const Body copies = when(producer_is_one_thread(kernel) ? leading_producer(kernel) : boolean(true),
                              assemble(kernel.producer_chain));
