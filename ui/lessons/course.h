@@ -14,8 +14,10 @@ struct Lesson {
   const char* view;  ///< The title of the pane that shows why it gains, or does not.
   const char* why;   ///< What to look for there.
 
-  /// From 1.
+  /// As in its file's name.
   [[nodiscard]] int number() const;
+  /// In the course, from 0.
+  [[nodiscard]] int place() const;
   /// What it is compared with: "lesson 9", or "the baseline" if it changes the problem; empty for the first.
   [[nodiscard]] QString rival() const;
 };

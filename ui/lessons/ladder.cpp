@@ -82,7 +82,7 @@ void show_on_ladder(QTreeWidget& ladder, const Lesson& lesson) {
   if (ladder.topLevelItemCount() == 0) {
     for (const Lesson& each : course()) add_rung(ladder, each);
   }
-  ladder.setCurrentItem(ladder.topLevelItem(lesson.number() - 1));
+  ladder.setCurrentItem(ladder.topLevelItem(lesson.place()));
 }
 
 }  // namespace tilewright::ui

@@ -98,7 +98,7 @@ LessonPane::LessonPane(Session& session, Runs& runs, std::function<void(const QS
 
 QWidget* LessonPane::new_heading() {
   const auto turn = [this](int offset) {
-    const Lesson& lesson = course()[lesson_->number() - 1 + offset];
+    const Lesson& lesson = course()[lesson_->place() + offset];
     open(lesson, lesson.file);
   };
   previous_ = named("Previous lesson", button("◀ Previous", {}, [turn] { turn(-1); }));
@@ -167,7 +167,7 @@ void LessonPane::refresh() {
   const Lesson& lesson = *lesson_;
   const Sample* baseline = baseline_of(lesson.file);
   const QString rival = lesson.rival();
-  place_->setText(QString("Lesson %1 of %2").arg(lesson.number()).arg(course().size()));
+  place_->setText(QString("Lesson %1 of %2").arg(lesson.number()).arg(course().back().number()));
   previous_->setEnabled(&lesson != &course().front());
   next_->setEnabled(&lesson != &course().back());
   idea_->setText(

@@ -26,6 +26,7 @@ TEST(Course, CoversEveryLessonFileInOrder) {
     ASSERT_NE(lesson, nullptr) << sample.name.toStdString();
     EXPECT_EQ(lesson->number(), sample.name.left(2).toInt());
   }
+  EXPECT_TRUE(std::ranges::is_sorted(course(), {}, &Lesson::number));
 }
 
 TEST(Course, EachLessonGainsOnItsOwnProblemOrSaysWhyNot) {
@@ -57,17 +58,16 @@ TEST_F(Lessons, FollowOneAnotherInOneTab) {
 TEST_F(Lessons, TheLadderOpensALessonWithItsRecordedGain) {
   user->command("Start the lessons");
   auto& ladder = user->find<QTreeWidget>("Ladder");
-  QTreeWidgetItem* last = ladder.topLevelItem(ladder.topLevelItemCount() - 1);
-  ladder.scrollToItem(last);
-  QTest::mouseClick(ladder.viewport(), Qt::LeftButton, {}, ladder.visualItemRect(last).center());
+  QTreeWidgetItem* rung = ladder.topLevelItem(15);
+  ladder.scrollToItem(rung);
+  QTest::mouseClick(ladder.viewport(), Qt::LeftButton, {}, ladder.visualItemRect(rung).center());
   EXPECT_EQ(user->window.windowTitle(), "16_last_wave.tw[*]");
-  EXPECT_FALSE(user->find<QWidget>("Next lesson").isEnabled());
 
   const jobs::Results after = recorded_results("16_last_wave.tw").value();
   const jobs::Results before = recorded_results("16_baseline.tw").value();
   ASSERT_EQ(after.rows.at(2).measurement.sizes[Axis::M], 2432);
   const QString factor = ratio_text(before.rows.at(2).measurement.us() / after.rows.at(2).measurement.us());
-  EXPECT_EQ(last->text(2), factor);
+  EXPECT_EQ(rung->text(2), factor);
   EXPECT_THAT(user->shown("Recorded gain"),
               AllOf(Holds(factor), Holds("the baseline"), Holds("Recorded on " + qt(after.card.name)),
                     Holds(qt(after.date).left(10))));
@@ -75,6 +75,8 @@ TEST_F(Lessons, TheLadderOpensALessonWithItsRecordedGain) {
 
   user->click("Previous lesson");
   EXPECT_EQ(user->window.windowTitle(), "15_split_k.tw[*]");
+  user->open_sample(course().back().file);
+  EXPECT_FALSE(user->find<QWidget>("Next lesson").isEnabled());
 }
 
 TEST_F(Lessons, BeforeShowsWhatALessonIsComparedWithAndKeepsItsPage) {
