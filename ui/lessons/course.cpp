@@ -132,13 +132,17 @@ constexpr auto kCourse = std::to_array<Lesson>({
             "Where the tiles nearly fill one wave, there is little to gain and that price shows: see Speed."},
     {.file = "19_gating.tw",
      .title = "Gating",
-     .idea = "A SwiGLU layer multiplies A by two weights, and keeps only `silu(A @ B) * (A @ U)`. Every step on B "
-             "applies to U too, and one `wgmma` serves both, so gate and up meet in one thread and are never "
-             "stored. But the gate makes the epilogue long. With `consumers=2`, as in lesson 14, it runs under "
-             "the other group's products.",
+     .idea =
+         "A SwiGLU layer multiplies A by two weights, and keeps only `silu(A @ B) * (A @ U)`. Every step on "
+         "B "
+         "applies to U too, and one `wgmma` serves both, so gate and up meet in one thread and are never "
+         "stored. But the gate makes the epilogue long. With `consumers=2`, as in lesson 14, it runs under "
+         "the other group's products.",
      .view = "Timeline",
-     .why = "In the baseline the tensor cores wait while the gate is computed. Both beat cuBLAS, which writes "
-            "gate and up to memory for a second kernel to read. The shorter k is, the more that costs: see Speed."},
+     .why =
+         "In the baseline the tensor cores wait while the gate is computed. Both beat cuBLAS, which writes "
+         "gate and up to memory for a second kernel to read. The shorter k is, the more that costs: see "
+         "Speed."},
 });
 
 }  // namespace
