@@ -11,7 +11,8 @@ namespace {
 /// A `max` can make all the pieces of a fused loop constant, though a tile that holds them all counts the
 /// fuse's parts, which are not. The outermost piece stands for those.
 bool is_constant(const Nest& nest, LoopId id) {
-  if (!nest.loops[id].extent.constant()) return false;
+  // Steps never know the rows of groups, even where there can be only one row tile.
+  if (!nest.loops[id].extent.constant() || (nest.groups && id == nest.roots[Axis::M])) return false;
   for (const Fuse& fuse : nest.fuses) {
     if (fuse.fused == id)
       return std::ranges::all_of(fuse.parts, [&](LoopId part) { return is_constant(nest, part); });
