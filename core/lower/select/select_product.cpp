@@ -82,7 +82,7 @@ Body on_copies(const TileKernel& kernel, Wgmma wgmma) {
                    move(wgmma.accumulators, sums, wgmma.n / 2)) +
               pin;
   if (wgmma.a.buffer->scope == Scope::Local) {
-    const std::int64_t count = kernel.operand(kernel.row_operand()).fragment;
+    const std::int64_t count = kernel.atom().rows_per_warp() * kernel.atom().depth() / kWarpSize;
     const Ref rows = wgmma.a;
     wgmma.a = copy_of(rows, count);
     body += statement(Alloc{wgmma.a.buffer}) + move(wgmma.a, rows, count) +
