@@ -119,8 +119,9 @@ void declare_size(Sketch& sketch, Axis axis, std::int64_t size) {
     const int multiple = dice.pick({1, 1, 8, 2, 3, 4, 16});
     if (multiple > 1 && size % multiple == 0) promises += fmt::format(" multiple {}", multiple);
     if (dice.chance(20))
-      promises += fmt::format(
-          " max {}", (size == 0 ? 16 : std::max<std::int64_t>(size, multiple)) + dice.pick({0, 5, 1000}));
+      promises +=
+          fmt::format(" max {}", (size == 0 ? 16 : std::max<std::int64_t>(size, multiple)) +
+                                     dice.pick({0, 5, axis == Axis::B && sketch.grouped ? 500 : 1000}));
   }
   sketch.write("size {} = {}{}", name_of(axis), size, promises);
 }

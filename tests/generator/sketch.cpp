@@ -22,7 +22,8 @@ bool is_constant(const Nest& nest, LoopId id) {
       return nest.loops[piece].extent.constant().has_value();
     };
     const bool may_stand_for_it =
-        nest.groups ? std::ranges::count(split.pieces, id) > 0 && nest.loops[id].axes[Axis::B] : false;
+        nest.groups && std::ranges::count(split.pieces, id) > 0 &&
+        (nest.loops[id].axes[Axis::B] || (split.pieces.front() == id && nest.loops[id].axes[Axis::M]));
     if ((may_stand_for_it || (split.pieces.front() == id && !nest.fuses.empty())) &&
         std::ranges::all_of(split.pieces, has_constant_extent))
       return is_constant(nest, split.whole);
