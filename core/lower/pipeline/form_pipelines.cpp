@@ -60,8 +60,9 @@ bool can_spare_a_slot(const TileKernel& kernel, const CopyPipeline& pipeline) {
 /// batches has registers of its own, so that one is loaded and converted while the one before multiplies.
 std::optional<int> depth_of_turns(const TileKernel& kernel) {
   const int inner = kernel.pipelines.back().depth;
+  const auto branches = [&](int tensor) { return branches_at_edge(kernel, kernel.operand(tensor)); };
   if (!kernel.tree().avoids_overruns(kAxes, kernel.values).is(1) ||
-      branches_at_edge(kernel, kernel.operand(kernel.row_operand())))
+      std::ranges::any_of(kernel.workload().tensors_like(kernel.row_operand()), branches))
     return std::nullopt;
   int outer = kernel.views[kernel.product().d].depth;
   for (const CopyPipeline& pipeline : kernel.pipelines) {
