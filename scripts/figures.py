@@ -122,6 +122,51 @@ def shapes(root: Path, name: str, *options: str) -> str:
     )
 
 
+def peer_rows(root: Path, problems: tuple[str, ...]) -> tuple[list[Json], str]:
+    """Those of compare_serving.py's file for the problems, and a line on where they come from."""
+    results = load(root / "docs/results/peers.json")
+    rows = [row for row in results["results"] if row["problem"] in problems]
+    for row in rows:
+        if not row["speedup"]:
+            raise ValueError(f"{row['name']} has no time beside a peer's")
+    libraries = ", ".join(f"{name} {version}" for name, version in results["libraries"].items())
+    device = results["device"].removeprefix("NVIDIA ")
+    return rows, f"\nFrom [peers.json](results/peers.json): {device}, {libraries}, method `{results['method']}`.\n"
+
+
+def peers(root: Path, *problems: str) -> str:
+    """A row for each shape of those problems, beside its fastest peer and the search's own baseline."""
+    rows, source = peer_rows(root, problems)
+    searched = {row["name"]: row for row in load(root / "docs/results/serving.json")["results"]}
+    header = ["Problem", "Sizes", "Ours, µs", "Fastest peer", "Peer, µs", "Ratio", "Ratio to our cuBLAS baseline"]
+    cells = [
+        [
+            type_of(row),
+            sizes_of(row),
+            micros(row["us"]),
+            row["best_peer"],
+            micros(row["peer_us"]),
+            f"{row['speedup']:.2f}",
+            f"{searched[row['name']]['speedup']:.2f}",
+        ]
+        for row in rows
+    ]
+    return table(header, "llrlrrr", cells) + source
+
+
+def peer_means(root: Path, *problems: str) -> str:
+    """A row for each problem."""
+    rows, _ = peer_rows(root, problems)
+    cells = []
+    for problem in problems:
+        own = [row for row in rows if row["problem"] == problem]
+        ratios = [row["speedup"] for row in own]
+        names = ", ".join(sorted({row["best_peer"].partition(",")[0] for row in own}))
+        mean = statistics.geometric_mean(ratios)
+        cells.append([f"`{problem}`", str(len(own)), names, f"{mean:.2f}", f"{min(ratios):.2f}"])
+    return table(["Problem", "Shapes", "Fastest peers", "Geometric mean", "Worst"], "lrlrr", cells)
+
+
 def samples(root: Path, *entries: str) -> str:
     """The recordings of each SAMPLE, or of each SAMPLE=SIZES."""
     rows, conditions = [], set()
@@ -180,6 +225,8 @@ def model(root: Path, *lists: str) -> str:
 TABLES: dict[str, Callable[..., str]] = {
     "summary": summary,
     "shapes": shapes,
+    "peers": peers,
+    "peer-means": peer_means,
     "samples": samples,
     "tracing": tracing,
     "model": model,
