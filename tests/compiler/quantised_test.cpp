@@ -130,6 +130,15 @@ TEST(QuantisedKernels, SlabsShareTheSecondAccumulatorsAndScalesComeAhead) {
   EXPECT_EQ(slabs.failure("fp8_block"), "");
 }
 
+TEST(QuantisedKernels, ScalesWhoseBlocksAStageCutsTakeNoSharedMemory) {
+  const auto problem = [](int block) {
+    return weights("bf16", "u4", fmt::format("tensor s[n, k/{}] bf16 constant", block), "A @ (B * s)");
+  };
+  EXPECT_THAT(kDecoding.lowered(problem(64)).nest.text, HasSubstr("s_tile"));
+  EXPECT_THAT(kDecoding.lowered(problem(80)).nest.text, testing::Not(HasSubstr("s_tile")));
+  EXPECT_EQ(kDecoding.failure(problem(80)), "");
+}
+
 TEST(QuantisedKernels, NothingPastTheEndOfKCountsWhereBothOperandsMoveZero) {
   EXPECT_EQ(kDecoding.failure(weights("i8", "u4", "tensor s[n, k/48] bf16", "(A - 3) @ ((B - 8) / s)")), "");
 }

@@ -85,6 +85,14 @@ View tile_of_scale(const TileKernel& kernel, ViewId source, const Cache& cache, 
           .cache = cache};
 }
 
+/// Whether a thinned tile holds an element several times, as it does if its edges cut the blocks.
+bool repeats_elements(const Tensor& tensor, const Shape& whole, const Shape& thinned) {
+  return !std::ranges::equal(whole.dimensions, thinned.dimensions,
+                             [&](const Dimension& all, const Dimension& kept) {
+                               return kept.extent() <= tensor.extent(all.axis, all.extent());
+                             });
+}
+
 }  // namespace
 
 bool varies_with(const TileKernel& kernel, int tensor, const LoopSet& varying) {
@@ -106,7 +114,9 @@ void stage_scales(TileKernel& kernel) {
                       .at = asked.at,
                       .via = Via::Tma};
     View view = tile_of_scale(kernel, tensor, cache, depth, free);
+    const Shape whole = view.shape;
     BlockFinder(kernel, tensor, free).thin(view.shape);
+    if (repeats_elements(kernel.workload().tensors[tensor], whole, view.shape)) continue;
     const BoxRequest boxes{view.name,         asked.step,          tensor, view.shape, {kernel.values},
                            view.shape.rows(), view.shape.columns()};
     if (view.shape.count() == 0 || !always_suits_tma(kernel, boxes)) continue;
