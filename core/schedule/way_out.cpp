@@ -46,7 +46,8 @@ Result<Schedule> read_or_suggest(std::string_view text, const Overrides& overrid
 
   const std::vector<Knob> knobs = read_draft(text, overrides, 0).schedule.knobs;
   for (std::size_t read = 0; const auto& [knob, value, distance] : nearest_first(knobs)) {
-    if ((read += text.size()) > kMostBytesRead) break;
+    read += text.size();
+    if (read > kMostBytesRead) break;
     Overrides changed = overrides;
     changed.knobs[knob->name] = value;
     if (!read_schedule(text, changed, step_limit)) continue;
