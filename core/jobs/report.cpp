@@ -13,6 +13,7 @@
 #include "language/text.h"
 #include "support/embedded.h"
 #include "support/file.h"
+#include <map>
 
 namespace tilewright {
 /// resources/report.css
@@ -67,9 +68,12 @@ std::string report_headlines(const Report& report) {
   constexpr int kMostHeadlines = 8;
   std::string tiles;
   int count = 0;
+  std::map<std::string, int> uses;
   for (const Results& run : report.runs) {
     for (const std::vector<ResultRow>& rows : curves_in(run.rows)) {
       const ModelReport model = weigh(rows);
+      if (model.total_us <= 0) continue;
+      const std::string name = numbered_name(curve_name(rows), uses);
       if (model.compared == 0) continue;
       const bool is_weighted = model.speedup() > 0 &&
                                std::ranges::any_of(rows, [](const ResultRow& row) { return row.count != 1; });
@@ -80,7 +84,7 @@ std::string report_headlines(const Report& report) {
       if (model.left_out > 0) meaning += fmt::format("; without {} that failed", model.left_out);
       tiles += fmt::format("<div><b>{}× <small>cuBLAS</small></b>{}<p>{}</p></div>\n",
                            brief_number(is_weighted ? model.speedup() : model.geometric_mean),
-                           html_text(curve_name(rows)), meaning);
+                           html_text(name), meaning);
       ++count;
     }
   }

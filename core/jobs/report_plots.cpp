@@ -59,7 +59,7 @@ std::vector<PlotGroup> plot_groups(const std::vector<Results>& runs) {
       std::erase_if(rows,
                     [](const ResultRow& row) { return !row.measurement.ok || row.measurement.us() <= 0; });
       if (rows.empty()) continue;
-      if (const int use = ++uses[name]; use > 1) name += fmt::format(" ({})", use);
+      name = numbered_name(name, uses);
       const auto same = std::ranges::find_if(groups, [&](const PlotGroup& group) {
         const Results& other = *group.curves[0].run;
         return group.axis == axis && other.card.name == run.card.name && other.method == run.method &&
@@ -240,6 +240,11 @@ std::string html_text(std::string_view text) {
     }
   }
   return escaped;
+}
+
+std::string numbered_name(const std::string& name, std::map<std::string, int>& uses) {
+  const int use = ++uses[name];
+  return use > 1 ? fmt::format("{} ({})", name, use) : name;
 }
 
 std::string brief_number(double value) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jobs/results.h"
+#include <map>
 
 namespace tilewright::jobs {
 
@@ -13,6 +14,9 @@ std::string html_text(std::string_view text);
 
 /// Three significant digits, and never an exponent.
 std::string brief_number(double value);
+
+/// A curve's name, with a number if `uses` has counted it before.
+std::string numbered_name(const std::string& name, std::map<std::string, int>& uses);
 
 /// Figures with inline SVG. Curves share one if they have the same card, method, x axis and setting.
 std::string report_plots(const std::vector<Results>& runs);

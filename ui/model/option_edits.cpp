@@ -17,7 +17,7 @@ std::vector<LoopEdit> option_edits(const std::string& text, int line) {
   if (step == nullptr) return {};
   std::vector<LoopEdit> edits;
   for (const Parameter& option : step->parameters) {
-    if (option.presence != Presence::Option) continue;
+    if (option.presence != Presence::Option || usual_values(option).isEmpty()) continue;
     const auto given = std::ranges::find_if(statement->arguments, [&](const language::Argument& argument) {
       return argument.keyword.text == option.name;
     });

@@ -252,6 +252,7 @@ void ModelPage::plot_totals(const Curve& curve) {
     if (fewest < std::ssize(model_.layers()))
       plot.caption += QString(" · only %1 of %2 layers").arg(fewest).arg(model_.layers().size());
   }
+  if (model_.tokens().size() == 1) plot.x_label.clear();
   plot.series = {std::move(ours)};
   if (!theirs.points.empty()) plot.series.push_back(std::move(theirs));
   if (!model_.layers().empty())

@@ -33,7 +33,7 @@ void show_json(QWidget* parent, const QString& title, const QJsonObject& object)
   QTreeWidget* tree = table("Keys and values", {"Key", "Value"});
   tree->setRootIsDecorated(true);
   for (const QString& name : object.keys()) add_json(tree->invisibleRootItem(), name, object[name]);
-  tree->expandToDepth(1);
+  tree->expandToDepth(0);
   fit_columns(tree);
   auto* whole = new CodeView(Syntax::Cuda);
   whole->hide();
