@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include <map>
 #include "explore/problem_names.h"
 #include "jobs/curves.h"
 #include "jobs/model_report.h"
@@ -13,7 +14,6 @@
 #include "language/text.h"
 #include "support/embedded.h"
 #include "support/file.h"
-#include <map>
 
 namespace tilewright {
 /// resources/report.css

@@ -175,7 +175,7 @@ std::string line_plot(const PlotGroup& group, const std::string& title, const st
       band = fmt::format("{0:.1f},{1:.1f} {2}{0:.1f},{3:.1f} ", across(x), down(point.low), band,
                          down(point.high));
       dots +=
-          fmt::format("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"3\"><title>{} at {:.12g}: {}</title></circle>",
+          fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"><title>{} at {:.12g}: {}</title></circle>)",
                       across(x), down(point.y), html_text(line.name), x, brief_number(point.y));
     }
     svg += fmt::format("<g class=\"{}\"><polygon points=\"{}\"/><polyline points=\"{}\"/>{}</g>\n",
@@ -197,7 +197,7 @@ std::string bar_plot(const PlotGroup& group, const std::string& title, const Plo
   for (const PlotCurve& curve : group.curves) {
     for (const ResultRow& row : curve.rows) {
       std::string place = group.axis.value_of(row);
-      if (!group.axis.knob.empty()) place = group.axis.knob + " = " + place;
+      if (!group.axis.knob.empty()) place.insert(0, group.axis.knob + " = ");
       if (!row.name.empty()) place += " " + sizes_text(row.measurement.sizes);
       if (!bars.contains(place)) order.push_back(place);
       top = std::max(top, bars[place].emplace_back(legend.size(), metric(row, row.measurement.us())).second);

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "jobs/results.h"
 #include <map>
+#include "jobs/results.h"
 
 namespace tilewright::jobs {
 

@@ -40,10 +40,10 @@ QLabel* wrapped_label(const QString& name, Qt::TextFormat format) {
 
 }  // namespace
 
-StepDialog::StepDialog(Session& session, const QString& loop, QWidget* parent)
+StepDialog::StepDialog(Session& session, QString loop, QWidget* parent)
     : QDialog(parent),
       basis_(session.document().latest()),
-      loop_(loop),
+      loop_(std::move(loop)),
       steps_(named("Steps", new QListWidget)),
       help_(wrapped_label("Step help", Qt::RichText)),
       form_(new QFormLayout),

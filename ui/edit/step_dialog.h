@@ -20,7 +20,7 @@ class Session;
 class StepDialog : public QDialog {
  public:
   /// The current document must have a loop nest. `loop` is offered first, if it is not empty.
-  StepDialog(Session& session, const QString& loop, QWidget* parent);
+  StepDialog(Session& session, QString loop, QWidget* parent);
 
  private:
   struct Field {

@@ -77,9 +77,9 @@ QJsonObject curve_object(const Curve& curve) {
 Result<QJsonObject> read_workspace(const std::string& path) {
   if (!QFileInfo::exists(qt(path))) return QJsonObject();
   return read_file(path, jobs::kLargestResults).and_then([&](const std::string& text) -> Result<QJsonObject> {
-    const QJsonObject root = QJsonDocument::fromJson(QByteArray::fromStdString(text)).object();
-    if (root["version"].toInt() < 1) return fail(FailureKind::Internal, path + " is damaged");
-    if (root["version"].toInt() > kWorkspaceVersion)
+    QJsonObject root = QJsonDocument::fromJson(QByteArray::fromStdString(text)).object();
+    if (root.value("version").toInt() < 1) return fail(FailureKind::Internal, path + " is damaged");
+    if (root.value("version").toInt() > kWorkspaceVersion)
       return fail(FailureKind::Refused, path + " is from a newer Tilewright");
     return root;
   });

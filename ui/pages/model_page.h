@@ -7,6 +7,7 @@
 
 class QLineEdit;
 class QSpinBox;
+class QTreeWidgetItem;
 
 namespace tilewright::ui {
 

@@ -7,6 +7,7 @@
 #include <QTest>
 
 #include <QSettings>
+#include <QTabBar>
 #include "ui/common/banner.h"
 #include "ui/common/widgets.h"
 #include "ui/edit/editor_pane.h"

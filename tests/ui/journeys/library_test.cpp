@@ -9,6 +9,8 @@
 #include <QTabWidget>
 #include <QTreeWidget>
 
+#include <QAbstractButton>
+#include <QApplication>
 #include "support/file.h"
 #include "tests/ui/journeys/fixture.h"
 #include "ui/common/text.h"

@@ -4,6 +4,7 @@
 #include <QSpinBox>
 #include <QTreeWidget>
 
+#include <QLineEdit>
 #include <algorithm>
 #include "support/file.h"
 #include "tests/ui/journeys/fixture.h"

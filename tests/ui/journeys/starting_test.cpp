@@ -10,6 +10,8 @@
 #include <QToolButton>
 #include <QTreeWidget>
 
+#include <QApplication>
+#include <QComboBox>
 #include "schedule/steps.h"
 #include "tests/ui/journeys/fixture.h"
 #include "ui/common/text.h"
