@@ -139,6 +139,15 @@ TEST(QuantisedKernels, ScalesWhoseBlocksAStageCutsTakeNoSharedMemory) {
   EXPECT_EQ(kDecoding.failure(problem(80)), "");
 }
 
+TEST(QuantisedKernels, WideTilesHaveRoomForTheirScalesAndTheirFragments) {
+  const std::string problem =
+      weights("bf16", "u4 constant", "tensor s[n, k/32] bf16 constant", "A @ (B * s)");
+  const Quantised deep{"builtin/hopper_converted_large", {}, {{1, 2048, 4096, 4096}}};
+  EXPECT_THAT(deep.lowered(problem).nest.text, HasSubstr("s_tile = shared bf16[10 slots]"));
+  const Quantised wide{deep.schedule, {{"k_slices", "8"}, {"width", "224"}}, deep.sizes};
+  EXPECT_THAT(emit_cuda(wide.lowered("w4a16").program).listing.text, HasSubstr("grow_registers<232>"));
+}
+
 TEST(QuantisedKernels, NothingPastTheEndOfKCountsWhereBothOperandsMoveZero) {
   EXPECT_EQ(kDecoding.failure(weights("i8", "u4", "tensor s[n, k/48] bf16", "(A - 3) @ ((B - 8) / s)")), "");
 }

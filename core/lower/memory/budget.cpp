@@ -10,6 +10,16 @@ namespace {
 constexpr int kProducerRegisters = 40;
 constexpr int kMostHandedRegisters = 240;
 
+/// What wgmma's register operands take, with those of the batch in flight.
+std::int64_t fragment_registers(const TileKernel& kernel) {
+  std::int64_t bytes = 0;
+  for (const View& view : kernel.views) {
+    if (view.scope == Scope::Local && view.conversion)
+      bytes += bytes_for(view.stages * view.slot_size(), view.type);
+  }
+  return bytes / 4 * (kernel.fragments_take_turns() ? 2 : 1);
+}
+
 }  // namespace
 
 std::vector<SharedBuffer> shared_buffers(const TileKernel& kernel) {
@@ -98,7 +108,8 @@ std::optional<HandOver> register_hand_over(const TileKernel& kernel) {
   const int cap = register_cap(threads, blocks_wanted(kernel));
   // Registers change hands by whole warpgroups.
   if (threads.producers == 0 || kernel.product_threads() != kWarpgroupSize ||
-      !producer_is_one_thread(kernel) || accumulator_registers(kernel) + kComfortableSpareRegisters <= cap) {
+      !producer_is_one_thread(kernel) ||
+      accumulator_registers(kernel) + fragment_registers(kernel) + kComfortableSpareRegisters <= cap) {
     return std::nullopt;
   }
   const int pool = (cap / 8 * 8 * threads.in_block()) - (kProducerRegisters * threads.producers);

@@ -105,7 +105,8 @@ void lay_out_for_lanes(const TileKernel& kernel, View& view, ir::Plan& plan, Rep
                              kWidestAccess, view.type);
     return;
   }
-  if (request.rows > 1) request.swizzle = BoxRequest::Swizzle::IfWide;
+  // A tile of scales is small, and a swizzle's alignment would multiply its size.
+  if (request.rows > 1 && view.for_epilogue) request.swizzle = BoxRequest::Swizzle::IfWide;
   view.cache.via = Via::Tma;
   // With all of the result's axes, each element is read once, and should not push the operands out of L2.
   if (view.axes.size() == kernel.views[kernel.workload().result].axes.size())
