@@ -100,12 +100,10 @@ Result<std::vector<Results>> read_store_listing(std::string_view text) {
 }
 
 Result<std::vector<Results>> read_by_kind(const std::string& text) {
-  constexpr std::size_t kHead = 100;
   const std::size_t start = text.find_first_not_of(" \t\r\n");
   if (start != std::string::npos && text[start] == '<')
     return read_report(text).map([](Report report) { return std::move(report.runs); });
-  if (text.substr(0, kHead).find("\"tilewright-store\"") != std::string::npos)
-    return read_store_listing(text);
+  if (text.find("\"tilewright-store\"") != std::string::npos) return read_store_listing(text);
   return read_results(text).map([](Results results) { return std::vector{std::move(results)}; });
 }
 

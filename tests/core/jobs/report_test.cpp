@@ -70,7 +70,9 @@ TEST(SavedResults, AListingOfTheStoreGivesItsMeasurements) {
   EXPECT_EQ(runs[0].method, gpu::Method::BackToBack);
   EXPECT_EQ(runs[0].libraries.at(1).version, "13.0");
   EXPECT_GT(runs[0].rows.at(0).measurement.speedup(), 0);
-  EXPECT_THAT(read_saved_results(R"({"format": "tilewright-store", "version": 1})").error().message(),
+  EXPECT_THAT(read_saved_results(std::string(200, ' ') + R"({"version": 1, "format": "tilewright-store"})")
+                  .error()
+                  .message(),
               HasSubstr("listing of the store is damaged"));
 }
 
