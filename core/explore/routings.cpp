@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
+#include <map>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "explore/shapes/cells.h"
@@ -22,13 +25,17 @@ struct CountsLine {
 };
 
 std::vector<CountsLine> lines_of_counts(std::string_view text) {
-  constexpr std::string_view kBetween = " \t\r,;[]()\"";
+  constexpr std::string_view kBetween = " \t\r,;[]()";
   std::vector<CountsLine> lines;
   for (int number = 0; std::string_view line : language::lines_of(text)) {
     CountsLine found{++number, {}};
+    // pandas leaves the first column unnamed.
+    if (lines.empty() && line.starts_with(',')) found.cells.emplace_back("group");
     for (line = line.substr(0, line.find('#')); !line.empty();) {
-      const std::string_view cell = line.substr(0, line.find_first_of(kBetween));
+      std::string_view cell = line.substr(0, line.find_first_of(kBetween));
       line.remove_prefix(std::min(cell.size() + 1, line.size()));
+      if (cell.size() > 2 && cell.starts_with('"') && cell.ends_with('"'))
+        cell = cell.substr(1, cell.size() - 2);
       const bool is_frame =
           cell == "tensor" || cell == "array" || cell.starts_with("device=") || cell.starts_with("dtype=");
       if (!cell.empty() && !is_frame) found.cells.push_back(cell);
@@ -38,11 +45,68 @@ std::vector<CountsLine> lines_of_counts(std::string_view text) {
   return lines;
 }
 
-bool numbers_its_rows(const std::vector<CountsLine>& lines) {
-  const auto goes_on = [&](const CountsLine& line) {
-    return line.cells.size() == 2 && line.cells[0] == std::to_string(&line - lines.data());
-  };
-  return lines.size() > 1 && std::ranges::all_of(lines, goes_on);
+[[noreturn]] void refuse_counts(const CountsLine& line, const std::string& what) {
+  throw Refusal({line.number}, what +
+                                   "; give one list such as 5, 0, 3, a count on each line, or two columns "
+                                   "with each group's number and its rows");
+}
+
+std::int64_t number_in(const CountsLine& line, std::string_view cell, const char* name) {
+  const Result<std::int64_t> number = whole_number(cell);
+  if (!number)
+    refuse_counts(line, fmt::format("{} is {}, {}", name, quoted_cell(cell), number.error().message()));
+  return *number;
+}
+
+void check_group(const CountsLine& line, std::int64_t group) {
+  if (group >= kMostGroups)
+    throw Refusal({line.number}, fmt::format("there may be {} groups at most", with_commas(kMostGroups)));
+}
+
+std::vector<std::int64_t> counts_in_list(std::span<const CountsLine> lines) {
+  std::vector<std::int64_t> counts;
+  for (const CountsLine& line : lines) {
+    for (const std::string_view cell : line.cells) {
+      check_group(line, std::ssize(counts));
+      counts.push_back(number_in(line, cell, "a count"));
+    }
+  }
+  return counts;
+}
+
+/// Only a header tells a table in any order from a list that is written two to a line.
+std::vector<std::int64_t> counts_in_table(std::span<const CountsLine> lines, bool has_header) {
+  std::map<std::int64_t, std::int64_t> of_group;
+  for (const CountsLine& line : lines) {
+    if (line.cells.size() != 2 || lines.size() < 2)
+      refuse_counts(line, "this is neither a list nor a table of two columns");
+    const std::int64_t group = number_in(line, line.cells[0], "a group's number");
+    if (!has_header && group != std::ssize(of_group))
+      refuse_counts(line, "without a header, the groups must be numbered 0, 1, 2 and so on");
+    check_group(line, group);
+    if (!of_group.emplace(group, number_in(line, line.cells[1], "a count")).second)
+      refuse_counts(line, fmt::format("group {} comes twice", group));
+  }
+  std::vector<std::int64_t> counts(of_group.rbegin()->first + 1);
+  for (const auto& [group, count] : of_group) counts[group] = count;
+  return counts;
+}
+
+std::vector<std::int64_t> counts_in(std::string_view text) {
+  const std::vector<CountsLine> all = lines_of_counts(text);
+  if (all.empty()) return {};
+  const auto brackets = std::ranges::count(text, '[');
+  if (brackets > 1) refuse_counts(all.front(), "there are several lists");
+  if (brackets == 1 || all.size() == 1) return counts_in_list(all);
+  const bool has_header = is_word(all.front().cells.front());
+  const auto lines = std::span(all).subspan(has_header ? 1 : 0);
+  if (std::ranges::all_of(lines, [](const CountsLine& line) { return line.cells.size() == 1; }))
+    return counts_in_list(lines);
+  const std::string first_name = lowercase(all.front().cells.front());
+  const auto names_first = [&](const char* word) { return first_name.find(word) != std::string::npos; };
+  if (std::ranges::any_of(std::array{"count", "row", "token"}, names_first))
+    refuse_counts(all.front(), fmt::format("the first column is {}", quoted_cell(all.front().cells.front())));
+  return counts_in_table(lines, has_header);
 }
 
 void read_setting(std::string_view setting, GroupRouting& routing) {
@@ -74,24 +138,7 @@ void read_setting(std::string_view setting, GroupRouting& routing) {
 
 Result<GroupRouting> parse_counts(std::string_view text) {
   return capture_failure([&] {
-    const std::string decoded = language::decode_text(text);
-    std::vector<CountsLine> lines = lines_of_counts(decoded);
-    const bool has_header = lines.size() > 1 && std::ranges::all_of(lines[0].cells, is_word);
-    if (has_header) lines.erase(lines.begin());
-    const bool is_table = (has_header && lines.size() > 1) || numbers_its_rows(lines);
-    GroupRouting routing;
-    for (const CountsLine& line : lines) {
-      for (const std::string_view cell : std::span(line.cells).last(is_table ? 1 : line.cells.size())) {
-        const Result<std::int64_t> count = whole_number(cell);
-        if (!count)
-          throw Refusal({line.number},
-                        fmt::format("a count is {}, {}", quoted_cell(cell), count.error().message()));
-        if (std::ssize(routing.counts) == kMostGroups)
-          throw Refusal({line.number},
-                        fmt::format("there may be {} groups at most", with_commas(kMostGroups)));
-        routing.counts.push_back(*count);
-      }
-    }
+    GroupRouting routing{.counts = counts_in(language::decode_text(text))};
     const std::int64_t rows = std::reduce(routing.counts.begin(), routing.counts.end());
     if (rows == 0)
       throw Refusal({}, "there are no counts above 0; give the rows of each group, as in 5, 0, 3");

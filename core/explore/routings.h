@@ -11,8 +11,8 @@
 
 namespace tilewright::explore {
 
-/// The rows of each group: numbers between commas, spaces or lines, perhaps as JSON or PyTorch prints a list;
-/// or the last column of a table that has a header or numbers its rows.
+/// The rows of each group: one list, perhaps as JSON or PyTorch prints it; a count on each line; or a table
+/// of the groups' numbers and rows. Anything else is refused.
 Result<GroupRouting> parse_counts(std::string_view text);
 
 /// The inverse of routing_text.

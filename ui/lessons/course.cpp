@@ -143,6 +143,17 @@ constexpr auto kCourse = std::to_array<Lesson>({
          "In the baseline the tensor cores wait while the gate is computed. Both beat cuBLAS, which writes "
          "gate and up to memory for a second kernel to read. The shorter k is, the more that costs: see "
          "Speed."},
+    {.file = "20_experts.tw",
+     .title = "Experts",
+     .idea =
+         "With `group m by ends`, each group of rows has weights of its own, so no tile can hold rows of "
+         "two. "
+         "These groups have 256 rows on average, and half of them spill into a third tile of 128. With the "
+         "operands swapped, a tile can have 144 rows, and two nearly always suffice.",
+     .view = "Tiles",
+     .why =
+         "Less is hatched, and fewer tiles fetch each expert's weights. With few rows a group, reading the "
+         "weights takes all the time either way, and with many, padding hardly counts: see Speed."},
 });
 
 }  // namespace

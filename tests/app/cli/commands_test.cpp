@@ -64,11 +64,15 @@ TEST_F(Cli, CountsFromAFileGiveTheGroupsAndTheRows) {
     words.push_back(routing);
     return words;
   };
-  for (const char* counts :
-       {"5\n0\n3\n", "tensor([5, 0, 3], device='cuda:0')", "expert,rows\n0,5\n1,0\n2,3\n"}) {
+  for (const char* counts : {"5\n0\n3\n", "tensor([5, 0, 3], device='cuda:0')", ",0\n0,5\n1,0\n2,3\n",
+                             "expert,count\n2,3\n0,5\n"}) {
     const json checked = json_of(routed(saved("counts.txt", counts)));
     EXPECT_EQ(std::tuple(checked["ok"], checked["b"], checked["m"]), std::tuple(true, 3, 8)) << counts;
   }
+  for (const char* unclear :
+       {"expert,rows\n0,\"1,200\"\n1,3\n", "5,3\n7,2\n", "[[1, 2], [3, 4]]", "count,expert\n5,0\n3,1\n"})
+    EXPECT_THAT(refusal_of(routed(saved("counts.txt", unclear))), HasSubstr("give one list such as"))
+        << unclear;
   EXPECT_THAT(refusal_of(routed("skew=-1")), HasSubstr("it must be a number from 0 to 16"));
   EXPECT_THAT(refusal_of(routed("counts=0,0")), HasSubstr("give the rows of each group"));
   EXPECT_THAT(refusal_of(routed("even")), HasSubstr("write random, skew=1.2"));
