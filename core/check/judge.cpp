@@ -144,7 +144,8 @@ void Judge::compare(const Position& place, double got) {
 void Verdict::add(const Trial& trial, const Findings& findings, std::int64_t compared, int result) {
   report_.compared = report_.elements == 0 ? compared : std::min(report_.compared, compared);
   report_.elements = trial.results();
-  report_.relative_error = std::max(report_.relative_error, findings.relative_error);
+  // The bound that is shown beside it is for C's type.
+  if (result == kTensorC) report_.relative_error = std::max(report_.relative_error, findings.relative_error);
   has_judged_ = has_judged_ || std::cmp_less(findings.unjudged, compared);
   product_is_hidden_ = product_is_hidden_ && trial.arguments().sizes[Axis::K] > 0 && trial.visibility() == 0;
   if (findings.wrong > 0 && !has_fault())

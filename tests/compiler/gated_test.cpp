@@ -48,6 +48,15 @@ TEST(GatedKernels, TheNestShowsTheTwinAndTheGate) {
                     HasSubstr("one wgmma for both"), HasSubstr("= silu(acc[0][mi, ni]) * acc[1][mi, ni]")));
 }
 
+TEST(GatedKernels, TheReportedErrorIsThatOfC) {
+  const std::string text =
+      "tensor A[m, k] f32\ntensor B[n, k] f32\ntensor C[m, n] f32\ntensor D[m, n] bf16\ncompute C = A @ B\n"
+      "compute D = A @ B\nsize m = 3\nsize n = 5\nsize k = 8\n";
+  const ir::Program program = lower(read_schedule(text).value(), default_target()).value().program;
+  const ir::Arguments arguments = ir::sample_arguments(program.workload, program.workload.sample_sizes());
+  EXPECT_LT(simulate::check(program, arguments).value().relative_error, 1e-6);
+}
+
 TEST(GatedKernels, TheGateComesAfterTheSumsAreWhole) {
   const std::string text =
       find_problem("gated").value().text +
