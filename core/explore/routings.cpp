@@ -31,7 +31,8 @@ std::vector<CountsLine> lines_of_counts(std::string_view text) {
     CountsLine found{++number, {}};
     // pandas leaves the first column unnamed.
     if (lines.empty() && line.starts_with(',')) found.cells.emplace_back("group");
-    for (line = line.substr(0, line.find('#')); !line.empty();) {
+    // A spreadsheet's #REF! is no comment.
+    for (line = line.substr(0, line.find("# ")); !line.empty();) {
       std::string_view cell = line.substr(0, line.find_first_of(kBetween));
       line.remove_prefix(std::min(cell.size() + 1, line.size()));
       if (cell.size() > 2 && cell.starts_with('"') && cell.ends_with('"'))
@@ -100,7 +101,7 @@ std::vector<std::int64_t> counts_in(std::string_view text) {
   if (brackets == 1 || all.size() == 1) return counts_in_list(all);
   const bool has_header = is_word(all.front().cells.front());
   const auto lines = std::span(all).subspan(has_header ? 1 : 0);
-  if (std::ranges::all_of(lines, [](const CountsLine& line) { return line.cells.size() == 1; }))
+  if (std::ranges::all_of(all, [](const CountsLine& line) { return line.cells.size() == 1; }))
     return counts_in_list(lines);
   const std::string first_name = lowercase(all.front().cells.front());
   const auto names_first = [&](const char* word) { return first_name.find(word) != std::string::npos; };

@@ -69,8 +69,8 @@ TEST_F(Cli, CountsFromAFileGiveTheGroupsAndTheRows) {
     const json checked = json_of(routed(saved("counts.txt", counts)));
     EXPECT_EQ(std::tuple(checked["ok"], checked["b"], checked["m"]), std::tuple(true, 3, 8)) << counts;
   }
-  for (const char* unclear :
-       {"expert,rows\n0,\"1,200\"\n1,3\n", "5,3\n7,2\n", "[[1, 2], [3, 4]]", "count,expert\n5,0\n3,1\n"})
+  for (const char* unclear : {"expert,rows\n0,\"1,200\"\n1,3\n", "5,3\n7,2\n", "[[1, 2], [3, 4]]",
+                              "expert,rows\n0,\n1,\n", "5\n#REF!\n", "count,expert\n5,0\n3,1\n"})
     EXPECT_THAT(refusal_of(routed(saved("counts.txt", unclear))), HasSubstr("give one list such as"))
         << unclear;
   EXPECT_THAT(refusal_of(routed("skew=-1")), HasSubstr("it must be a number from 0 to 16"));
