@@ -245,9 +245,9 @@ std::vector<std::string> expand(std::string_view csv, const SizeOptions& options
   const Result<std::vector<Shape>> shapes = expand_shapes(list ? &*list : nullptr, options);
   if (!shapes) return {shapes.error().message()};
   std::vector<std::string> texts;
-  for (const auto& [name, count, overrides, problem] : *shapes) {
-    texts.push_back(name + std::to_string(overrides.sizes[Axis::M].value_or(-1)) + " " +
-                    std::to_string(overrides.sizes[Axis::N].value_or(-1)));
+  for (const Shape& shape : *shapes) {
+    texts.push_back(shape.name + std::to_string(shape.overrides.sizes[Axis::M].value_or(-1)) + " " +
+                    std::to_string(shape.overrides.sizes[Axis::N].value_or(-1)));
   }
   return texts;
 }
