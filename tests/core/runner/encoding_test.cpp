@@ -12,7 +12,8 @@ namespace {
 // The process that holds the card makes the inputs and the reference from what it is sent.
 TEST(Encoding, ACardsProcessChecksTheProblemThatWasCompiled) {
   for (const EmbeddedFile& problem : builtin_problems()) {
-    const std::string text = std::string(problem.text) + "size m = 40\nsize n = 200\nsize k = 300\n";
+    std::string text = std::string(problem.text) + "size m = 40\nsize n = 200\nsize k = 300\n";
+    if (text.find("group m") != std::string::npos) text += "size b = 3\n";
     const Workload sent = read_schedule(text).value().workload;
     const ir::Arguments arguments = ir::sample_arguments(sent, sent.sample_sizes());
     const Workload received = decode<gpu::Script>(encode(gpu::Script{sent, arguments})).value().workload;
