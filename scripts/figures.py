@@ -131,14 +131,25 @@ def peer_rows(root: Path, problems: tuple[str, ...]) -> tuple[list[Json], str]:
             raise ValueError(f"{row['name']} has no time beside a peer's")
     libraries = ", ".join(f"{name} {version}" for name, version in results["libraries"].items())
     device = results["device"].removeprefix("NVIDIA ")
-    return rows, f"\nFrom [peers.json](results/peers.json): {device}, {libraries}, method `{results['method']}`.\n"
+    return (
+        rows,
+        f"\nFrom [peers.json](results/peers.json): {device}, {libraries}, method `{results['method']}`.\n",
+    )
 
 
 def peers(root: Path, *problems: str) -> str:
     """A row for each shape of those problems, beside its fastest peer and the search's own baseline."""
     rows, source = peer_rows(root, problems)
     searched = {row["name"]: row for row in load(root / "docs/results/serving.json")["results"]}
-    header = ["Problem", "Sizes", "Ours, µs", "Fastest peer", "Peer, µs", "Ratio", "Ratio to our cuBLAS baseline"]
+    header = [
+        "Problem",
+        "Sizes",
+        "Ours, µs",
+        "Fastest peer",
+        "Peer, µs",
+        "Ratio",
+        "Ratio to our cuBLAS baseline",
+    ]
     cells = [
         [
             type_of(row),
