@@ -163,6 +163,7 @@ TEST(Baseline, BlockScalesUseCublasLtsModeWhereItTakesThem) {
     return kinds_of(baselines_for(shipped("fp8_block", sizes), 128));
   };
   EXPECT_EQ(kinds("size m = 48\nsize n = 64\nsize k = 512\n").at(0), "block scales");
+  EXPECT_EQ(kinds("size m = 48\nsize n = 64\nsize k = 640\n").at(0), "prepared constants, block scales");
   EXPECT_THAT(kinds(kRaggedSizes), testing::Each(testing::StartsWith("bf16 operands")));
 }
 
