@@ -103,7 +103,7 @@ Body convert_pair(const TileKernel& kernel, const View& view, const Affine& affi
   const Expr plus = part(affine.plus);
   if (!is_shared || !is_one_vector(to, e) || !(elements.word || is_one_vector(elements.from, e))) return {};
   const Substitution first{{e, 0}};
-  const Body pair =
+  Body pair =
       statement(ConvertPair{to.with(first).ref(), elements.word.value_or(elements.from.with(first).ref()),
                             elements.type, minus, times, plus, elements.place});
   if (vanishes_past_k(kernel, affine)) return pair;
