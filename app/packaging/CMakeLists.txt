@@ -10,7 +10,7 @@ foreach(module IN LISTS modules)
   target_sources(tilewright-core PRIVATE $<TARGET_OBJECTS:tw_${module}>)
 endforeach()
 # An exported benchmark holds the plans of its baseline. Nothing else of core/gpu is needed.
-foreach(file baseline elementwise fusion)
+foreach(file baseline cublas_modes elementwise fusion padded_batch plan_builder)
   target_sources(tilewright-core PRIVATE ${PROJECT_SOURCE_DIR}/core/gpu/${file}.cpp)
 endforeach()
 tilewright_embed(tilewright-core elementwise_files ${PROJECT_SOURCE_DIR}/core/gpu/device/elementwise.cu)
