@@ -1,7 +1,6 @@
 #include <QAbstractButton>
 #include <QDir>
 #include <QDropEvent>
-#include <QFileDialog>
 #include <QLineEdit>
 #include <QMenu>
 #include <QMessageBox>
@@ -57,10 +56,7 @@ TEST_F(Files, TheWindowIsTitledAfterItsFileAndSavesIt) {
 
 TEST_F(Files, ASampleIsSavedUnderANewName) {
   user->open_sample("dynamic_m.tw");
-  on_dialog([&](QWidget& dialog) {
-    static_cast<QFileDialog&>(dialog).selectFile(path("copy"));
-    QMetaObject::invokeMethod(&dialog, "accept");
-  });
+  choose_file("copy");
   user->command("Save");
   EXPECT_EQ(read("copy.tw"), user->text());
   EXPECT_EQ(user->window.windowTitle(), "copy.tw[*]");

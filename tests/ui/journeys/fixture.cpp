@@ -4,7 +4,7 @@
 #include <QSettings>
 #include <QThread>
 
-#include <QFileDialog>
+#include <QLineEdit>
 #include "jobs/tune.h"
 #include "support/file.h"
 #include "tests/ui/driver/simulated_trace.h"
@@ -152,7 +152,8 @@ QString WindowTest::read(const QString& name) const {
 
 void WindowTest::choose_file(const QString& name) const {
   on_dialog([chosen = path(name)](QWidget& dialog) {
-    static_cast<QFileDialog&>(dialog).selectFile(chosen);
+    // QFileDialog::selectFile leaves the name alone once its field has the focus.
+    child<QLineEdit>(dialog, "fileNameEdit").setText(chosen);
     QMetaObject::invokeMethod(&dialog, "accept");
   });
 }

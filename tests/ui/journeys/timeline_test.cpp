@@ -1,5 +1,4 @@
 #include <QDropEvent>
-#include <QFileDialog>
 #include <QMimeData>
 #include <QTest>
 #include <QToolTip>
@@ -74,10 +73,7 @@ class Timeline : public WindowTest {
   }
 
   QString save_trace() {
-    on_dialog([&](QWidget& dialog) {
-      static_cast<QFileDialog&>(dialog).selectFile(path("saved"));
-      QMetaObject::invokeMethod(&dialog, "accept");
-    });
+    choose_file("saved");
     user->click("Save trace");
     return path("saved.json");
   }
