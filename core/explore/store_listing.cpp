@@ -60,6 +60,7 @@ constexpr auto kListedColumns = std::to_array<ListedColumn>({
     {"cublas_plain_us", "json_extract(cublas_labelled_us, '$.plain')"},
     {"cublas_omits"},
     {"routing"},
+    {"products"},
 });
 
 std::string_view text_in(sqlite3_stmt* row, int index) {

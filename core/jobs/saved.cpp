@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "explore/problem_names.h"
+#include "explore/stored_fields.h"
 #include "jobs/report.h"
 #include "language/text.h"
 
@@ -34,39 +35,14 @@ explore::StoredResult listed_result(const nlohmann::json& row) {
     if (row.contains(key) && !row.at(key).is_null()) row.at(key).get_to(value);
   };
   explore::StoredResult result;
-  Measurement& measured = result.measurement;
-  read("date", result.date);
-  read("tilewright_version", result.tilewright_version);
-  read("source", result.source);
-  read("schedule", result.schedule);
-  read("libraries", result.libraries);
-  read("method", result.method);
-  read("search_seconds", result.search_seconds);
-  for (const Axis axis : kAxes) read(std::string(name_of(axis)), measured.sizes[axis]);
-  read("dtype", measured.dtype);
-  read("layout", measured.layout);
-  read("routing", measured.routing);
-  read("knobs", measured.knobs);
-  read("device", measured.device);
-  read("ok", measured.ok);
-  read("failure", measured.failure);
-  read("relative_error", measured.relative_error);
-  read("registers", measured.registers);
-  read("spill_bytes", measured.spill_bytes);
-  read("shared_bytes", measured.shared_bytes);
-  read("clock_mhz", measured.times.clock_mhz);
-  read("throttle", measured.times.throttle);
-  read("us", measured.times.ours.median);
-  read("us_p20", measured.times.ours.p20);
-  read("us_p80", measured.times.ours.p80);
-  read("samples", measured.times.ours.samples);
+  explore::for_each_field(result, read);
   gpu::Baseline cublas;
   read("cublas_us", cublas.timing.median);
   read("cublas_samples", cublas.timing.samples);
   read("cublas_algorithm", cublas.algorithm);
   read("cublas_kind", cublas.kind);
   read("cublas_omits", cublas.omits);
-  if (cublas.timing.median > 0) measured.times.cublas = std::move(cublas);
+  if (cublas.timing.median > 0) result.measurement.times.cublas = std::move(cublas);
   return result;
 }
 

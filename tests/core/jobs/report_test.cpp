@@ -76,6 +76,12 @@ TEST(SavedResults, AListingOfTheStoreGivesItsMeasurements) {
               HasSubstr("listing of the store is damaged"));
 }
 
+TEST(SavedResults, AListingKeepsBothProductsOfAGatedLayer) {
+  std::string listing = read_file("tests/stored/v1/store.json", kLargestResults).value();
+  listing.insert(listing.find("\"dtype\""), "\"products\": 2, ");
+  EXPECT_EQ(read_saved_results(listing).value().at(0).rows.at(0).measurement.products, 2);
+}
+
 TEST(LeastBytes, CountNibblesAndScalesAsTheyAreStored) {
   constexpr double kWeights = 8192.0 * 4096;
   constexpr double kResult = 16 * 8192 * 2;
