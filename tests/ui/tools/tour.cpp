@@ -12,7 +12,8 @@ int main(int argc, char** argv) {
   QStringList arguments = QApplication::arguments().mid(1);
   const bool all = arguments.removeAll("--all") > 0;
   const bool daily = arguments.removeAll("--daily") > 0;
-  if (arguments.isEmpty() || (daily && (all || arguments.size() > 1)) || !QDir().mkpath(arguments[0])) {
+  const bool has_folder = !arguments.isEmpty() && !arguments[0].startsWith('-');
+  if (!has_folder || (daily && (all || arguments.size() > 1)) || !QDir().mkpath(arguments[0])) {
     std::fputs("Usage: tilewright-tour FOLDER [SIZES] [--all]\n       tilewright-tour FOLDER --daily\n",
                stderr);
     return 2;
