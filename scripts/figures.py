@@ -126,9 +126,12 @@ def shapes(root: Path, name: str, *options: str) -> str:
 
 
 def peer_rows(root: Path, problems: tuple[str, ...]) -> tuple[list[Json], str]:
-    """Those of compare_serving.py's file for the problems, and a line on where they come from."""
+    """compare_serving.py's rows for the problems, with the search's own ratio, and a line on their source."""
     results = load(root / "docs/results/peers.json")
-    rows = [row for row in results["results"] if row["problem"] in problems]
+    searched = {row["name"]: row["speedup"] for row in load(root / "docs/results/serving.json")["results"]}
+    rows = [
+        row | {"searched": searched[row["name"]]} for row in results["results"] if row["problem"] in problems
+    ]
     for row in rows:
         if not row["speedup"]:
             raise ValueError(f"{row['name']} has no time beside a peer's")
@@ -143,7 +146,6 @@ def peer_rows(root: Path, problems: tuple[str, ...]) -> tuple[list[Json], str]:
 def peers(root: Path, *problems: str) -> str:
     """A row for each shape of those problems, beside its fastest peer and the search's own baseline."""
     rows, source = peer_rows(root, problems)
-    searched = {row["name"]: row for row in load(root / "docs/results/serving.json")["results"]}
     header = [
         "Problem",
         "Sizes",
@@ -161,7 +163,7 @@ def peers(root: Path, *problems: str) -> str:
             row["best_peer"],
             micros(row["peer_us"]),
             f"{row['speedup']:.2f}",
-            f"{searched[row['name']]['speedup']:.2f}",
+            f"{row['searched']:.2f}",
         ]
         for row in rows
     ]
@@ -176,9 +178,11 @@ def peer_means(root: Path, *problems: str) -> str:
         own = [row for row in rows if row["problem"] == problem]
         ratios = [row["speedup"] for row in own]
         names = ", ".join(sorted({row["best_peer"].partition(",")[0] for row in own}))
-        mean = statistics.geometric_mean(ratios)
-        cells.append([f"`{problem}`", str(len(own)), names, f"{mean:.2f}", f"{min(ratios):.2f}"])
-    return table(["Problem", "Shapes", "Fastest peers", "Geometric mean", "Worst"], "lrlrr", cells)
+        own_baseline = statistics.geometric_mean(row["searched"] for row in own)
+        figures = (statistics.geometric_mean(ratios), min(ratios), own_baseline)
+        cells.append([f"`{problem}`", str(len(own)), names, *(f"{figure:.2f}" for figure in figures)])
+    header = ["Problem", "Shapes", "Fastest peers", "Geometric mean", "Worst"]
+    return table([*header, "Mean ratio to our cuBLAS baseline"], "lrlrrr", cells)
 
 
 def samples(root: Path, *entries: str) -> str:
@@ -233,7 +237,7 @@ def model(root: Path, *sets: str) -> str:
         ]
         good = f"{sum(choice <= NEAR_THE_BEST for choice in choices)} of {len(choices)}" if choices else ""
         rows.append([description, f"{len(errors):,}", f"{tenths[4]:.0%}", f"{tenths[8]:.0%}", good])
-    header = ["Kernels", "Timings on an H100", "Median error", "90th percentile"]
+    header = ["Kernels", "Timings", "Median error", "90th percentile"]
     return table([*header, "Shapes whose first choice is within 10% of the best"], "lrrrr", rows)
 
 

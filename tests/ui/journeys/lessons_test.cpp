@@ -30,19 +30,13 @@ TEST(Course, CoversEveryLessonFileInOrder) {
 }
 
 TEST(Course, EachLessonGainsOnItsOwnProblemOrSaysWhyNot) {
-  std::vector<int> unrecorded;
   for (const Lesson& lesson : course().subspan(1)) {
     SCOPED_TRACE(lesson.file);
-    if (!recorded_results(lesson.file)) {
-      unrecorded.push_back(lesson.number());
-      continue;
-    }
     const Gain gain = recorded_gain(lesson).value();
     const Measurement& before = gain.before.value();
     EXPECT_EQ(shape_text(before), shape_text(gain.after));
     EXPECT_EQ(before.us() < 1.03 * gain.after.us(), QString(lesson.why).contains("no gain here"));
   }
-  EXPECT_THAT(unrecorded, testing::ElementsAre(17, 18));
 }
 
 TEST_F(Lessons, FollowOneAnotherInOneTab) {
