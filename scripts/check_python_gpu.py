@@ -1,9 +1,5 @@
 #!/usr/bin/env python3
-"""On a GPU host with the package installed, tries what tests/python cannot, and times a call's host side.
-
-With --model it also optimizes eight layers of Llama-3-8B, or with --experts of Qwen3-30B-A3B, with random
-weights, and times a decoding step before and after.
-"""
+"""On a GPU host with the package installed, tries what tests/python cannot, and times a call's host side."""
 
 import argparse
 import functools
@@ -99,56 +95,6 @@ def check_search(seconds: float) -> str:
     return f"ok; {kernel}"
 
 
-def time_step(step: Callable[[], torch.Tensor]) -> tuple[torch.Tensor, float, float]:
-    """The result, and microseconds in eager mode and in a CUDA graph."""
-
-    def microseconds(call: Callable[[], object]) -> float:
-        rounds = []
-        for _ in range(101):
-            start = time.perf_counter()
-            call()
-            torch.cuda.synchronize()
-            rounds.append(1e6 * (time.perf_counter() - start))
-        return sorted(rounds)[50]
-
-    eager, graph = microseconds(step), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        result = step()
-    replayed = microseconds(graph.replay)
-    return result.float(), eager, replayed
-
-
-@torch.no_grad()
-def check_model(seconds: float, experts: bool) -> None:
-    import transformers
-
-    config = transformers.LlamaConfig(
-        num_hidden_layers=8, intermediate_size=14336, num_key_value_heads=8, vocab_size=128256
-    )
-    if experts:
-        config = transformers.Qwen3MoeConfig(num_hidden_layers=8, head_dim=128)
-    with torch.device("cuda"):
-        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
-    batches = [torch.randint(config.vocab_size, (tokens, 1), device="cuda") for tokens in (1, 32)]
-
-    def time_all() -> list[tuple[torch.Tensor, float, float]]:
-        return [time_step(lambda ids=ids: model(ids, use_cache=False).logits) for ids in batches]  # type: ignore[misc]
-
-    report = tilewright.optimize(model, range(1, 33), seconds)
-    print(report, flush=True)
-    after = time_all()
-    report.undo()
-    for ids, (expected, eager, graph), (logits, new_eager, new_graph) in zip(
-        batches, time_all(), after, strict=True
-    ):
-        error = float((logits - expected).norm() / expected.norm())
-        print(
-            f"{len(ids)} tokens: eager {eager:.0f} to {new_eager:.0f} us, "
-            f"graph {graph:.0f} to {new_graph:.0f} us; the logits differ by {error:.1e}"
-        )
-        assert error < 0.05
-
-
 def check_packing() -> str:
     """Neither the weights' rows nor the scales' are whole 16 bytes."""
     m, n, k = 16, 1004, 2056
@@ -179,8 +125,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="inductor", help="of torch.compile")
     parser.add_argument("--seconds", type=float, default=10, help="for the search")
-    parser.add_argument("--model", type=float, metavar="SECONDS", help="for optimize")
-    parser.add_argument("--experts", action="store_true", help="the model is a mixture of experts")
     arguments = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     # Between them they have TMA, clusters and a workspace that must be zero.
@@ -190,8 +134,6 @@ def main() -> None:
         print(f"{name}: {check_calls(kernel, rows, arguments.backend)}", flush=True)
     print(f"packing: {check_packing()}", flush=True)
     print(f"tune: {check_search(arguments.seconds)}", flush=True)
-    if arguments.model:
-        check_model(arguments.model, arguments.experts)
 
 
 if __name__ == "__main__":

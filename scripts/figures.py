@@ -125,6 +125,13 @@ def shapes(root: Path, name: str, *options: str) -> str:
     )
 
 
+def source_of(name: str, results: Json) -> str:
+    """The start of the line under a table whose file a Python script wrote."""
+    libraries = ", ".join(f"{library} {version}" for library, version in results["libraries"].items())
+    device = results["device"].removeprefix("NVIDIA ")
+    return f"\nFrom [{name}.json](results/{name}.json): {device}, {libraries}"
+
+
 def peer_rows(root: Path, problems: tuple[str, ...]) -> tuple[list[Json], str]:
     """compare_serving.py's rows for the problems, with the search's own ratio, and a line on their source."""
     results = load(root / "docs/results/peers.json")
@@ -135,12 +142,7 @@ def peer_rows(root: Path, problems: tuple[str, ...]) -> tuple[list[Json], str]:
     for row in rows:
         if not row["speedup"]:
             raise ValueError(f"{row['name']} has no time beside a peer's")
-    libraries = ", ".join(f"{name} {version}" for name, version in results["libraries"].items())
-    device = results["device"].removeprefix("NVIDIA ")
-    return (
-        rows,
-        f"\nFrom [peers.json](results/peers.json): {device}, {libraries}, method `{results['method']}`.\n",
-    )
+    return rows, f"{source_of('peers', results)}, method `{results['method']}`.\n"
 
 
 def peers(root: Path, *problems: str) -> str:
@@ -183,6 +185,20 @@ def peer_means(root: Path, *problems: str) -> str:
         cells.append([f"`{problem}`", str(len(own)), names, *(f"{figure:.2f}" for figure in figures)])
     header = ["Problem", "Shapes", "Fastest peers", "Geometric mean", "Worst"]
     return table([*header, "Mean ratio to our cuBLAS baseline"], "lrlrrr", cells)
+
+
+def decoding(root: Path) -> str:
+    """time_model.py's steps."""
+    results = load(root / "docs/results/decoding.json")
+    rows = []
+    for row in results["results"]:
+        cells = [row["model"], f"{row['seconds']:g}", str(row["tokens"])]
+        for mode in ("graph", "eager"):
+            ours = row[f"{mode}_us"]
+            cells += [f"{ours:,.0f}", f"{row[f'pytorch_{mode}_us'] / ours:.2f}"]
+        rows.append([*cells, f"{row['logits_error']:.1%}"])
+    header = ["Model", "Search, s", "Tokens", "CUDA graph, µs", "Ratio", "Eager, µs", "Ratio"]
+    return table([*header, "Logits differ by"], "lrrrrrrr", rows) + f"{source_of('decoding', results)}.\n"
 
 
 def samples(root: Path, *entries: str) -> str:
@@ -246,6 +262,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "shapes": shapes,
     "peers": peers,
     "peer-means": peer_means,
+    "decoding": decoding,
     "samples": samples,
     "tracing": tracing,
     "model": model,

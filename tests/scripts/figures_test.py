@@ -55,6 +55,17 @@ class Figures(unittest.TestCase):
         figures("--root", self.root)
         self.assertIn("| A list | 22 | 5% | 16% | 1 of 2 |", self.readme.read_text())
 
+    def test_a_decoding_step_is_held_against_pytorch_s(self) -> None:
+        self.readme.write_text("<!-- figures: decoding -->\n<!-- end -->\n")
+        figures("--root", self.root)
+        self.assertIn("Not measured", self.readme.read_text())
+        times = {"pytorch_graph_us": 1500, "graph_us": 1200, "pytorch_eager_us": 900, "eager_us": 1000}
+        row = {"model": "M", "seconds": 60.0, "tokens": 4, "logits_error": 0.02} | times
+        results = {"device": "NVIDIA GPU", "libraries": {"torch": "2"}, "results": [row]}
+        (self.root / "docs/results/decoding.json").write_text(json.dumps(results))
+        figures("--root", self.root)
+        self.assertIn("| M | 60 | 4 | 1,200 | 1.25 | 1,000 | 0.90 | 2.0% |", self.readme.read_text())
+
     def test_methods_do_not_mix(self) -> None:
         parts = self.part("x", [1.0]), self.part("y", [1.0], "back-to-back")
         self.assertIn("libraries or method", figures("--root", self.root, "--keep", "a", *parts).stderr)
