@@ -2,8 +2,9 @@
 
 import copy
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import pytest
@@ -103,14 +104,15 @@ def launches(pretended_gpu: None, monkeypatch: pytest.MonkeyPatch) -> Iterator[l
     from tilewright import _layers, _torch
 
     widths: list[int] = []
+    real = _torch.enqueue
 
-    def launch(*arguments: object, **options: bool) -> Sequence[torch.Tensor]:
-        result = _torch.launch(*arguments, **options)  # type: ignore[arg-type]
-        widths.append(result[0].shape[-1])
-        return result
+    def enqueue(*arguments: Any) -> None:
+        real(*arguments)
+        widths.append(arguments[3].shape[-1])
 
     monkeypatch.setattr(_layers, "card_of", lambda device: "H100")
-    monkeypatch.setattr(_layers, "launch", launch)
+    for module in (_layers, _torch):
+        monkeypatch.setattr(module, "enqueue", enqueue)
     with torch.no_grad():
         yield widths
 
@@ -167,6 +169,27 @@ def test_one_number_of_tokens_will_do(launches: list[int]) -> None:
     assert tilewright.optimize(model, tokens=1, seconds=2).layers[0].tokens == [range(1, 2)]
     x = integers(1, 1, 64).bfloat16()
     assert torch.equal(model(x), x @ model.weight.T)
+    assert launches == [64]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda w: w.T,
+        lambda w: w[:48],
+        lambda w: torch.cat([w, w]),
+        lambda w: torch.cat([w[0, :1], w.flatten()])[1:].view(64, 64),
+    ],
+    ids=["transposed", "cut", "grown", "misaligned"],
+)
+def test_a_weight_that_changes_its_form_goes_back_to_pytorch(
+    launches: list[int], change: Callable[[torch.Tensor], torch.Tensor]
+) -> None:
+    layer, x = Block().o_proj, integers(1, 64).bfloat16()
+    tilewright.optimize(layer, tokens=1, seconds=2)
+    layer(x)
+    layer.weight.data = change(layer.weight.data)
+    assert torch.equal(layer(x), x @ layer.weight.T)
     assert launches == [64]
 
 

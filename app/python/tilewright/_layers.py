@@ -1,17 +1,21 @@
 """Puts kernels in the place of a model's linear layers."""
 
 import threading
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import nn
 
-from tilewright._launcher import Launcher
-from tilewright._torch import is_traced, launch, library, results_like
+from tilewright._launcher import ALIGNMENT, Launcher, Plan, view_of
+from tilewright._torch import enqueue, is_traced, launch, library, results_like
+from tilewright.errors import RefusedError
 from tilewright.kernel import Kernel
 
 _TYPES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"}
+
+# A kernel's arguments, each as the tensors whose rows it holds.
+Stacks: TypeAlias = Sequence[Sequence[torch.Tensor]]
 
 
 class Product(NamedTuple):
@@ -68,7 +72,7 @@ def _stacked(parts: Sequence[torch.Tensor]) -> torch.Tensor | None:
         return first if first.is_contiguous() else None
     end, rows = first.data_ptr(), 0
     for part in parts:
-        if part.data_ptr() != end or not part.is_contiguous():
+        if part.data_ptr() != end or not part.is_contiguous() or part.dtype != first.dtype:
             return None
         end += part.nbytes
         rows += part.shape[0]
@@ -77,29 +81,40 @@ def _stacked(parts: Sequence[torch.Tensor]) -> torch.Tensor | None:
     return first.as_strided((rows, *first.shape[1:]), first.stride()) if fits else None
 
 
-def _project(
-    launcher: Launcher,
-    x: torch.Tensor,
-    weights: Sequence[torch.Tensor],
-    biases: Sequence[torch.Tensor],
-    eager: bool,
-) -> torch.Tensor | None:
-    tensors = [x]
-    for parts in (weights, biases) if biases else (weights,):
-        stacked = _stacked(parts)
-        if stacked is None or stacked.data_ptr() % 16:
-            return None
-        tensors.append(stacked)
-    if not x.is_contiguous() or x.data_ptr() % 16:
+def _plan(launcher: Launcher, key: Hashable, stacks: Stacks) -> Plan | None:
+    tensors = [_stacked(parts) for parts in stacks]
+    if any(tensor is None or tensor.data_ptr() % 16 for tensor in tensors):
         return None
-    return launch(launcher, tensors, (), keeps_workspace=eager)[0]
+    try:
+        return launcher.plan(key, [view_of("", tensor) for tensor in tensors], [])
+    except (RefusedError, TypeError):  # A weight has another shape, type or device by now.
+        return None
+
+
+def _project(launcher: Launcher, stacks: Stacks, eager: bool) -> torch.Tensor | None:
+    """None if the tensors do not suit the kernel. That is worked out once for each way in which they lie."""
+    key: list[object] = []
+    addresses = []
+    for parts in stacks:
+        addresses.append(first := parts[0].data_ptr())
+        key.append(first % ALIGNMENT)
+        for part in parts:
+            key += (part.data_ptr() - first, part.shape, part.stride(), part.dtype, part.device)
+    plan = launcher.plans.get(tuple(key)) or _plan(launcher, tuple(key), stacks)
+    if plan is None:
+        return None
+    place, _, _, _, new_tensor = plan.results[0]
+    assert new_tensor is not None
+    addresses.insert(place, (out := new_tensor()).data_ptr())
+    enqueue(plan, addresses, (), out, eager)
+    return out
 
 
 def _linear(
     key: str, x: torch.Tensor, weights: Sequence[torch.Tensor], biases: Sequence[torch.Tensor]
 ) -> torch.Tensor:
     """For torch.compile, where addresses are known only when the graph runs."""
-    result = _project(Launcher.by_key(key), x, weights, biases, eager=False)
+    result = _project(Launcher.by_key(key), [[x], weights, biases] if biases else [[x], weights], eager=False)
     if result is not None:
         return result
     pairs = zip(weights, biases or [None] * len(weights), strict=True)
@@ -117,12 +132,12 @@ library.impl("linear", _linear, "CompositeExplicitAutograd")
 torch.library.register_fake("tilewright_package::linear", _linear_like, lib=library)
 
 
-def _run_aligned(key: str, tensors: Sequence[torch.Tensor], eager: bool = False) -> torch.Tensor:
-    """A is copied if it lies awkwardly; a site has seen to the others."""
+def _run_aligned(key: str, tensors: Sequence[torch.Tensor]) -> torch.Tensor:
+    """For torch.compile. A is copied if it lies awkwardly; a site has seen to the others."""
     x = tensors[0]
     if not x.is_contiguous() or x.data_ptr() % 16:
         x = x.clone(memory_format=torch.contiguous_format)
-    return launch(Launcher.by_key(key), [x, *tensors[1:]], (), keeps_workspace=eager)[0]
+    return launch(Launcher.by_key(key), [x, *tensors[1:]], (), keeps_workspace=False)[0]
 
 
 library.define("product(str key, Tensor[] tensors) -> Tensor")
@@ -152,35 +167,37 @@ class Site:
 
     def takes(self, x: torch.Tensor) -> bool:
         """Asked first, so that other sizes reach PyTorch's own path with little delay."""
-        k = self.product.k
-        if type(x) is not torch.Tensor or x.is_nested or not self.serves(x.numel() // k):
+        product = self.product
+        if type(x) is not torch.Tensor or x.is_nested or not self.serves(x.numel() // product.k):
             return False
-        return x.dim() > 0 and x.shape[-1] == k and not torch.is_autocast_enabled()
+        return (
+            x.dim() > 0
+            and x.shape[-1] == product.k
+            and x.dtype == product.dtype
+            and x.device == product.device
+            and not torch.is_autocast_enabled()
+        )
 
-    def key_for(self, x: torch.Tensor, parameters: Sequence[torch.Tensor]) -> str | None:
-        """That of the kernel's launcher, or None where PyTorch's own path is to run."""
+    def run(self, x: torch.Tensor, *stacks: Sequence[torch.Tensor]) -> torch.Tensor | None:
+        """For an x that it takes. None where PyTorch's own path is to run."""
         assert self._kernel is not None
-        product, trains = self.product, torch.is_grad_enabled()
-        for tensor in [x, *parameters]:
-            if (
-                tensor.dtype != product.dtype
-                or tensor.device != product.device
-                or (trains and tensor.requires_grad)
-            ):
-                return None
-        return self._kernel._launcher.key
+        launcher = self._kernel._launcher
+        if torch.is_grad_enabled() and any(
+            [part.requires_grad for parts in ([x], *stacks) for part in parts]
+        ):
+            return None
+        if not is_traced():
+            return _project(launcher, ([x], *stacks), eager=True)
+        weights = [part for parts in stacks for part in parts if part.is_floating_point()]
+        if any([part.dtype != x.dtype or part.device != x.device for part in weights]):
+            return None
+        return self._trace(launcher.key, x, stacks)
 
-    def run(
-        self, x: torch.Tensor, parameters: Sequence[torch.Tensor], *more: torch.Tensor
-    ) -> torch.Tensor | None:
-        key = self.key_for(x, parameters) if self.takes(x) else None
-        if key is None or not all([parameter.is_contiguous() for parameter in parameters]):
+    def _trace(self, key: str, x: torch.Tensor, stacks: Stacks) -> torch.Tensor | None:
+        tensors = [tensor for (tensor,) in stacks]
+        if not all([tensor.is_contiguous() for tensor in tensors]):
             return None
-        if is_traced():
-            return torch.ops.tilewright_package.product.default(key, [x, *parameters, *more])
-        if any([parameter.data_ptr() % 16 for parameter in parameters]):
-            return None
-        return _run_aligned(key, [x, *parameters, *more], eager=True)
+        return torch.ops.tilewright_package.product.default(key, [x, *tensors])
 
 
 class TunedLinear(nn.Linear):
@@ -268,13 +285,13 @@ class LinearSite(Site):
         if not self.takes(x):
             return None
         weights = [layer.weight for layer in self._layers]
-        biases = [layer.bias for layer in self._layers] if self.product.has_bias else []
-        key = self.key_for(x, [*weights, *biases])
-        if key is None:
-            return None
-        if is_traced():
-            return torch.ops.tilewright_package.linear.default(key, x, weights, biases)
-        return _project(Launcher.by_key(key), x, weights, biases, eager=True)
+        if self.product.has_bias:
+            return self.run(x, weights, [layer.bias for layer in self._layers])
+        return self.run(x, weights)
+
+    def _trace(self, key: str, x: torch.Tensor, stacks: Stacks) -> torch.Tensor | None:
+        biases = stacks[1] if self.product.has_bias else []
+        return torch.ops.tilewright_package.linear.default(key, x, stacks[0], biases)
 
     def output_of(self, position: int, x: torch.Tensor) -> torch.Tensor | None:
         """The first sibling to be called computes for all. If that is ever wasted, they stop sharing."""

@@ -42,7 +42,8 @@ class Conv1DSite(ModuleSite):
         super().__init__(name, Product(n, k, weight.dtype, True, weight.device, weight_axes="k, n"), module)
 
     def _compute(self, *arguments: torch.Tensor) -> torch.Tensor | None:
-        return self.run(arguments[0], [self._module.weight, self._module.bias])
+        x, module = arguments[0], self._module
+        return self.run(x, [module.weight], [module.bias]) if self.takes(x) else None
 
 
 def is_observed(module: nn.Module) -> bool:
@@ -59,11 +60,14 @@ class GatedSite(ModuleSite):
         self._fused = {child: getattr(module, child) for child in children if child != self._down}
 
     def _compute(self, *arguments: torch.Tensor) -> torch.Tensor | None:
+        if not self.takes(arguments[0]):
+            return None
         # An adapter or a hook that was added since must see its layer run.
         for name, child in self._fused.items():
             if getattr(self._module, name) is not child or is_observed(child):
                 return None
-        inner = self.run(arguments[0], [layer.weight for layer in list(self._fused.values())[:2]])
+        gate, up, *_ = self._fused.values()
+        inner = self.run(arguments[0], [gate.weight], [up.weight])
         return None if inner is None else getattr(self._module, self._down)(inner)
 
 
@@ -100,7 +104,7 @@ class ExpertsSite(ModuleSite):
         ends = torch.searchsorted(experts, numbers, right=True, out_int32=True)
 
         def grouped(site: Site, rows: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-            result = site.run(rows, [weights], ends)
+            result = site.run(rows, [weights], [ends]) if site.takes(rows) else None
             return torch._grouped_mm(rows, weights.mT, ends) if result is None else result
 
         inner = module._apply_gate(grouped(self, x[order // chosen], module.gate_up_proj))

@@ -49,6 +49,26 @@ def _mixed(launcher: Launcher, given: Sequence[object]) -> TypeError:
     return TypeError(f"{name} must be a torch.Tensor, as {names[0]} is, not {type(x).__name__}")
 
 
+def enqueue(
+    plan: Plan, addresses: Sequence[int], scalars: Sequence[float], out: torch.Tensor, keeps_workspace: bool
+) -> None:
+    """On the current stream of the device of `out`, which is one of the call's results."""
+    if plan.device == SIMULATOR:
+        follow(lambda job: plan.call.simulate(job, addresses, scalars))
+        return
+    stream = torch._C._cuda_getCurrentRawStream(plan.device)
+    if not plan.workspace_bytes:
+        plan.call.enqueue(addresses, scalars, 0, True, stream)
+    elif keeps_workspace and plan.workspace_bytes < _MOST_KEPT_BYTES and plan.zeroed_bytes <= _ZEROED_BYTES:
+        memory = _kept_workspace(plan, out, stream)
+        plan.call.enqueue(
+            addresses, scalars, memory.data_ptr() + _ZEROED_BYTES - plan.zeroed_bytes, True, stream
+        )
+    else:
+        memory = out.new_empty(plan.workspace_bytes, dtype=torch.uint8)
+        plan.call.enqueue(addresses, scalars, memory.data_ptr(), False, stream)
+
+
 def launch(
     launcher: Launcher,
     tensors: Sequence[torch.Tensor],
@@ -87,20 +107,7 @@ def launch(
         elif out is not tensors[old]:
             addresses[place] = out.copy_(tensors[old].reshape(shape)).data_ptr()
         results.append(out)
-    if plan.device == SIMULATOR:
-        follow(lambda job: plan.call.simulate(job, addresses, scalars))
-        return results
-    stream = torch._C._cuda_getCurrentRawStream(plan.device)
-    if not plan.workspace_bytes:
-        plan.call.enqueue(addresses, scalars, 0, True, stream)
-    elif keeps_workspace and plan.workspace_bytes < _MOST_KEPT_BYTES and plan.zeroed_bytes <= _ZEROED_BYTES:
-        memory = _kept_workspace(plan, out, stream)
-        plan.call.enqueue(
-            addresses, scalars, memory.data_ptr() + _ZEROED_BYTES - plan.zeroed_bytes, True, stream
-        )
-    else:
-        memory = out.new_empty(plan.workspace_bytes, dtype=torch.uint8)
-        plan.call.enqueue(addresses, scalars, memory.data_ptr(), False, stream)
+    enqueue(plan, addresses, scalars, out, keeps_workspace)
     return results
 
 
