@@ -7,6 +7,7 @@ JSON, from which scripts/figures.py makes the table in docs/python.md.
 
 import argparse
 import copy
+import functools
 import json
 import statistics
 import sys
@@ -43,12 +44,12 @@ def microseconds_in_turns(calls: Sequence[Callable[[], object]]) -> list[float]:
 
 
 def compare(plain: torch.nn.Module, optimized: torch.nn.Module, ids: torch.Tensor) -> dict[str, float]:
-    steps = [lambda: plain(ids, use_cache=False).logits, lambda: optimized(ids, use_cache=False).logits]
+    steps = [functools.partial(model, ids, use_cache=False) for model in (plain, optimized)]
     eager = microseconds_in_turns(steps)
     graphs, logits = [torch.cuda.CUDAGraph() for _ in steps], []
     for graph, step in zip(graphs, steps, strict=True):
         with torch.cuda.graph(graph):
-            logits.append(step())
+            logits.append(step().logits)
     replayed = microseconds_in_turns([graph.replay for graph in graphs])
     expected, found = (each.float() for each in logits)
     return {

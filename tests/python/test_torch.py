@@ -4,7 +4,6 @@ import copy
 import ctypes
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import pytest
@@ -106,9 +105,9 @@ def launches(pretended_gpu: None, monkeypatch: pytest.MonkeyPatch) -> Iterator[l
     widths: list[int] = []
     real = _torch.enqueue
 
-    def enqueue(*arguments: Any) -> None:
-        real(*arguments)
-        widths.append(arguments[3].shape[-1])
+    def enqueue(*arguments: object) -> None:
+        real(*arguments)  # type: ignore[arg-type]
+        widths.extend(out.shape[-1] for out in arguments if isinstance(out, torch.Tensor))
 
     monkeypatch.setattr(_layers, "card_of", lambda device: "H100")
     for module in (_layers, _torch):
