@@ -39,7 +39,7 @@ def size_of(row: Json) -> str:
 
 
 def timing_of(name: str, row: Json, source: str, knobs: str, problem: str) -> Timing:
-    options = [size_of(row)]
+    options = [size_of(row), "--card=" + row["device"].removeprefix("NVIDIA ").replace(" ", "-")]
     options += [f"--problem={problem}"] if problem else [f"--{key}={row[key]}" for key in ("dtype", "layout")]
     options += [f"--routing={row['routing']}"] if row.get("routing") else []
     return Timing(name, " ".join(options), source.removeprefix("samples/"), knobs, float(row["us"]))
@@ -59,7 +59,7 @@ def from_results(name: str, results: Json) -> Iterator[Timing]:
         if row["ok"] and results["method"] == "after-kernel":
             knobs = ",".join(f"{knob}={value}" for knob, value in row["knobs"].items())
             source = results["sources"][row["source"]]["name"]
-            yield timing_of(name, row, source, knobs, row.get("problem", ""))
+            yield timing_of(name, {"device": results["device"]} | row, source, knobs, row.get("problem", ""))
 
 
 def from_scores(sets: Json) -> Iterator[Timing]:
@@ -82,8 +82,8 @@ def read_timings(argument: str) -> Iterator[Timing]:
 
 
 def estimate_us(timing: Timing) -> float | None:
-    command = ["tilewright-cli", "analyze", str(SAMPLES / timing.schedule), "--card=H100 SXM", "--no-advice"]
-    command += ["--json", *timing.options.split(), *([f"--set={timing.knobs}"] if timing.knobs else [])]
+    command = ["tilewright-cli", "analyze", str(SAMPLES / timing.schedule), "--no-advice", "--json"]
+    command += [*timing.options.split(), *([f"--set={timing.knobs}"] if timing.knobs else [])]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(f"left out: {timing.schedule} {timing.options} {timing.knobs}", file=sys.stderr)
