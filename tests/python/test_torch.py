@@ -258,6 +258,19 @@ def test_a_fused_mlp_gives_way_to_hooks_and_to_undo(launches: list[int]) -> None
     assert torch.equal(model(x), expected) and "forward" not in vars(model)
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_pruned_mlp_goes_back_to_pytorch(launches: list[int], compiled: bool) -> None:
+    model, x = Mlp(torch.nn.SiLU()).bfloat16(), torch.randn(2, 64).bfloat16()
+    report = tilewright.optimize(model, range(1, 5), seconds=4)
+    for layer in (model.gate_proj, model.up_proj):
+        layer.weight.data = layer.weight.data[:96]
+    model.down_proj.weight.data = model.down_proj.weight.data[:, :96].contiguous()
+    found = (torch.compile(model, fullgraph=True, backend="aot_eager") if compiled else model)(x)
+    assert launches == []
+    report.undo()
+    assert torch.equal(found, model(x))
+
+
 def check_family(config: object, launches: list[int], seconds: float) -> tilewright.Report:
     import transformers
 
@@ -268,6 +281,10 @@ def check_family(config: object, launches: list[int], seconds: float) -> tilewri
     report = tilewright.optimize(model, range(1, 5), seconds=seconds)
     assert float((model(tokens).logits - expected).norm() / expected.norm()) < 0.02
     swapped = list(launches)
+    launches.clear()
+    torch.compile(model, backend="aot_eager")(tokens)
+    assert set(launches) == set(swapped)
+    launches[:] = swapped
     report.undo()
     assert torch.equal(model(tokens).logits, expected) and launches == swapped
     return report

@@ -47,6 +47,10 @@ class Product(NamedTuple):
     def sizes(self) -> dict[str, int]:
         return {"n": self.n, "k": self.k} | ({"b": self.experts} if self.experts else {})
 
+    def weight_shape(self) -> tuple[int, ...]:
+        sizes = self.sizes()
+        return tuple([sizes[axis] for axis in ["b"] * bool(self.experts) + self.weight_axes.split(", ")])
+
     def obstacle(self) -> str:
         """Why no kernel can stand in for it, if none can."""
         if self.dtype not in _TYPES:
@@ -92,7 +96,7 @@ def _plan(launcher: Launcher, key: Hashable, stacks: Stacks) -> Plan | None:
 
 
 def _project(launcher: Launcher, stacks: Stacks, eager: bool) -> torch.Tensor | None:
-    """None if the tensors do not suit the kernel. That is worked out once for each way in which they lie."""
+    """None if the tensors do not suit the kernel. A way of lying that suits it is checked only once."""
     key: list[object] = []
     addresses = []
     for parts in stacks:
@@ -195,7 +199,7 @@ class Site:
 
     def _trace(self, key: str, x: torch.Tensor, stacks: Stacks) -> torch.Tensor | None:
         tensors = [tensor for (tensor,) in stacks]
-        if not all([tensor.is_contiguous() for tensor in tensors]):
+        if tensors[0].shape != self.product.weight_shape() or not all([t.is_contiguous() for t in tensors]):
             return None
         return torch.ops.tilewright_package.product.default(key, [x, *tensors])
 
