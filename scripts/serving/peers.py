@@ -87,7 +87,7 @@ def _humming(row: Row, t: Tensors) -> Prepared:
     if row.problem == "mxfp4":
         config = {"dtype": "float4e2m1", "group_size": 32, "scale_dtype": "float8e8m0"}
         scale = scale.view(torch.float8_e8m0fnu)
-    layer = HummingLayer(row.n, row.k, config, torch_dtype=torch.bfloat16).cuda()
+    layer = HummingLayer(row.n, row.k, config, pad_n_to_multiple=BLOCK, torch_dtype=torch.bfloat16).cuda()
     layer.load_from_tensors({"weight": t["B"].view(torch.int32), "weight_scale": scale})
     layer.transform()
     return Prepared(lambda: layer(t["A"]))
