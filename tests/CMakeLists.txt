@@ -81,6 +81,9 @@ target_compile_definitions(test-cli PRIVATE TILEWRIGHT_CLI="$<TARGET_FILE:tilewr
                                             TILEWRIGHT_TEST_WORKER="$<TARGET_FILE:test-worker>")
 add_dependencies(test-cli tilewright-cli test-worker)
 
+add_executable(tilewright-fit tools/fit.cpp)
+target_link_libraries(tilewright-fit PRIVATE tw_analyze tw_explore nlohmann_json::nlohmann_json)
+
 tilewright_test(stored stored tw_jobs tw_generator nlohmann_json::nlohmann_json)
 
 add_test(NAME Setup.Scripts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/setup-test)

@@ -16,17 +16,13 @@ constexpr simulate::PerLane<std::uint64_t> kLaneKeys = [] {
 }  // namespace
 
 void Demand::add(const Demand& other, double times) {
-  instructions += other.instructions * times;
-  f32_products += other.f32_products * times;
-  tensor_products += other.tensor_products * times;
-  tensor_cycles += other.tensor_cycles * times;
-  l1_cycles += other.l1_cycles * times;
-  l2_bytes += other.l2_bytes * times;
-  stored_sectors += other.stored_sectors * times;
-  remote_requests += other.remote_requests * times;
-  boxes += other.boxes * times;
-  received_bytes += other.received_bytes * times;
-  overfetched_bytes += other.overfetched_bytes * times;
+  for (double Demand::* const member :
+       {&Demand::instructions, &Demand::conversions, &Demand::f32_products, &Demand::tensor_products,
+        &Demand::tensor_cycles, &Demand::l1_cycles, &Demand::loaded_bytes, &Demand::stored_sectors,
+        &Demand::remote_bytes, &Demand::boxes, &Demand::lines, &Demand::straddled_lines, &Demand::zero_lines,
+        &Demand::tma_loaded_bytes, &Demand::tma_stored_bytes, &Demand::streamed_bytes,
+        &Demand::received_bytes})
+    this->*member += other.*member * times;
 }
 
 AccessCounter::AccessCounter(const simulate::Code& code, const CodeStructure& structure, int kernel,
@@ -182,7 +178,8 @@ void AccessCounter::record(const Entry& entry, int bytes, double times, BasicBlo
   } else {
     const int fetched =
         access.method == AccessMethod::Plain ? unseen_bytes(entry, bytes) : cost.transactions * kSectorBytes;
-    demand.l2_bytes += fetched;
+    demand.loaded_bytes += fetched;
+    ++basic_block.global_loads;
     access.fetched += fetched * times;
   }
 }

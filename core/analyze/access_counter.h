@@ -15,18 +15,30 @@ namespace tilewright::analyze {
 /// What warps ask of each unit of an SM.
 struct Demand {
   double instructions = 0;
+  double conversions = 0;  ///< Of pairs of narrow elements.
   double f32_products = 0;
   double tensor_products = 0;
   double tensor_cycles = 0;  ///< That those take.
   double l1_cycles = 0;
-  double l2_bytes = 0;           ///< Read, and written by TMA.
-  double stored_sectors = 0;     ///< Written by lanes, which wait their turn to do it.
-  double remote_requests = 0;    ///< For the shared memory of another block.
-  double boxes = 0;              ///< That TMA moves.
-  double received_bytes = 0;     ///< That TMA puts into shared memory, from all the blocks of a cluster.
-  double overfetched_bytes = 0;  ///< Of lines that TMA loads in part, at the cost of whole ones.
+  // Of lanes.
+  double loaded_bytes = 0;  ///< From L2.
+  double stored_sectors = 0;
+  double remote_bytes = 0;  ///< Stored into the shared memory of another block.
+  // Of TMA. The lines are as in BoxLines.
+  double boxes = 0;
+  double lines = 0;
+  double straddled_lines = 0;
+  double zero_lines = 0;
+  double tma_loaded_bytes = 0;
+  double tma_stored_bytes = 0;
+  double streamed_bytes = 0;  ///< Of those loaded, the ones with `evict=first`.
+  double received_bytes = 0;  ///< Put into shared memory, from all the blocks of a cluster.
 
   void add(const Demand& other, double times);
+  /// Between L2 and the SM, both ways.
+  [[nodiscard]] double l2_bytes() const {
+    return loaded_bytes + (stored_sectors * kSectorBytes) + tma_loaded_bytes + tma_stored_bytes;
+  }
 };
 
 /// Adds the requests of sampled warps to the accesses of a kernel. Requests collect over a
@@ -38,6 +50,7 @@ class AccessCounter {
   struct BasicBlock {
     Demand demand;
     int loaded_words = 0;  ///< Into each lane's registers, for direct use.
+    int global_loads = 0;
   };
 
   AccessCounter(const simulate::Code& code, const CodeStructure& structure, int kernel,

@@ -137,8 +137,8 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
     figures.tiles = kernel.walked_tiles.defined()
                         ? ir::evaluate(kernel.walked_tiles, call->bindings) * kernel.cluster
                         : figures.blocks;
-    const SampledWork found = sample_kernel(program, analysis.card, *launch, code, options.quick, slices,
-                                            figures.tiles, groups, analysis.accesses);
+    const SampledWork found = sample_kernel(program, analysis.card, *call, *launch, code, options.quick,
+                                            slices, figures.tiles, groups, analysis.accesses);
     if (!kernel.resident_clusters.defined()) {
       estimate_registers(program, code, found.busiest_block.loaded_words, options, figures);
     }
@@ -147,12 +147,18 @@ Analysis analyze_call(const ir::Program& program, const ir::Arguments& arguments
     figures.products =
         analysis.tensor_cores ? found.total.tensor_products / passes : found.total.f32_products;
     const BufferUses uses = buffer_uses(program, groups, *call, figures.kernel, analysis.accesses);
-    const double dram_bytes = least_dram_bytes(uses);
     figures.refetched = refetched_bytes(program, analysis.card, *launch, code, groups, uses, figures);
-    estimate_time(program, analysis.card, found, dram_bytes, figures);
+    const KernelWork work{.sampled = found,
+                          .dram_bytes = least_dram_bytes(uses),
+                          .cluster = kernel.cluster,
+                          .is_persistent = kernel.walked_tiles.defined(),
+                          .overlaps_predecessor = kernel.overlaps_predecessor,
+                          .is_first_product = figures.kernel == 0 && program.main_kernel == 0};
+    estimate_time(analysis.card, work, figures);
+    if (options.work != nullptr) options.work->push_back(work);
 
-    analysis.traffic.dram += dram_bytes;
-    analysis.traffic.l2 += found.total.l2_bytes + (found.total.stored_sectors * kSectorBytes);
+    analysis.traffic.dram += work.dram_bytes;
+    analysis.traffic.l2 += found.total.l2_bytes();
     analysis.estimated_us += figures.estimated_us;
     if (figures.kernel == program.main_kernel) {
       analysis.main = static_cast<int>(analysis.kernels.size());

@@ -118,11 +118,14 @@ struct Analysis {
   [[nodiscard]] double intensity(double bytes) const { return bytes > 0 ? flops / bytes : 0; }
 };
 
+struct KernelWork;
+
 struct Options {
   std::optional<CardSpec> card;  ///< By default, the typical one of the program's architecture.
   int registers = 0;             ///< Of the multiplying kernel, if it has been compiled.
   /// Samples few warps and iterations: a millisecond or so, for ranking many candidates by `estimated_us`.
   bool quick = false;
+  std::vector<KernelWork>* work = nullptr;  ///< If given, gets what each kernel's estimate came from.
 };
 
 /// Fails if the launcher would refuse the arguments. run_until can interrupt it.

@@ -3,62 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <span>
 
 namespace tilewright::analyze {
 namespace {
 
-// Fitted to timed kernels on an H100, so each also stands in for what the model leaves out. In cycles:
-constexpr double kStall = 980;
-constexpr double kFetchAhead = 440;
-constexpr double kTmaLatency = 730;
-constexpr double kBusyDramLatency = 400;  // More, when DRAM is never idle.
-constexpr double kFirstFetch = 100;
-constexpr double kBarrier = 90;
-constexpr double kClusterBarrier = 1200;
-constexpr double kRemoteStall = 1400;
-constexpr double kRemoteRequest = 7;
-constexpr double kWgmmaWait = 55;
-constexpr double kBox = 13;
-constexpr double kStoredSector = 1.7;
-constexpr double kStreamKFixUp = 10000;
-constexpr double kBlockStart = 50;        // From a block's end to the first load of the next in its place.
-constexpr double kClusterStart = 100;     // More, for each further block of its cluster.
-constexpr double kLoneInstruction = 1.4;  // A warp cannot issue in every cycle, even with nothing in its way.
-constexpr double kFetchOfAnOperation = 2.8;  // The first run through the code misses the instruction cache.
-
-constexpr double kLaunchUs = 1.8;
-constexpr double kOverlapWithOwnUs = -0.4;   // Behind a kernel of the same call, which lets it start early.
-constexpr double kOverlapWithOtherUs = 0.2;  // Behind an ordinary kernel, which does not.
-constexpr double kDramEfficiency = 0.9;
-constexpr double kIssueEfficiency = 0.95;
-constexpr double kWideClusterCost = 0.17;  // For each doubling past 2, as such clusters are placed unevenly.
-constexpr double kStreamedMisses = 0.1;    // Stream-K's blocks are at two different k, and share less in L2.
 constexpr int kSchedulers = 4;
+constexpr double kIssueEfficiency = 0.95;
+constexpr double kBarrierCycles = 25;
 
-/// A maximum that is a little worse for a close second, since units never overlap perfectly.
-double slowest(std::span<const double> times) {
-  double sum = 0;
-  for (const double time : times) sum += (time * time) * (time * time);
-  return std::sqrt(std::sqrt(sum));
-}
-
-double slowest(double a, double b) { return slowest(std::array{a, b}); }
-
-/// DRAM works further apart from the SMs than their units do from each other, so a close second costs less.
-double beside_dram(double chip, double dram) {
-  return std::pow(std::pow(chip, 6) + std::pow(dram, 6), 1.0 / 6);
-}
-
-/// The cycles of instruction issue, the tensor cores, L1, and the path to L2.
-std::array<double, 4> busy_cycles(const CardSpec& card, const Demand& demand, double spilled_share) {
-  const double spills =
-      2 * spilled_share * ((demand.f32_products / kWarpSize) + (demand.tensor_products / 512));
-  return {std::max((demand.instructions + spills) / (kSchedulers * kIssueEfficiency),
-                   demand.f32_products / card.rates.f32),
-          demand.tensor_cycles, demand.l1_cycles + spills + (demand.remote_requests * kRemoteRequest),
-          ((demand.l2_bytes + demand.overfetched_bytes) / card.l2_bytes_per_cycle) +
-              (demand.stored_sectors * kStoredSector) + (demand.boxes * kBox)};
+/// A maximum that is worse for a close second, the more so the lower `overlap` is.
+template <typename... Times>
+double slowest(double overlap, Times... times) {
+  return std::pow((std::pow(times, overlap) + ...), 1 / overlap);
 }
 
 /// The round of `customers` that each need `service` of one server and then `away` by themselves, by mean
@@ -74,101 +30,201 @@ double round_time(int customers, double service, double away) {
   return round;
 }
 
-/// The least that a block's main loop takes, given how few fetches can be under way. A stage goes round: it
-/// is fetched, multiplied and released. `multiplying` is the loop's time with no waits, and `dram_load` the
-/// share of the time for which DRAM is busy.
-double pipeline_cycles(const CardSpec& card, const BlockWork& block, double multiplying, double dram_load) {
-  const double by_lanes = block.prefetches * kFetchAhead;
-  if (block.tma_steps == 0) return by_lanes;
-  const double fetching = (block.tma_steps * (kTmaLatency + (dram_load * kBusyDramLatency))) +
-                          (block.main_loop.received_bytes / card.l2_bytes_per_cycle);
-  return by_lanes + (block.holds_stage ? fetching / std::max(block.tma_stages - 1, 1)
-                                       : (fetching + multiplying) / block.tma_stages);
-}
+/// The cycles for which a block keeps each unit of its SM busy.
+struct BusyCycles {
+  double issue = 0;
+  double tensor_cores = 0;
+  double l1 = 0;
+  double requests = 0;  ///< The path to L2 and to other SMs.
+
+  BusyCycles operator+(const BusyCycles& other) const {
+    return {issue + other.issue, tensor_cores + other.tensor_cores, l1 + other.l1, requests + other.requests};
+  }
+};
+
+/// Times are in cycles. The SM with the most blocks stands for all.
+class KernelModel {
+ public:
+  KernelModel(const CardSpec& card, const KernelWork& work, const KernelFigures& figures, const Costs& costs)
+      : card_(&card),
+        work_(&work),
+        block_(&work.sampled.busiest_block),
+        figures_(&figures),
+        costs_(&costs),
+        warps_((figures.threads + kWarpSize - 1) / kWarpSize),
+        blocks_((figures.blocks + figures.sm_count - 1) / figures.sm_count) {
+    const BusyCycles main_loop = units_for(block_->main_loop, 1);
+    const BusyCycles outside = units_for(block_->outside, costs.outside_l1);
+    units_ = main_loop + outside;
+    service_ = cycles_of(units_);
+    multiplying_ = cycles_of(main_loop);
+    storing_ = cycles_of(outside);
+    memory_ = slowest(costs.units_overlap, dram(), l2());
+    fetching_ = pipeline();
+  }
+
+  [[nodiscard]] double microseconds(bool with_stalls) const {
+    const double overlap_us = work_->is_first_product ? costs_->overlap_loss_us : -costs_->overlap_gain_us;
+    const double first_stage =
+        block_->tma_steps > 0 ? block_->main_loop.received_bytes / block_->tma_steps : 0;
+    const double cycles = (work_->sampled.code_size * costs_->operation_fetch) +
+                          (first_stage * costs_->first_stage_byte) + running(with_stalls);
+    return costs_->launch_us + (work_->overlaps_predecessor ? overlap_us : 0) + (cycles / cycles_a_us());
+  }
+
+  [[nodiscard]] Bound bound() const {
+    const auto blocks = static_cast<double>(blocks_);
+    const std::array claims{units_.issue * blocks,
+                            units_.tensor_cores * blocks,
+                            units_.l1 * blocks,
+                            l2(),
+                            units_.requests * blocks,
+                            dram(),
+                            on_chip(true) - (service_ * blocks),
+                            costs_->launch_us * cycles_a_us()};
+    return static_cast<Bound>(std::ranges::max_element(claims) - claims.begin());
+  }
+
+ private:
+  [[nodiscard]] double cycles_a_us() const { return card_->ghz * 1e3; }
+  [[nodiscard]] int resident() const { return std::max(figures_->occupancy.blocks, 1); }
+
+  [[nodiscard]] double cycles_of(const BusyCycles& units) const {
+    return slowest(costs_->units_overlap, units.issue, units.tensor_cores, units.l1, units.requests);
+  }
+
+  [[nodiscard]] BusyCycles units_for(const Demand& demand, double l1_factor) const {
+    const Costs& c = *costs_;
+    const double spilled_share = 1 - (static_cast<double>(figures_->registers) /
+                                      std::max(figures_->wanted_registers, figures_->registers));
+    const double spills =
+        c.spill * spilled_share * ((demand.f32_products / kWarpSize) + (demand.tensor_products / 512));
+    const double slots = demand.instructions + (demand.conversions * c.conversion) + spills;
+    const double by_tma = (demand.boxes * c.box) + (demand.lines * c.line) +
+                          (demand.straddled_lines * c.straddled_line) + (demand.zero_lines * c.zero_line) +
+                          (demand.tma_stored_bytes * c.tma_stored_byte);
+    const double by_lanes = (demand.loaded_bytes * c.loaded_byte) +
+                            (demand.stored_sectors * c.stored_sector) + (demand.remote_bytes * c.remote_byte);
+    return {std::max(slots / (kSchedulers * kIssueEfficiency), demand.f32_products / card_->rates.f32),
+            demand.tensor_cycles, (demand.l1_cycles * l1_factor) + spills, by_tma + by_lanes};
+  }
+
+  [[nodiscard]] double dram() const {
+    const Demand& total = work_->sampled.total;
+    const double misses = work_->sampled.is_stream_k ? costs_->stream_k_misses * total.l2_bytes() : 0;
+    const double unstreamed = 1 - (total.streamed_bytes / std::max(total.l2_bytes(), 1.0));
+    const double bytes_a_cycle = card_->dram_bytes_per_second * costs_->dram_efficiency / (card_->ghz * 1e9);
+    return std::max(work_->dram_bytes + figures_->refetched, misses) *
+           (1 + (unstreamed * costs_->unstreamed_loss)) / bytes_a_cycle;
+  }
+
+  [[nodiscard]] double l2() const {
+    const Demand& total = work_->sampled.total;
+    return (total.l2_bytes() + (total.straddled_lines * kLineBytes)) /
+           (card_->l2_bytes_per_cycle * card_->sm_count);
+  }
+
+  /// The least that a block's main loop takes, given how few fetches can be under way. A stage goes round: it
+  /// is fetched, multiplied and released.
+  [[nodiscard]] double pipeline() const {
+    const double by_lanes = block_->prefetches * costs_->fetch_ahead;
+    if (block_->tma_steps == 0) return by_lanes;
+    const double load =
+        memory_ / slowest(costs_->units_overlap, memory_, service_ * static_cast<double>(blocks_));
+    const double fetches = block_->tma_steps * (costs_->tma + (load * costs_->tma_under_load) +
+                                                (block_->multicasts ? costs_->multicast : 0));
+    return by_lanes + (block_->holds_stage ? fetches / std::max(block_->tma_stages - 1, 1)
+                                           : (fetches + multiplying_) / block_->tma_stages);
+  }
+
+  /// The slowest warp, with one scheduler and one tensor core to itself.
+  [[nodiscard]] double lone_warp() const {
+    const double outside = block_->is_ping_pong ? 0 : block_->outside_instructions;
+    return std::max((block_->main_instructions * costs_->main_instruction) +
+                        (outside * costs_->outside_instruction) + (block_->tma_steps * costs_->stage) +
+                        (block_->global_loads * costs_->global_load) +
+                        (block_->basic_blocks * costs_->basic_block),
+                    units_.tensor_cores * kSchedulers / warps_);
+  }
+
+  /// A block's waits before and after its main loop.
+  [[nodiscard]] double outside_waits(bool with_stalls) const {
+    const Demand& outside = block_->outside;
+    return (block_->cluster_barriers * costs_->cluster_barrier) +
+           (outside.remote_bytes > 0 ? costs_->cluster_sum : 0) +
+           (work_->sampled.is_stream_k && block_->hands_over ? costs_->stream_k_fix_up : 0) +
+           (block_->prefetched_lines * costs_->prefetched_line) +
+           (block_->prefetched_zero_lines * costs_->zero_line) +
+           (with_stalls ? block_->outside_stalls * costs_->outside_stall : 0);
+  }
+
+  /// For that many blocks that share an SM.
+  [[nodiscard]] double wave(int blocks, bool with_stalls) const {
+    if (blocks == 0) return 0;
+    const double waiting = costs_->block_start + (block_->barriers * kBarrierCycles) +
+                           outside_waits(with_stalls) +
+                           (with_stalls ? block_->main_stalls * costs_->stall : 0);
+    // By itself, a block sums and then stores.
+    const double in_turn = block_->is_ping_pong ? service_ : multiplying_ + storing_;
+    const double round =
+        block_->is_lockstep
+            ? round_time(blocks, service_,
+                         slowest(costs_->warp_overlap, in_turn, lone_warp()) - service_ + waiting)
+            : round_time(blocks * warps_, service_ / warps_, lone_warp() + waiting);
+    return slowest(costs_->fetch_overlap, round, fetching_);
+  }
+
+  /// All waves, if L2 and DRAM had no limit.
+  [[nodiscard]] double on_chip(bool with_stalls) const {
+    const std::int64_t whole_waves = blocks_ / resident();
+    // Clusters that come late crowd into the first places to fall free, where lone blocks spread out.
+    const auto stragglers = static_cast<int>(blocks_ % resident());
+    const int last_wave = work_->cluster > 1 && whole_waves > 0 && stragglers > 0 ? resident() : stragglers;
+    return (static_cast<double>(whole_waves) * wave(resident(), with_stalls)) + wave(last_wave, with_stalls);
+  }
+
+  [[nodiscard]] double running(bool with_stalls) const {
+    const double all = on_chip(with_stalls);
+    // The last tile's sum and stores follow the last read, so the time in memory does not hide them.
+    const double tiles_each =
+        std::ceil(static_cast<double>(figures_->tiles) / static_cast<double>(figures_->blocks));
+    const double tail = std::min((storing_ / std::max(tiles_each, 1.0)) + outside_waits(with_stalls), all);
+    // A short last wave asks little of memory, and cannot make up for the full waves that had to wait for it.
+    const double full_waves = std::floor(figures_->waves);
+    const double one_wave = work_->is_persistent ? all / std::max(std::ceil(figures_->waves), 1.0)
+                                                 : wave(resident(), with_stalls);
+    const auto part = [&](double chip_share, double memory_share) {
+      return slowest(costs_->units_overlap, (all - tail) * chip_share, memory_ * memory_share);
+    };
+    const double chip_share = std::min(full_waves * one_wave / all, 1.0);
+    const double memory_share = full_waves > 0 ? full_waves / figures_->waves : 0;
+    return part(chip_share, memory_share) + part(1 - chip_share, 1 - memory_share) + tail;
+  }
+
+  const CardSpec* card_;
+  const KernelWork* work_;
+  const BlockWork* block_;
+  const KernelFigures* figures_;
+  const Costs* costs_;
+  int warps_;
+  std::int64_t blocks_;  ///< On the SM.
+  BusyCycles units_;
+  double service_ = 0;      ///< For which a block keeps others off the SM's units.
+  double multiplying_ = 0;  ///< The same, of its main loop alone.
+  double storing_ = 0;      ///< And of the rest.
+  double memory_ = 0;       ///< The whole kernel's time in L2 and DRAM.
+  double fetching_ = 0;
+};
 
 }  // namespace
 
-void estimate_time(const ir::Program& program, const CardSpec& card, const SampledWork& work,
-                   double dram_bytes, KernelFigures& figures) {
-  const BlockWork& block = work.busiest_block;
-  const int warps = (figures.threads + kWarpSize - 1) / kWarpSize;
-  const double spilled_share =
-      1 - (static_cast<double>(figures.registers) / std::max(figures.wanted_registers, figures.registers));
-  const auto busy = [&](const Demand& demand) { return busy_cycles(card, demand, spilled_share); };
-  Demand whole = block.main_loop;
-  whole.add(block.outside, 1);
-  const std::array<double, 4> units = busy(whole);
-  const double service = slowest(units);
-
-  // By itself, a block sums and then stores, and each of its warps has one scheduler and one tensor core.
-  const double multiplying = slowest(busy(block.main_loop));
-  const double storing = block.is_ping_pong ? 0 : slowest(busy(block.outside));
-  const double in_turn = block.is_ping_pong ? service : multiplying + storing;
-  const double one_warp =
-      std::max(block.instructions * kLoneInstruction, units[1] * kSchedulers / std::max(warps, 1));
-  const ir::Kernel& kernel = program.kernels[figures.kernel];
-  const double fixed = kBlockStart + ((kernel.cluster - 1) * kClusterStart) + (block.barriers * kBarrier) +
-                       (block.cluster_barriers * kClusterBarrier) + (block.remote_stalls * kRemoteStall) +
-                       (block.wgmma_waits * kWgmmaWait) +
-                       (block.prefetches + block.tma_steps > 0 ? kFirstFetch : 0) +
-                       (work.is_stream_k ? kStreamKFixUp : 0);
-  // One wave of blocks that only share their loads has an SM each, wherever its clusters go.
-  const bool is_even = figures.blocks <= figures.sm_count && block.remote_stalls == 0;
-  const double placement =
-      is_even ? 1 : 1 + (kWideClusterCost * std::max(0.0, std::log2(kernel.cluster / 2.0)));
-
-  const std::int64_t busiest = (figures.blocks + figures.sm_count - 1) / figures.sm_count;
-  const double us_a_cycle = static_cast<double>(busiest) / (card.ghz * 1e3);
-  const double misses = work.is_stream_k ? kStreamedMisses * work.total.l2_bytes : 0;
-  const double dram_us =
-      std::max(dram_bytes + figures.refetched, misses) / (card.dram_bytes_per_second * kDramEfficiency) * 1e6;
-  const double dram_load = dram_us > 0 ? dram_us / slowest(dram_us, service * us_a_cycle) : 0;
-  const double fetch_bound = pipeline_cycles(card, block, multiplying, dram_load) + storing;
-
-  const auto wave_us = [&](int blocks, double stalls) {
-    if (blocks == 0) return 0.0;
-    const double waiting = fixed + (stalls * kStall);
-    const double round = block.is_lockstep
-                             ? round_time(blocks, service, std::max(in_turn, one_warp) - service + waiting)
-                             : round_time(blocks * warps, service / warps, one_warp + waiting);
-    return placement * slowest(round, fetch_bound) / (card.ghz * 1e3);
-  };
-  const int resident = std::max(figures.occupancy.blocks, 1);
-  const std::int64_t whole_waves = busiest / resident;
-  // Clusters that come late crowd into the first places to fall free, where lone blocks spread out.
-  const auto stragglers = static_cast<int>(busiest % resident);
-  const int last_wave = kernel.cluster > 1 && whole_waves > 0 && stragglers > 0 ? resident : stragglers;
-  const auto on_chip_us = [&](double stalls) {
-    return (static_cast<double>(whole_waves) * wave_us(resident, stalls)) + wave_us(last_wave, stalls);
-  };
-  // A short last wave asks little of DRAM, and cannot make up for the full waves that had to wait for it.
-  const double full_waves = std::floor(figures.waves);
-  const double full_dram_us = full_waves > 0 ? dram_us * full_waves / figures.waves : 0;
-  const auto running_us = [&](double stalls) {
-    const double all = on_chip_us(stalls);
-    const double full =
-        full_waves * (kernel.walked_tiles.defined() ? all / std::max(std::ceil(figures.waves), 1.0)
-                                                    : wave_us(resident, stalls));
-    return beside_dram(full, full_dram_us) + beside_dram(all - full, dram_us - full_dram_us);
-  };
-  const double overlap_us = &kernel == &program.kernels.front() ? kOverlapWithOtherUs : kOverlapWithOwnUs;
-  const double launch_us = kLaunchUs + (kernel.overlaps_predecessor ? overlap_us : 0) +
-                           (work.code_size * kFetchOfAnOperation / (card.ghz * 1e3));
-  figures.estimated_us = launch_us + running_us(block.stalls);
-  figures.stalls = block.stalls;
-  figures.stalled_share = 1 - ((launch_us + running_us(0)) / figures.estimated_us);
-
-  // L2 is blamed only for the bytes that the roofline shows, and not for the requests that share its path.
-  const double l2_cycles = (whole.l2_bytes + (whole.stored_sectors * kSectorBytes)) / card.l2_bytes_per_cycle;
-  const std::array<double, 8> claims{units[0] * us_a_cycle,
-                                     units[1] * us_a_cycle,
-                                     units[2] * us_a_cycle,
-                                     l2_cycles * us_a_cycle,
-                                     (units[3] - l2_cycles) * us_a_cycle,
-                                     dram_us,
-                                     on_chip_us(block.stalls) - (service * us_a_cycle),
-                                     launch_us};
-  figures.bound = static_cast<Bound>(std::ranges::max_element(claims) - claims.begin());
+void estimate_time(const CardSpec& card, const KernelWork& work, KernelFigures& figures, const Costs& costs) {
+  const KernelModel model(card, work, figures, costs);
+  const BlockWork& block = work.sampled.busiest_block;
+  figures.estimated_us = model.microseconds(true);
+  figures.stalls = block.main_stalls + block.outside_stalls;
+  figures.stalled_share = figures.stalls > 0 ? 1 - (model.microseconds(false) / figures.estimated_us) : 0;
+  figures.bound = model.bound();
 }
 
 }  // namespace tilewright::analyze

@@ -20,10 +20,11 @@ std::string_view name_of(Limiter limiter) {
   return kNames[static_cast<int>(limiter)];
 }
 
-/// Clusters cannot straddle the chip's groups of SMs: on an H100, those of 4 or 8 fill 120 of
-/// 132.
+/// Clusters cannot straddle the chip's groups of SMs: of an H100's 132, those of 4 or 8 fill 120, and those
+/// of 3 fill 117.
 int fillable_sms(const CardSpec& card, int cluster) {
-  const int fillable = cluster > 2 ? card.sm_count * 10 / 11 : card.sm_count;
+  int fillable = card.sm_count;
+  if (cluster > 2) fillable = cluster % 2 == 0 ? fillable * 10 / 11 : fillable * 8 / 9;
   return std::max(fillable / cluster, 1) * cluster;
 }
 

@@ -5,9 +5,9 @@
 namespace tilewright::analyze {
 namespace {
 
-/// Where a larger instruction exists, a smaller one has a limit of its own. On an H100, mma reaches 38% of
-/// wgmma's rate; this is that, in products for each element of the instruction's depth.
-constexpr double kSmallInstructionRate = 0.38 * 2048 / 16;
+/// Where a larger instruction exists, a smaller one has a limit of its own. On an H100, mma kernels fit 62%
+/// of wgmma's rate; this is that, in products for each element of the instruction's depth.
+constexpr double kSmallInstructionRate = 0.62 * 2048 / 16;
 
 }  // namespace
 

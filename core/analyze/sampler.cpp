@@ -9,6 +9,7 @@
 
 #include "analyze/rates.h"
 #include "analyze/sampling.h"
+#include "analyze/tma_box.h"
 #include "numeric/functions.h"
 #include "support/interruption.h"
 
@@ -34,24 +35,16 @@ constexpr int kMostUncountedIterations = 256;
 /// A block of stream-K begins with this many parts of tiles at most.
 constexpr int kMostPieces = 3;
 
-/// How much more than a box's rows the cache lines hold that they touch, on average. A run-time pitch is
-/// taken to be whole lines.
-double overfetch_share(const ir::TensorMap& map) {
-  if (map.strides.empty()) return 0;
-  const std::int64_t row = std::int64_t{map.box[0]} * bytes_of(map.buffer->element);
-  const std::int64_t pitch = map.strides[0].constant().value_or(kLineBytes);
-  const std::int64_t alignment = std::gcd(std::gcd(pitch, row), std::int64_t{kLineBytes});
-  return static_cast<double>(kLineBytes - alignment) / static_cast<double>(row);
-}
-
 /// One warp's way through the code.
 class WarpSampler {
  public:
-  WarpSampler(const ir::Program& program, const CardSpec& card, const simulate::Code& code,
-              const CodeStructure& structure, AccessCounter& counter, Integers& integers,
-              const SampleBudget& limits, double copies, bool is_stream_k, const GroupContents& groups)
+  WarpSampler(const ir::Program& program, const CardSpec& card, const ir::Bindings& sizes,
+              const simulate::Code& code, const CodeStructure& structure, AccessCounter& counter,
+              Integers& integers, const SampleBudget& limits, double copies, bool is_stream_k,
+              const GroupContents& groups)
       : program_(&program),
         card_(&card),
+        sizes_(&sizes),
         code_(&code),
         structure_(&structure),
         counter_(&counter),
@@ -65,7 +58,8 @@ class WarpSampler {
     in_main_loop_ = structure_->whole().is_main_loop && !structure_->whole().has_rolled;
     walk(0, code_->instructions.size(), lanes, budget);
     end_basic_block();
-    work_.instructions = work_.main_loop.instructions + work_.outside.instructions;
+    work_.main_instructions = work_.main_loop.instructions;
+    work_.outside_instructions = work_.outside.instructions;
     return work_;
   }
 
@@ -172,10 +166,13 @@ class WarpSampler {
     pending_.add(basic_block.demand, 1);
     (in_main_loop_ ? work_.main_loop : work_.outside).add(pending_, weight_);
     work_.loaded_words = std::max(work_.loaded_words, basic_block.loaded_words);
-    if (std::exchange(is_stalled_, false)) work_.stalls += weight_;
-    if (pending_.remote_requests > 0) work_.remote_stalls += weight_;
+    work_.global_loads += basic_block.global_loads * weight_;
+    if (in_main_loop_ && basic_block.demand.l1_cycles > 0) work_.basic_blocks += weight_;
+    if (std::exchange(is_stalled_, false)) stall();
     pending_ = {};
   }
+
+  void stall() { (in_main_loop_ ? work_.main_stalls : work_.outside_stalls) += weight_; }
 
   /// Data that was asked for is now needed.
   void await_fetch(int in_flight) {
@@ -214,7 +211,6 @@ class WarpSampler {
     const Mask valid = i.a == kAbsent ? lanes : lanes & integers_->truth(i.a);
     access(i, i.place + 1, false, valid, method);
     access(i, i.place, true, lanes, method);
-    if (i.b != kAbsent && valid != 0) ++pending_.remote_requests;
     if (from.scope != ir::Scope::Global) return;
     multiplied_since_fetch_ = false;
     if (to.scope != ir::Scope::Local) {
@@ -222,6 +218,19 @@ class WarpSampler {
     } else {
       fetched_into_.insert(to.buffer);
     }
+  }
+
+  [[nodiscard]] BoxLines box_of(const Instruction& i, const ir::TensorMap& map, Mask lanes) const {
+    std::array<std::int64_t, 4> corner{};
+    for (std::size_t d = 0; d < map.box.size(); ++d)
+      corner[d] = integers_->at(code_->lists[i.list + d], simulate::first_lane(lanes));
+    return lines_of(map, corner, *sizes_);
+  }
+
+  void prefetch(const Instruction& i, Mask lanes) {
+    const BoxLines box = box_of(i, program_->plan.tensor_maps[i.as<ir::TmaPrefetch>().map], lanes);
+    work_.prefetched_lines += box.inside * weight_;
+    work_.prefetched_zero_lines += box.outside * weight_;
   }
 
   void bulk_copy(const Instruction& i, int map_index, Mask lanes) {
@@ -236,12 +245,20 @@ class WarpSampler {
     const double times = weight_ * copies_ * std::popcount(lanes);
     counter_->transfer(i, *map.buffer, !loads, AccessMethod::Tma, bytes, times);
     counter_->transfer(i, *code_->places[i.place].buffer, loads, AccessMethod::Tma, bytes, times * receivers);
-    pending_.l2_bytes += static_cast<double>(bytes) * std::popcount(lanes);
+
+    const BoxLines box = box_of(i, map, lanes);
+    Demand each{.boxes = 1, .lines = box.inside};
     if (loads) {
-      pending_.received_bytes += static_cast<double>(bytes) * receivers * std::popcount(lanes);
-      pending_.overfetched_bytes += static_cast<double>(bytes) * overfetch_share(map) * std::popcount(lanes);
+      each.straddled_lines = box.straddled;
+      each.zero_lines = box.outside;
+      each.tma_loaded_bytes = box.bytes;
+      each.streamed_bytes = map.is_streamed ? box.bytes : 0;
+      each.received_bytes = static_cast<double>(bytes * receivers);
+    } else {
+      each.tma_stored_bytes = box.bytes;
     }
-    pending_.boxes += std::popcount(lanes);
+    pending_.add(each, std::popcount(lanes));
+    work_.multicasts |= receivers > 1;
     pending_.instructions += 4;
   }
 
@@ -282,9 +299,9 @@ class WarpSampler {
       if (sync->kind == Kind::AsyncWait) await_fetch(sync->count + 1);
       if (sync->kind == Kind::ClusterRelaxed || sync->kind == Kind::ClusterWait)
         work_.cluster_barriers += weight_;
-      if (sync->kind == Kind::WgmmaWait) work_.wgmma_waits += weight_;
       work_.holds_stage |= sync->kind == Kind::WgmmaWait && sync->count > 0;
       is_stalled_ |= sync->kind == Kind::DeviceFence;
+      work_.hands_over |= sync->kind == Kind::DeviceFence;
     } else if (const auto* barrier = i.stmt->as<ir::Barrier>()) {
       work_.barriers += weight_;
       work_.is_ping_pong |= !barrier->wait;
@@ -293,7 +310,11 @@ class WarpSampler {
       const ir::BufferNode* const slots = code_->places[i.place].buffer;
       if (pipeline_barriers_ == nullptr) pipeline_barriers_ = slots;
       if (pipeline_barriers_ == slots) {
-        (slots->count > 1 ? work_.tma_steps : work_.stalls) += weight_;
+        if (slots->count > 1) {
+          work_.tma_steps += weight_;
+        } else {
+          stall();
+        }
         work_.tma_stages = static_cast<int>(slots->count);
       }
     }
@@ -320,8 +341,8 @@ class WarpSampler {
       case Opcode::RealSub:
       case Opcode::RealMul: ++pending_.instructions; break;
       case Opcode::Unpack: pending_.instructions += 3; break;
-      case Opcode::ToTf32:
-      case Opcode::ConvertPair: pending_.instructions += 4; break;
+      case Opcode::ConvertPair: ++pending_.conversions; [[fallthrough]];
+      case Opcode::ToTf32: pending_.instructions += 4; break;
       case Opcode::Function: pending_.instructions += element_functions()[i.number].cost; break;
       case Opcode::LoadIndex:
       case Opcode::Load:
@@ -330,6 +351,8 @@ class WarpSampler {
         if (i.opcode == Opcode::LoadIndex) load_index(i);
         break;
       case Opcode::AsyncStore:
+        pending_.remote_bytes += code_->places[i.place].bytes * std::popcount(lanes);
+        [[fallthrough]];
       case Opcode::Store: access(i, i.place, true, lanes); break;
       case Opcode::Move:
       case Opcode::AsyncCopy: copy(i, lanes); break;
@@ -347,6 +370,7 @@ class WarpSampler {
       case Opcode::MbarrierWait: synchronise(i); break;
       case Opcode::TmaLoad: bulk_copy(i, i.as<ir::TmaLoad>().map, lanes); break;
       case Opcode::TmaStore: bulk_copy(i, i.as<ir::TmaStore>().map, lanes); break;
+      case Opcode::TmaPrefetch: prefetch(i, lanes); break;
       case Opcode::LoadMatrix:
         access(i, i.place + 1, false, simulate::first_lanes(8 * i.as<ir::LoadMatrix>().matrices),
                AccessMethod::Matrix);
@@ -368,6 +392,7 @@ class WarpSampler {
 
   const ir::Program* program_;
   const CardSpec* card_;
+  const ir::Bindings* sizes_;
   const simulate::Code* code_;
   const CodeStructure* structure_;
   AccessCounter* counter_;
@@ -393,17 +418,16 @@ class WarpSampler {
 void add_warp(BlockWork& block, const BlockWork& warp, double times) {
   block.main_loop.add(warp.main_loop, times);
   block.outside.add(warp.outside, times);
-  block.instructions = std::max(block.instructions, warp.instructions);
-  block.barriers = std::max(block.barriers, warp.barriers);
-  block.cluster_barriers = std::max(block.cluster_barriers, warp.cluster_barriers);
-  block.remote_stalls = std::max(block.remote_stalls, warp.remote_stalls);
-  block.wgmma_waits = std::max(block.wgmma_waits, warp.wgmma_waits);
-
-  block.stalls = std::max(block.stalls, warp.stalls);
-  block.prefetches = std::max(block.prefetches, warp.prefetches);
-  block.tma_steps = std::max(block.tma_steps, warp.tma_steps);
+  for (double BlockWork::* const member :
+       {&BlockWork::main_instructions, &BlockWork::outside_instructions, &BlockWork::global_loads,
+        &BlockWork::basic_blocks, &BlockWork::barriers, &BlockWork::cluster_barriers,
+        &BlockWork::prefetched_lines, &BlockWork::prefetched_zero_lines, &BlockWork::main_stalls,
+        &BlockWork::outside_stalls, &BlockWork::prefetches, &BlockWork::tma_steps})
+    block.*member = std::max(block.*member, warp.*member);
   block.tma_stages = std::max(block.tma_stages, warp.tma_stages);
   block.holds_stage |= warp.holds_stage;
+  block.multicasts |= warp.multicasts;
+  block.hands_over |= warp.hands_over;
   block.loaded_words = std::max(block.loaded_words, warp.loaded_words);
   block.is_lockstep |= warp.is_lockstep;
   block.is_ping_pong |= warp.is_ping_pong;
@@ -411,9 +435,9 @@ void add_warp(BlockWork& block, const BlockWork& warp, double times) {
 
 }  // namespace
 
-SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, const ir::Launch& launch,
-                          const simulate::Code& code, bool quick, double times, std::int64_t tiles,
-                          const GroupContents& groups, std::vector<Access>& accesses) {
+SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, const ir::Call& call,
+                          const ir::Launch& launch, const simulate::Code& code, bool quick, double times,
+                          std::int64_t tiles, const GroupContents& groups, std::vector<Access>& accesses) {
   const ir::Kernel& kernel = program.kernels[launch.kernel];
   const SampleBudget& limits = quick ? kQuick : kThorough;
   const CodeStructure structure(code);
@@ -435,7 +459,7 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
       const auto number = static_cast<int>(warp.index);
       Integers integers(code, kernel, launch, number);
       integers.enter_block(block);
-      WarpSampler sampler(program, card, code, structure, counter, integers, limits,
+      WarpSampler sampler(program, card, call.bindings, code, structure, counter, integers, limits,
                           times * weight * warp.weight, found.is_stream_k, groups);
       add_warp(work, sampler.run(simulate::lanes_of_warp(kernel, number), budget), warp.weight);
     }

@@ -99,7 +99,6 @@ class Compiler : ExpressionCompiler {
 
   void statement(const ir::Comment& /*unused*/) {}
   void statement(const ir::PinRegisters& /*unused*/) {}
-  void statement(const ir::TmaPrefetch& /*unused*/) {}
   static void statement(const ir::Tile& /*unused*/) { internal_error("a tile operation was not lowered"); }
 
   void statement(const ir::Store& s) {
@@ -176,6 +175,10 @@ class Compiler : ExpressionCompiler {
           .a = integer(s.blocks),
           .place = places({{s.to, 16}, {s.barrier, 8}}),
           .list = list(s.coordinates, true)});
+  }
+
+  void statement(const ir::TmaPrefetch& s) {
+    if (!s.coordinates.empty()) emit({.opcode = Opcode::TmaPrefetch, .list = list(s.coordinates, true)});
   }
 
   void statement(const ir::TmaStore& s) {

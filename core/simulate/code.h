@@ -77,6 +77,7 @@ enum class Opcode : std::uint8_t {
   MbarrierWait,
   TmaLoad,
   TmaStore,
+  TmaPrefetch,
   LoadMatrix,
   StoreMatrix,
   Mma,

@@ -210,6 +210,7 @@ bool Cluster::execute(Warp& warp, const Instruction& i) {
     case Opcode::MbarrierWait: return wait_for_mbarrier(warp, i);
     case Opcode::TmaLoad: execute_tma_load(warp, i); break;
     case Opcode::TmaStore: execute_tma_store(warp, i); break;
+    case Opcode::TmaPrefetch: break;
     case Opcode::LoadMatrix: execute_load_matrix(warp, i); break;
     case Opcode::StoreMatrix: execute_store_matrix(warp, i); break;
     case Opcode::TimeStamp: execute_time_stamp(warp, i); break;

@@ -338,7 +338,7 @@ TEST(Rates, FollowTheCardTheTypeAndTheInstruction) {
   };
   EXPECT_EQ(rate("H100", "wgmma", DataType::E4M3), 4096);
   EXPECT_EQ(rate("H100", "wgmma", DataType::TF32), 1024);
-  EXPECT_DOUBLE_EQ(rate("H100", "mma", DataType::BF16), 0.38 * 2048);
+  EXPECT_DOUBLE_EQ(rate("H100", "mma", DataType::BF16), 0.62 * 2048);
   EXPECT_EQ(rate("B200", "mma", DataType::BF16), rate("H100", "mma", DataType::BF16));
   EXPECT_EQ(rate("H20", "mma", DataType::F16), 512);
   EXPECT_EQ(rate("A100", "mma", DataType::I8), 2048);
