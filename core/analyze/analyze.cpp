@@ -13,6 +13,7 @@ namespace tilewright::analyze {
 namespace {
 
 constexpr int kRegistersForIndices = 24;
+constexpr int kFewestRegistersForIndices = 8;  // The compiler makes do with these before it spills.
 constexpr int kMostRegistersForOperands = 40;
 /// A smaller part of the workspace is taken to stay in L2 from one kernel to the next.
 constexpr double kScratchKeptInL2 = 24 << 20;
@@ -33,11 +34,13 @@ void estimate_registers(const ir::Program& program, const simulate::Code& code, 
         instruction.opcode == simulate::Opcode::Sync ? instruction.stmt->as<ir::Sync>() : nullptr;
     if (sync != nullptr && sync->kind == ir::Sync::Kind::GrowRegisters) grown = sync->count;
   }
-  const auto needed = static_cast<int>(code.local_bytes / 4) + kRegistersForIndices;
+  const auto held = static_cast<int>(code.local_bytes / 4);
+  const int needed = held + kRegistersForIndices;
   figures.registers =
       grown > 0 ? allowed : std::min(needed + std::min(loaded_words, kMostRegistersForOperands), allowed);
   if (options.registers > 0 && figures.kernel == program.main_kernel) figures.registers = options.registers;
-  figures.wanted_registers = needed > std::max(allowed, grown) ? needed : figures.registers;
+  figures.wanted_registers =
+      held + kFewestRegistersForIndices > std::max(allowed, grown) ? needed : figures.registers;
   figures.occupancy = occupancy_of(program.target, kernel.threads(), figures.registers, kernel.shared_bytes);
 }
 

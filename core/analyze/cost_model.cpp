@@ -45,10 +45,11 @@ struct BusyCycles {
 /// Times are in cycles. The SM with the most blocks stands for all.
 class KernelModel {
  public:
-  KernelModel(const CardSpec& card, const KernelWork& work, const KernelFigures& figures, const Costs& costs)
+  KernelModel(const CardSpec& card, const KernelWork& work, const BlockWork& block,
+              const KernelFigures& figures, const Costs& costs)
       : card_(&card),
         work_(&work),
-        block_(&work.sampled.busiest_block),
+        block_(&block),
         figures_(&figures),
         costs_(&costs),
         warps_((figures.threads + kWarpSize - 1) / kWarpSize),
@@ -74,11 +75,14 @@ class KernelModel {
 
   [[nodiscard]] Bound bound() const {
     const auto blocks = static_cast<double>(blocks_);
+    // The bytes that lanes load are L2's, as in the roofline, though they share the path with the requests.
+    const double loads =
+        (block_->main_loop.loaded_bytes + block_->outside.loaded_bytes) * costs_->loaded_byte;
     const std::array claims{units_.issue * blocks,
                             units_.tensor_cores * blocks,
                             units_.l1 * blocks,
-                            l2(),
-                            units_.requests * blocks,
+                            std::max(l2(), loads * blocks),
+                            (units_.requests - loads) * blocks,
                             dram(),
                             on_chip(true) - (service_ * blocks),
                             costs_->launch_us * cycles_a_us()};
@@ -140,29 +144,30 @@ class KernelModel {
   /// The slowest warp, with one scheduler and one tensor core to itself.
   [[nodiscard]] double lone_warp() const {
     const double outside = block_->is_ping_pong ? 0 : block_->outside_instructions;
-    return std::max((block_->main_instructions * costs_->main_instruction) +
-                        (outside * costs_->outside_instruction) + (block_->tma_steps * costs_->stage) +
-                        (block_->global_loads * costs_->global_load) +
-                        (block_->basic_blocks * costs_->basic_block),
-                    units_.tensor_cores * kSchedulers / warps_);
+    return std::max(
+        (block_->main_instructions * costs_->main_instruction) + (outside * costs_->outside_instruction) +
+            (block_->tma_steps * costs_->stage) + (block_->global_loads * costs_->global_load) +
+            (block_->conversions * costs_->lone_conversion) + (block_->basic_blocks * costs_->basic_block),
+        units_.tensor_cores * kSchedulers / warps_);
   }
 
   /// A block's waits before and after its main loop.
   [[nodiscard]] double outside_waits(bool with_stalls) const {
     const Demand& outside = block_->outside;
+    // Behind a kernel of the same call, a block prefetches while it would wait anyway.
+    const double prefetching = (block_->prefetched_lines * costs_->prefetched_line) +
+                               (block_->prefetched_zero_lines * costs_->zero_line);
     return (block_->cluster_barriers * costs_->cluster_barrier) +
            (outside.remote_bytes > 0 ? costs_->cluster_sum : 0) +
            (work_->sampled.is_stream_k && block_->hands_over ? costs_->stream_k_fix_up : 0) +
-           (block_->prefetched_lines * costs_->prefetched_line) +
-           (block_->prefetched_zero_lines * costs_->zero_line) +
+           (work_->is_first_product ? prefetching : 0) +
            (with_stalls ? block_->outside_stalls * costs_->outside_stall : 0);
   }
 
   /// For that many blocks that share an SM.
   [[nodiscard]] double wave(int blocks, bool with_stalls) const {
     if (blocks == 0) return 0;
-    const double waiting = costs_->block_start + (block_->barriers * kBarrierCycles) +
-                           outside_waits(with_stalls) +
+    const double waiting = (block_->barriers * kBarrierCycles) + outside_waits(with_stalls) +
                            (with_stalls ? block_->main_stalls * costs_->stall : 0);
     // By itself, a block sums and then stores.
     const double in_turn = block_->is_ping_pong ? service_ : multiplying_ + storing_;
@@ -219,11 +224,16 @@ class KernelModel {
 }  // namespace
 
 void estimate_time(const CardSpec& card, const KernelWork& work, KernelFigures& figures, const Costs& costs) {
-  const KernelModel model(card, work, figures, costs);
   const BlockWork& block = work.sampled.busiest_block;
-  figures.estimated_us = model.microseconds(true);
+  const KernelModel model(card, work, block, figures, costs);
+  const double us = model.microseconds(true);
+  figures.estimated_us = us;
+  if (const std::optional<BlockWork>& edge = work.sampled.edge_block) {
+    const double all_edges_us = KernelModel(card, work, *edge, figures, costs).microseconds(true);
+    figures.estimated_us += std::max(all_edges_us - us, 0.0) / std::max(std::ceil(figures.waves), 1.0);
+  }
   figures.stalls = block.main_stalls + block.outside_stalls;
-  figures.stalled_share = figures.stalls > 0 ? 1 - (model.microseconds(false) / figures.estimated_us) : 0;
+  figures.stalled_share = figures.stalls > 0 ? (us - model.microseconds(false)) / figures.estimated_us : 0;
   figures.bound = model.bound();
 }
 

@@ -59,6 +59,7 @@ class WarpSampler {
     walk(0, code_->instructions.size(), lanes, budget);
     end_basic_block();
     work_.main_instructions = work_.main_loop.instructions;
+    work_.conversions = work_.main_loop.conversions;
     work_.outside_instructions = work_.outside.instructions;
     return work_;
   }
@@ -419,10 +420,10 @@ void add_warp(BlockWork& block, const BlockWork& warp, double times) {
   block.main_loop.add(warp.main_loop, times);
   block.outside.add(warp.outside, times);
   for (double BlockWork::* const member :
-       {&BlockWork::main_instructions, &BlockWork::outside_instructions, &BlockWork::global_loads,
-        &BlockWork::basic_blocks, &BlockWork::barriers, &BlockWork::cluster_barriers,
-        &BlockWork::prefetched_lines, &BlockWork::prefetched_zero_lines, &BlockWork::main_stalls,
-        &BlockWork::outside_stalls, &BlockWork::prefetches, &BlockWork::tma_steps})
+       {&BlockWork::main_instructions, &BlockWork::outside_instructions, &BlockWork::conversions,
+        &BlockWork::global_loads, &BlockWork::basic_blocks, &BlockWork::barriers,
+        &BlockWork::cluster_barriers, &BlockWork::prefetched_lines, &BlockWork::prefetched_zero_lines,
+        &BlockWork::main_stalls, &BlockWork::outside_stalls, &BlockWork::prefetches, &BlockWork::tma_steps})
     block.*member = std::max(block.*member, warp.*member);
   block.tma_stages = std::max(block.tma_stages, warp.tma_stages);
   block.holds_stage |= warp.holds_stage;
@@ -441,7 +442,6 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
   const ir::Kernel& kernel = program.kernels[launch.kernel];
   const SampleBudget& limits = quick ? kQuick : kThorough;
   const CodeStructure structure(code);
-  AccessCounter counter(code, structure, launch.kernel, accesses);
 
   const double walks = limits.instructions / std::max(structure.whole().size, 1.0);
   const std::vector<Sample> warps = sample_warps((kernel.threads() + kWarpSize - 1) / kWarpSize, code, walks);
@@ -452,7 +452,7 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
 
   SampledWork found{.code_size = structure.whole().operations,
                     .is_stream_k = kernel.scheduler == ir::TileScheduler::StreamK};
-  const auto sample_block = [&](const simulate::Index3& block, double weight) {
+  const auto sample_block = [&](AccessCounter& counter, const simulate::Index3& block, double weight) {
     BlockWork work;
     counter.start_block();
     for (const Sample& warp : warps) {
@@ -465,14 +465,20 @@ SampledWork sample_kernel(const ir::Program& program, const CardSpec& card, cons
     }
     return work;
   };
+  AccessCounter counter(code, structure, launch.kernel, accesses);
   for (const auto& [block, block_weight] : blocks) {
     // Stream-K rounds its shares so that the first block's is the least, perhaps none, and the last's the
     // most.
     const simulate::Index3 mirrored{launch.grid[0] - 1 - block[0], block[1], block[2]};
-    const BlockWork work = sample_block(found.is_stream_k ? mirrored : block, block_weight);
+    const BlockWork work = sample_block(counter, found.is_stream_k ? mirrored : block, block_weight);
     if (block == simulate::Index3{}) found.busiest_block = work;
     found.total.add(work.main_loop, times * block_weight);
     found.total.add(work.outside, times * block_weight);
+  }
+  if (kernel.scheduler == ir::TileScheduler::Grid && launch.kernel == program.main_kernel) {
+    std::vector<Access> uncounted;
+    AccessCounter apart(code, structure, launch.kernel, uncounted);
+    found.edge_block = sample_block(apart, {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1}, 1);
   }
   return found;
 }

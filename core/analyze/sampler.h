@@ -3,6 +3,7 @@
 // Walks some warps of some blocks through some iterations of each loop, computing integers alone, and weighs
 // what it meets by how much each sample stands for.
 
+#include <optional>
 #include <vector>
 
 #include "analyze/access_counter.h"
@@ -17,6 +18,7 @@ struct BlockWork {
   // Of the warp that has the most.
   double main_instructions = 0;
   double outside_instructions = 0;
+  double conversions = 0;
   double global_loads = 0;
   double basic_blocks = 0;  ///< Those of the main loop in which lanes access memory.
   double barriers = 0;
@@ -41,6 +43,8 @@ struct BlockWork {
 struct SampledWork {
   /// The first, as the edges come last, and so do a persistent grid's shorter shares; of stream-K, the last.
   BlockWork busiest_block;
+  /// The last of a grid that has a block for each tile. Its guarded or shifted tile can take longer.
+  std::optional<BlockWork> edge_block;
   Demand total;              ///< Of the launch.
   double code_size = 0;      ///< In operations, once unrolled.
   bool is_stream_k = false;  ///< Blocks leave partial sums for others to finish.

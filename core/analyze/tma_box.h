@@ -12,7 +12,7 @@ struct BoxLines {
   double bytes = 0;      ///< In the rows that lie inside the tensor.
   double inside = 0;     ///< The lines of those rows, if each began on a line.
   double straddled = 0;  ///< The further lines that they reach into, on average.
-  double outside = 0;    ///< The lines of the other rows, which a load fills with zeros.
+  double outside = 0;    ///< Those of the other rows, filled with zeros. A box that is all outside has none.
 };
 
 /// `corner` is innermost first, and `sizes` are those of the call.

@@ -28,6 +28,7 @@ struct Constant {
 constexpr std::array kConstants{CONSTANT(main_instruction),
                                 CONSTANT(outside_instruction),
                                 CONSTANT(global_load),
+                                CONSTANT(lone_conversion),
                                 CONSTANT(basic_block),
                                 CONSTANT(stage),
                                 CONSTANT(conversion),
@@ -50,7 +51,7 @@ constexpr std::array kConstants{CONSTANT(main_instruction),
                                 CONSTANT(cluster_barrier),
                                 CONSTANT(cluster_sum),
                                 CONSTANT(stream_k_fix_up),
-                                CONSTANT(block_start),
+
                                 CONSTANT(operation_fetch),
                                 CONSTANT(launch_us),
                                 CONSTANT(overlap_gain_us),
@@ -63,7 +64,7 @@ constexpr std::array kConstants{CONSTANT(main_instruction),
                                 CONSTANT(fetch_overlap)};
 #undef CONSTANT
 
-constexpr int kSteps = 60;
+constexpr int kSteps = 40;
 constexpr double kFirstStride = 0.04;
 /// The error at which the loss turns from quadratic to linear.
 constexpr double kNoise = 0.03;
@@ -71,7 +72,7 @@ constexpr double kNoise = 0.03;
 constexpr double kDoubt = 0.025;
 constexpr double kMostRegret = 0.4;
 constexpr double kRegretWeight = 0.6;
-/// A shape with fewer timings than this weighs that much less.
+/// A shape with fewer timings than this weighs less.
 constexpr double kEnoughTimings = 25;
 
 struct Timing {
@@ -153,7 +154,8 @@ double loss_of(TimedShape& shape, const Costs& costs) {
     chances += chance;
   }
   const auto count = static_cast<double>(shape.timings.size());
-  return std::min(count / kEnoughTimings, 1.0) * ((error / count) + (kRegretWeight * regret / chances));
+  return std::min(std::sqrt(count / kEnoughTimings), 1.0) *
+         ((error / count) + (kRegretWeight * regret / chances));
 }
 
 /// Moves one constant at a time by a factor, which grows while that helps and shrinks when it does not.

@@ -5,6 +5,7 @@
 
 #include "analyze/advice.h"
 #include "analyze/compile_time.h"
+#include "analyze/cost_model.h"
 #include "analyze/rates.h"
 #include "generator/random_schedule.h"
 #include "lower/lower.h"
@@ -361,6 +362,43 @@ TEST(Estimate, RowsThatStraddleCacheLinesCostTmaMore) {
     return analysis_of(sample("builtin/hopper_one_wave"), {.sizes = {{1, 600, 3072, k}}}).estimated_us;
   };
   EXPECT_GT(us(3064), 1.1 * us(3072));
+}
+
+TEST(Estimate, TheEdgeTileOfOneWaveSetsItsTime) {
+  const auto us = [](std::int64_t m, const char* tail) {
+    std::string text = sample("builtin/hopper_cooperative");
+    for (std::size_t at = 0; (at = text.find("tail=shift", at)) != std::string::npos; ++at)
+      text.replace(at + 5, 5, tail);
+    return analysis_of(text, {.sizes = {{1, m, 3072, 3072}},
+                              .knobs = {{"tile_n", "128"}, {"m_blocks", "1"}},
+                              .layout = "nt"})
+        .estimated_us;
+  };
+  EXPECT_GT(us(520, "guard"), 1.1 * us(520, "shift")) << "TMA fills 120 rows with zeros";
+  EXPECT_NEAR(us(640, "guard") / us(640, "shift"), 1, 0.01);
+}
+
+TEST(Estimate, DramDoesNotHideTheSumOverACluster) {
+  std::vector<KernelWork> work;
+  const ir::Program program = program_of(
+      sample("builtin/hopper_split_k"),
+      {.sizes = {{1, 128, 2816, 16384}},
+       .knobs = {{"fill", "0"}, {"k_blocks", "4"}, {"tile_n", "128"}, {"warpgroups", "2"}, {"per_sm", "1"}}});
+  Analysis analysis = must(analyze(program, {.work = &work}));
+  ASSERT_EQ(analysis.kernels.at(0).bound, Bound::Dram);
+  EXPECT_GT(work.at(0).sampled.busiest_block.outside.remote_bytes, 0);
+
+  Costs slower;
+  slower.cluster_sum += analysis.card.ghz * 1000;
+  estimate_time(analysis.card, work[0], analysis.kernels[0], slower);
+  EXPECT_NEAR(analysis.kernels[0].estimated_us - analysis.estimated_us, 1, 0.2);
+}
+
+TEST(Occupancy, ClustersOfThreeFillFewerSmsThanClustersOfFour) {
+  const CardSpec card = find_card("H100").value();
+  EXPECT_EQ(fillable_sms(card, 2), 132);
+  EXPECT_EQ(fillable_sms(card, 3), 117);
+  EXPECT_EQ(fillable_sms(card, 4), 120);
 }
 
 KernelFigures lesson_11(std::int64_t m, std::int64_t n, std::int64_t k, const char* band = "8",
