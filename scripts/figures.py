@@ -58,7 +58,7 @@ def ratios_of(results: Json) -> list[float]:
     """A summary must not leave out the rows that went wrong."""
     for row in results["results"]:
         if not row["speedup"]:
-            raise ValueError(f"{sizes_of(row)} has no time beside cuBLAS's")
+            raise ValueError(f"{sizes_of(row)} has no time beside its baseline's")
     return [row["speedup"] for row in results["results"]]
 
 
@@ -132,22 +132,17 @@ def source_of(name: str, results: Json) -> str:
     return f"\nFrom [{name}.json](results/{name}.json): {device}, {libraries}"
 
 
-def peer_rows(root: Path, problems: tuple[str, ...]) -> tuple[list[Json], str]:
-    """compare_serving.py's rows for the problems, with the search's own ratio, and a line on their source."""
-    results = load(root / "docs/results/peers.json")
-    searched = {row["name"]: row["speedup"] for row in load(root / "docs/results/serving.json")["results"]}
-    rows = [
-        row | {"searched": searched[row["name"]]} for row in results["results"] if row["problem"] in problems
-    ]
-    for row in rows:
-        if not row["speedup"]:
-            raise ValueError(f"{row['name']} has no time beside a peer's")
-    return rows, f"{source_of('peers', results)}, method `{results['method']}`.\n"
+def peer_rows(root: Path, name: str, search: str) -> tuple[list[Json], str]:
+    """The rows of a file of compare_serving.py's, with the search's own ratio, and a line on their source."""
+    results = load(root / f"docs/results/{name}.json")
+    searched = {row["name"]: row["speedup"] for row in load(root / f"docs/results/{search}.json")["results"]}
+    rows = [row | {"searched": searched[row["name"]]} for row in results["results"]]
+    return rows, f"{source_of(name, results)}, method `{results['method']}`.\n"
 
 
-def peers(root: Path, *problems: str) -> str:
-    """A row for each shape of those problems, beside its fastest peer and the search's own baseline."""
-    rows, source = peer_rows(root, problems)
+def peers(root: Path, name: str, search: str) -> str:
+    """A row for each shape, beside its fastest peer and the search's own baseline."""
+    rows, source = peer_rows(root, name, search)
     header = [
         "Problem",
         "Sizes",
@@ -161,10 +156,10 @@ def peers(root: Path, *problems: str) -> str:
         [
             type_of(row),
             sizes_of(row),
-            micros(row["us"]),
-            row["best_peer"],
+            micros(row["us"]) or "failed",
+            row["best_peer"] or "none takes it",
             micros(row["peer_us"]),
-            f"{row['speedup']:.2f}",
+            f"{row['speedup']:.2f}" if row["speedup"] else "",
             f"{row['searched']:.2f}",
         ]
         for row in rows
@@ -174,11 +169,11 @@ def peers(root: Path, *problems: str) -> str:
 
 def peer_means(root: Path, *problems: str) -> str:
     """A row for each problem."""
-    rows, _ = peer_rows(root, problems)
+    rows, _ = peer_rows(root, "peers", "serving")
     cells = []
     for problem in problems:
         own = [row for row in rows if row["problem"] == problem]
-        ratios = [row["speedup"] for row in own]
+        ratios = ratios_of({"results": own})
         names = ", ".join(sorted({row["best_peer"].partition(",")[0] for row in own}))
         own_baseline = statistics.geometric_mean(row["searched"] for row in own)
         figures = (statistics.geometric_mean(ratios), min(ratios), own_baseline)

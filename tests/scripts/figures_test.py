@@ -72,7 +72,7 @@ class Figures(unittest.TestCase):
 
     def test_a_failed_row_is_not_left_out_of_a_summary(self) -> None:
         kept = figures("--root", self.root, "--keep", "a", self.part("x", [1.0, None]))
-        self.assertIn("has no time beside cuBLAS's", kept.stderr)
+        self.assertIn("has no time beside its baseline's", kept.stderr)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@
 namespace tilewright::ui {
 
 /// The cost model's error on shapes that it was not fitted to, as docs/analysis.md gives it.
-inline constexpr int kMedianErrorPercent = 11;
-inline constexpr int kNinetiethErrorPercent = 21;
+inline constexpr int kMedianErrorPercent = 6;
+inline constexpr int kNinetiethErrorPercent = 17;
 
-/// "typically 11% off", or "of unknown error" where the model has not been scored: on another card or type,
-/// or a schedule that stages nothing.
+/// "typically 6% off", or "of unknown error" where the model has not been scored: on another card, or for a
+/// schedule that stages nothing.
 QString estimate_error(const QString& card, const std::string& schedule);
 
 /// A few sentences on what an estimate is worth.

@@ -85,7 +85,7 @@ TEST_F(Estimating, WithNoGpuAnEditAndASweepGetMarkedEstimates) {
   restart();
   user->click("stages=3");
   EXPECT_THAT(user->shown("Summary"), Holds("Estimate: ≈ "));
-  EXPECT_THAT(user->find<Headline>("Headline").text(), Holds("Estimate, typically 11% off"));
+  EXPECT_THAT(user->find<Headline>("Headline").text(), Holds("Estimate, typically 6% off"));
   sweep("m", "512, 1024");
   const ChartData& plot = chart_named("Speed chart");
   ASSERT_EQ(plot.series.size(), 1);
@@ -93,7 +93,7 @@ TEST_F(Estimating, WithNoGpuAnEditAndASweepGetMarkedEstimates) {
   EXPECT_EQ(plot.series[0].name, "hopper_persistent v2 (estimate)");
   EXPECT_GT(plot.series[0].points.at(1).y, 100);
   EXPECT_THAT(plot.x_label, Holds("n = 4096, k = 4096, f16 nt"));
-  EXPECT_EQ(plot.caption, "Estimate for H100 SXM, typically 11% off");
+  EXPECT_EQ(plot.caption, "Estimate for H100 SXM, typically 6% off");
   EXPECT_FALSE(user->window.panes().speed().save(path("a.json")));
   EXPECT_THAT(user->message(), Holds("holds no estimates"));
   user->command("Save a report");
@@ -151,7 +151,7 @@ TEST(Estimates, StateTheErrorThatTheManualGives) {
             "of unknown error");
 }
 
-TEST_F(Estimating, TheErrorIsUnknownForProductsThatTheModelWasNotScoredOn) {
+TEST_F(Estimating, TheErrorIsUnknownForKernelsThatTheModelWasNotScoredOn) {
   const std::string dense = find_sample("hopper_persistent.tw")->text.toStdString();
   const auto provenance = [](const std::vector<std::string>& texts) {
     Curve curve{.source = Curve::Source::Estimate, .results = {.card = {.name = "H100 SXM"}}};
@@ -159,10 +159,9 @@ TEST_F(Estimating, TheErrorIsUnknownForProductsThatTheModelWasNotScoredOn) {
       curve.results.rows.push_back(jobs::estimate_point("a.tw", text, {}, typical_card(default_target())));
     return curve.provenance();
   };
-  EXPECT_THAT(provenance({dense}), Holds("typically"));
   for (const char* name : {"19_gating.tw", "20_experts.tw", "hopper_converted.tw", "hopper_fp8_experts.tw"})
-    EXPECT_THAT(provenance({dense, find_sample(name)->text.toStdString()}), Holds("of unknown error"))
-        << name;
+    EXPECT_THAT(provenance({dense, find_sample(name)->text.toStdString()}), Holds("typically")) << name;
+  EXPECT_THAT(provenance({dense, find_sample("01_naive.tw")->text.toStdString()}), Holds("of unknown error"));
 }
 
 TEST(Figures, KeepThreeDigitsWhenTheyRoundUp) {
