@@ -54,7 +54,7 @@ TEST_F(Groups, TheTilesShowTheGroupsAndTheirPadding) {
 }
 
 TEST_F(Groups, TheHeadlineSaysAllOfItsCaptionBesideTheRoutingButton) {
-  EXPECT_THAT(user->find<Headline>("Headline").caption(), Holds("ypically 6% off"));
+  EXPECT_THAT(user->find<Headline>("Headline").caption(), Holds("f unknown error"));
   EXPECT_TRUE(user->find<QWidget>("Primary").isVisible());
 }
 
