@@ -13,9 +13,8 @@ QString estimate_error(const QString& card, const std::string& schedule) {
 QString estimate_caveat() {
   return QString(
              "Nothing was measured. On an H100 SXM, the cost model is typically %1% off, and over %2% one "
-             "time "
-             "in ten, for the kernels that a search tries; expect more for others. Its error is unknown for "
-             "other cards.")
+             "time in ten, for the kernels that a search tries; expect more for others. Its error is unknown "
+             "for other cards.")
       .arg(kMedianErrorPercent)
       .arg(kNinetiethErrorPercent);
 }
